@@ -1,0 +1,1 @@
+"""Everything that touches a protocol, a vendor or the operating system."""

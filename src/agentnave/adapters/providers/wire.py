@@ -1,0 +1,87 @@
+"""Reading JSON that a CLI wrote. Any field may be missing or of any type, and nothing raises."""
+
+import json
+import math
+import re
+from typing import Any, cast
+
+from pydantic_core import from_json
+
+JsonObject = dict[str, Any]
+
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_LARGEST_COUNT = 2**53
+
+
+def parse_object(line: bytes | str) -> JsonObject | None:
+    """The line's object, with every string in it valid Unicode; None for anything else."""
+    try:
+        value = from_json(line, allow_inf_nan=False, cache_strings="keys")
+    except (ValueError, TypeError):
+        value = _parse_damaged(line)
+    return cast(JsonObject, value) if isinstance(value, dict) else None
+
+
+def _parse_damaged(line: bytes | str) -> object:
+    """Invalid bytes and half surrogate pairs become U+FFFD; a banner before the object goes."""
+    text = line if isinstance(line, str) else line.decode(errors="replace")
+    start = text.find("{")
+    if start < 0:
+        return None
+    try:
+        value = json.loads(text[start:], strict=False, parse_constant=lambda _: None)
+        return json.loads(_LONE_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+    except (ValueError, RecursionError):
+        return None
+
+
+def parse_objects(text: str) -> list[JsonObject]:
+    return [found for line in text.split("\n") if (found := parse_object(line)) is not None]
+
+
+def encode_line(message: object) -> bytes:
+    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+
+
+def json_text(value: object) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    except RecursionError:
+        return ""
+
+
+def value_at(value: object, *path: str) -> object:
+    for key in path:
+        if not isinstance(value, dict):
+            return None
+        value = cast(JsonObject, value).get(key)
+    return value
+
+
+def text_at(value: object, *path: str) -> str:
+    found = value_at(value, *path)
+    return found if isinstance(found, str) else ""
+
+
+def object_at(value: object, *path: str) -> JsonObject:
+    found = value_at(value, *path)
+    return cast(JsonObject, found) if isinstance(found, dict) else {}
+
+
+def list_at(value: object, *path: str) -> list[object]:
+    found = value_at(value, *path)
+    return cast(list[object], found) if isinstance(found, list) else []
+
+
+def count_at(value: object, *path: str) -> int | None:
+    """A whole number, zero or more."""
+    found = value_at(value, *path)
+    return found if type(found) is int and 0 <= found <= _LARGEST_COUNT else None
+
+
+def amount_at(value: object, *path: str) -> float | None:
+    """A finite number, zero or more."""
+    found = value_at(value, *path)
+    if isinstance(found, float):
+        return found if math.isfinite(found) and 0 <= found <= _LARGEST_COUNT else None
+    return count_at(found)

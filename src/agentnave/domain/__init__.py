@@ -1,0 +1,1 @@
+"""The rules of an invocation, as plain values and functions. No I/O, no clock."""

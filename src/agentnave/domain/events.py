@@ -1,0 +1,167 @@
+"""Everything that a driver can report. A provider's own field names stop at its driver."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.usage import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class SessionOpened:
+    """The CLI named its session. An id other than the one to resume ends the run."""
+
+    session_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Described:
+    """Facts about the run; None leaves what was known."""
+
+    model: str | None = None
+    auth_source: str | None = None
+    transcript_path: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """Text from the model: a new message or, with `continues`, more of the open one.
+
+    A tool call or the end of the turn closes the open message.
+    """
+
+    text: str
+    continues: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ToolStarted:
+    """Once for each call. `detail` is its command or path."""
+
+    tool: str
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolDenied:
+    """A call was stopped by the access level, a sandbox, or a refused approval."""
+
+    tool: str
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalRequested:
+    """The CLI waits for `Conversation.answer`. `detail` is the exact command or path."""
+
+    request_id: str
+    tool: str
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalWithdrawn:
+    """The CLI no longer waits for that answer. The end of a turn withdraws all by itself."""
+
+    request_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class DialogChanged:
+    """A terminal shows a dialog that needs a person or, with None, no longer does."""
+
+    reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Retrying:
+    """The CLI retries a model request by itself. Any later progress clears this."""
+
+    reason: Reason
+    attempt: int
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    """Usage to add to this invocation's.
+
+    `gaps` names figures that the CLI spent but did not report. They are left out of the result,
+    since a sum with a part missing would be a wrong figure.
+    """
+
+    usage: Usage
+    gaps: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Warned:
+    text: str
+
+
+class Steer(Enum):
+    JOINS = auto()
+    """The CLI accepted the message into the running turn."""
+    FOLLOWS = auto()
+    """It came too late for that, and the CLI will answer it next by itself."""
+    REFUSED = auto()
+    """The CLI does not have it and never will, so it is safe to send again as a turn."""
+    SEEN = auto()
+    """It has reached the model. A turn that ends well implies this for all that were accepted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Steered:
+    message_id: str
+    outcome: Steer
+
+
+@dataclass(frozen=True, slots=True)
+class Answered:
+    """A whole answer, after which the CLI goes on to a steered message by itself."""
+
+    answer: str
+
+
+@dataclass(frozen=True, slots=True)
+class AwaitingBackground:
+    """The CLI answered but still has background work. Later text follows `answer`."""
+
+    answer: str
+    work: str
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    """The turn has failed for good. The first failure of a turn is the one reported."""
+
+    failure: Failure
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEnded:
+    """The CLI has no work in hand. Exactly one for each `begin_turn`, if the CLI lives."""
+
+    answer: str | None = None
+    """None means what the model said after its last tool call."""
+    structured: str | None = None
+    """JSON text, where the CLI gives its answer to an output schema apart."""
+    interrupted: bool = False
+
+
+Event = (
+    SessionOpened
+    | Described
+    | Said
+    | ToolStarted
+    | ToolDenied
+    | ApprovalRequested
+    | ApprovalWithdrawn
+    | DialogChanged
+    | Retrying
+    | Spent
+    | Warned
+    | Steered
+    | Answered
+    | AwaitingBackground
+    | Failed
+    | TurnEnded
+)

@@ -1,0 +1,32 @@
+"""The one line splitter. Each byte is scanned once, however a long line is cut into chunks."""
+
+from agentnave.domain import limits
+
+
+class LineTooLong(Exception):
+    pass
+
+
+class LineSplitter:
+    def __init__(self, limit: int = limits.EVENT_LINE_BYTES) -> None:
+        self._limit = limit
+        self._open_line = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The lines that `chunk` completes, without their line feeds."""
+        *lines, rest = chunk.split(b"\n")
+        if lines and self._open_line:
+            self._open_line += lines[0]
+            lines[0] = bytes(self._open_line)
+            self._open_line = bytearray()
+        self._open_line += rest
+        candidates = lines if len(chunk) > self._limit else lines[:1]
+        if max(map(len, (self._open_line, *candidates))) > self._limit:
+            self._open_line = bytearray()
+            raise LineTooLong
+        return lines
+
+    def flush(self) -> list[bytes]:
+        """The last line, if the stream ended without a line feed."""
+        rest, self._open_line = self._open_line, bytearray()
+        return [bytes(rest)] if rest else []

@@ -1,0 +1,84 @@
+"""What the use cases may know of a provider. They ask this, and never branch on its name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from agentnave.domain import limits
+from agentnave.domain.access import Access
+
+
+class OptionKind(StrEnum):
+    TEXT = "string"
+    BOOLEAN = "boolean"
+    COUNT = "positive integer"
+    AMOUNT = "positive number"
+
+
+class Commands(StrEnum):
+    """Whether shell commands can run at an access level."""
+
+    NEVER = "no"
+    FILE_COMMANDS = "file commands only"
+    SANDBOXED = "sandboxed"
+    ON_APPROVAL = "on approval"
+    ALWAYS = "yes"
+    AS_CONFIGURED = "as configured"
+
+
+class Interrupt(StrEnum):
+    NONE = "by restart"
+    """The CLI has no interrupt, so it is stopped and resumed."""
+    TURN_ONLY = "then restart"
+    """The turn ends but its command lives on, so the CLI is then stopped and resumed."""
+    COMPLETE = "in place"
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    steer: bool = False
+    """A message can join a running turn."""
+    interrupt: Interrupt = Interrupt.NONE
+    switch_model: bool = False
+    """A live process can change model between turns. Otherwise it is stopped and resumed."""
+    resume_elsewhere: bool = False
+    """A session resumed from another directory works there, with its whole history."""
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    name: str
+    executable: str
+    """The command's usual name, or a path."""
+    options: Mapping[str, OptionKind]
+    access: Mapping[Access, Commands]
+    """The levels that this provider can honour."""
+    abilities: Abilities
+    sign_in: str
+    """How a person signs in, to follow "Ask the user to": "run `x login`"."""
+    tested_version: str | None = None
+    prompt_bytes: int = limits.PROMPT_BYTES
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInfo:
+    id: str
+    efforts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    """What a probe learnt without a model turn. None is "it did not say"."""
+
+    version: str | None = None
+    signed_in: bool | None = None
+    auth_source: str | None = None
+    models: tuple[ModelInfo, ...] = ()
+
+    def __or__(self, later: "Findings") -> "Findings":
+        return Findings(
+            later.version or self.version,
+            self.signed_in if later.signed_in is None else later.signed_in,
+            later.auth_source or self.auth_source,
+            later.models or self.models,
+        )
