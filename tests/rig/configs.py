@@ -1,0 +1,168 @@
+"""Point each CLI at the scripted model: write its user config, and return its variables."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.rig.conversation import Json
+
+DUMMY_KEY = "dummy-key"
+
+# Two usable models each, as the CLI's own model option spells them. The first is the default.
+MODELS = {
+    "claude": ("claude-sonnet-4-6", "claude-opus-4-6"),
+    "codex": ("mock", "mock-2"),
+    "grok": ("mock", "mock-2"),
+    "codebuddy": ("mock", "mock-2"),
+    "opencode": ("mock/mock", "mock/mock-2"),
+    "gemini": ("mock", "mock-2"),
+}
+
+
+@dataclass(frozen=True)
+class Setup:
+    home: Path
+    work: Path
+    url: str
+    signed_in: bool
+    permissive: bool
+    retries: int
+
+    def write(self, name: str, content: str | Json) -> None:
+        path = self.home / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content, indent=2))
+
+    def key(self, name: str) -> dict[str, str]:
+        return {name: DUMMY_KEY} if self.signed_in else {}
+
+
+def _claude(setup: Setup) -> dict[str, str]:
+    settings: Json = {"model": MODELS["claude"][0]}
+    if setup.permissive:
+        settings["permissions"] = {"allow": ["Bash", "Write", "Edit"]}
+    setup.write(".claude/settings.json", settings)
+    # The interactive mode would otherwise stop at three dialogs.
+    answered_dialogs = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [DUMMY_KEY]},
+        "projects": {str(setup.work): {"hasTrustDialogAccepted": True}},
+    }
+    setup.write(".claude.json", answered_dialogs)
+    return {
+        "ANTHROPIC_BASE_URL": setup.url,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_MAX_RETRIES": str(setup.retries),
+        **setup.key("ANTHROPIC_API_KEY"),
+    }
+
+
+def _codex(setup: Setup) -> dict[str, str]:
+    access = 'sandbox_mode = "danger-full-access"\napproval_policy = "never"\n'
+    config = f"""\
+model = "{MODELS["codex"][0]}"
+model_provider = "mock"
+check_for_update_on_startup = false
+{access if setup.permissive else ""}
+[analytics]
+enabled = false  # an offline exit would linger for 5 s
+
+[features]
+plugins = false
+
+[model_providers.mock]
+name = "mock"
+base_url = "{setup.url}/v1"
+env_key = "MOCK_API_KEY"
+request_max_retries = 0  # these are silent, and multiply the ones below
+stream_max_retries = {setup.retries}
+"""
+    setup.write(".codex/config.toml", config)
+    return setup.key("MOCK_API_KEY")
+
+
+def _grok(setup: Setup) -> dict[str, str]:
+    sections = [f'[models]\ndefault = "{MODELS["grok"][0]}"\n']
+    for model in MODELS["grok"]:
+        sections.append(
+            f'[model.{model}]\nmodel = "{model}"\n'
+            f'base_url = "{setup.url}/v1"\napi_key = "{DUMMY_KEY}"\n'
+        )
+    if not setup.signed_in:
+        sections.clear()  # a custom model would count as being signed in
+    if setup.permissive:
+        sections.append('[ui]\npermission_mode = "always-approve"\n')
+    setup.write(".grok/config.toml", "\n".join(sections))
+    return {"GROK_DISABLE_AUTOUPDATER": "1", "GROK_MAX_RETRIES": str(setup.retries)}
+
+
+def _codebuddy(setup: Setup) -> dict[str, str]:
+    if setup.permissive:
+        allowed = {"permissions": {"allow": ["Bash", "Write", "Edit"]}}
+        setup.write(".codebuddy/settings.json", allowed)
+    return {
+        "CODEBUDDY_BASE_URL": f"{setup.url}/v1",
+        "CODEBUDDY_MODEL": MODELS["codebuddy"][0],
+        "CODEBUDDY_SKIP_BUILTIN_MARKETPLACE": "1",
+        "DISABLE_TELEMETRY": "1",
+        "DISABLE_AUTOUPDATER": "1",
+        **setup.key("CODEBUDDY_API_KEY"),
+    }
+
+
+def _opencode(setup: Setup) -> dict[str, str]:
+    config: Json = {"model": MODELS["opencode"][0], "enabled_providers": ["mock"]}
+    if setup.signed_in:
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{setup.url}/v1", "apiKey": DUMMY_KEY},
+            "models": {model.removeprefix("mock/"): {} for model in MODELS["opencode"]},
+        }
+        config["provider"] = {"mock": provider}
+    if setup.permissive:
+        config["permission"] = {"bash": "allow", "edit": "allow", "external_directory": "allow"}
+    setup.write(".config/opencode/opencode.json", config)
+    # It installs its plugin package at every start unless a lock file says that it has.
+    lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    setup.write(".config/opencode/package-lock.json", lock)
+    (setup.home / ".config/opencode/node_modules").mkdir(exist_ok=True)
+    return {
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+        "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    }
+
+
+def _gemini(setup: Setup) -> dict[str, str]:
+    """The folder is left untrusted, as a user's new one is: pass --skip-trust."""
+    settings: Json = {
+        "model": {"name": MODELS["gemini"][0]},
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {
+            "enableAutoUpdate": False,
+            "enableAutoUpdateNotification": False,
+            "maxAttempts": setup.retries + 1,
+        },
+    }
+    if setup.signed_in:
+        settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+    if setup.permissive:
+        settings["tools"] = {"allowed": ["run_shell_command", "write_file", "replace"]}
+    setup.write(".gemini/settings.json", settings)
+    return {
+        "GOOGLE_GEMINI_BASE_URL": setup.url,
+        "GEMINI_CLI_NO_RELAUNCH": "true",
+        **setup.key("GEMINI_API_KEY"),
+    }
+
+
+CONFIGURE: dict[str, Callable[[Setup], dict[str, str]]] = {
+    "claude": _claude,
+    "codex": _codex,
+    "grok": _grok,
+    "codebuddy": _codebuddy,
+    "opencode": _opencode,
+    "gemini": _gemini,
+}

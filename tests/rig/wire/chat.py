@@ -1,0 +1,83 @@
+"""OpenAI Chat Completions."""
+
+import json
+import time
+from collections.abc import Iterator
+
+from tests.rig.conversation import (
+    CACHED_TOKENS,
+    INPUT_TOKENS,
+    OUTPUT_TOKENS,
+    Answer,
+    Failure,
+    Json,
+    Request,
+    ToolOutput,
+    UserText,
+    new_id,
+)
+from tests.rig.wire.payload import Payload, document, joined, stream, texts
+
+_USAGE = {
+    "prompt_tokens": INPUT_TOKENS,
+    "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
+    "completion_tokens": OUTPUT_TOKENS,
+    "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+}
+_ERROR_CODES = {401: "invalid_api_key", 404: "model_not_found", 429: "rate_limit_exceeded"}
+
+
+def serves(path: str) -> bool:
+    return path.endswith("/chat/completions")
+
+
+def read(path: str, body: Json) -> Request:
+    messages = body["messages"]
+    return Request(
+        model=body["model"],
+        tools=tuple(tool["function"]["name"] for tool in body.get("tools") or []),
+        history=tuple(_history(messages)),
+        system="\n".join(joined(m["content"]) for m in messages if m["role"] == "system"),
+        effort=body.get("reasoning_effort"),
+        body=body,
+    )
+
+
+def _history(messages: list[Json]) -> Iterator[UserText | ToolOutput]:
+    called: dict[str, str] = {}
+    for message in messages:
+        for call in message.get("tool_calls") or []:
+            called[call["id"]] = call["function"]["name"]
+        if message["role"] == "tool":
+            yield ToolOutput(called.get(message["tool_call_id"], ""), joined(message["content"]))
+        elif message["role"] == "user":
+            yield from map(UserText, texts(message["content"]))
+
+
+def answer(path: str, request: Request, answer: Answer) -> Payload:
+    calls: Json = {}
+    if call := answer.call:
+        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
+        entry = {"index": 0, "id": new_id("call"), "type": "function", "function": function}
+        calls = {"tool_calls": [entry]}
+    finish = "tool_calls" if call else "stop"
+    head = {"id": new_id("chatcmpl"), "created": int(time.time()), "model": request.model}
+    if not request.body.get("stream"):
+        message = {"role": "assistant", "content": answer.text, **calls}
+        choice = {"index": 0, "message": message, "finish_reason": finish}
+        return document({**head, "object": "chat.completion", "choices": [choice], "usage": _USAGE})
+
+    def chunk(delta: Json, finish_reason: str | None = None) -> Json:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return {**head, "object": "chat.completion.chunk", "choices": [choice]}
+
+    chunks = [chunk({"role": "assistant", "content": ""})]
+    chunks += [chunk({"content": piece}) for piece in answer.pieces]
+    chunks += [chunk(calls)] if calls else []
+    return stream([*chunks, {**chunk({}, finish), "usage": _USAGE}], "data: [DONE]\n\n")
+
+
+def error(failure: Failure) -> Json:
+    kind = "server_error" if failure.status >= 500 else "invalid_request_error"
+    code = _ERROR_CODES.get(failure.status)
+    return {"error": {"message": failure.message, "type": kind, "code": code}}

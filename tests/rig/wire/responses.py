@@ -1,0 +1,104 @@
+"""OpenAI Responses. A tool inside a namespace is named `namespace.tool` on the neutral side."""
+
+import json
+from collections.abc import Iterator
+
+from tests.rig.conversation import (
+    CACHED_TOKENS,
+    INPUT_TOKENS,
+    OUTPUT_TOKENS,
+    Answer,
+    Json,
+    Request,
+    ToolCall,
+    ToolOutput,
+    UserText,
+    new_id,
+)
+from tests.rig.wire import chat
+from tests.rig.wire.payload import Payload, joined, stream, texts
+
+_USAGE = {
+    "input_tokens": INPUT_TOKENS,
+    "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
+    "output_tokens": OUTPUT_TOKENS,
+    "output_tokens_details": {"reasoning_tokens": 0},
+    "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+}
+
+error = chat.error
+
+
+def serves(path: str) -> bool:
+    return path.endswith("/responses")
+
+
+def read(path: str, body: Json) -> Request:
+    items = body["input"]
+    guidance = [joined(i.get("content")) for i in items if i.get("role") in ("developer", "system")]
+    return Request(
+        model=body["model"],
+        tools=tuple(_tool_names([body, *items])),
+        history=tuple(_history(items)),
+        system="\n".join([body.get("instructions") or "", *guidance]),
+        effort=(body.get("reasoning") or {}).get("effort"),
+        body=body,
+    )
+
+
+def _tool_names(holders: list[Json]) -> Iterator[str]:
+    for tool in (tool for holder in holders for tool in holder.get("tools") or []):
+        if tool["type"] == "namespace":
+            yield from (f"{tool['name']}.{inner['name']}" for inner in tool["tools"])
+        else:
+            yield tool.get("name", tool["type"])
+
+
+def _history(items: list[Json]) -> Iterator[UserText | ToolOutput]:
+    called: dict[str, str] = {}
+    for item in items:
+        kind = item.get("type", "")
+        if kind in ("function_call", "custom_tool_call"):
+            called[item["call_id"]] = ".".join(filter(None, [item.get("namespace"), item["name"]]))
+        elif kind.endswith("_call_output"):
+            yield ToolOutput(called.get(item["call_id"], ""), joined(item["output"]))
+        elif item.get("role") == "user":
+            yield from map(UserText, texts(item["content"]))
+
+
+def answer(path: str, request: Request, answer: Answer) -> Payload:
+    output = [_message(answer)] if answer.text or not answer.call else []
+    output += [_call(answer.call)] if answer.call else []
+    response = {"id": new_id("resp")}
+    events: list[Json] = [{"type": "response.created", "response": response}]
+    for index, item in enumerate(output):
+        place = {"output_index": index}
+        if item["type"] == "message":
+            empty = {**item, "content": []}
+            delta = {"type": "response.output_text.delta", **place, "item_id": item["id"]}
+            events.append({"type": "response.output_item.added", **place, "item": empty})
+            events += [{**delta, "delta": piece} for piece in answer.pieces]
+        events.append({"type": "response.output_item.done", **place, "item": item})
+    completed = {**response, "status": "completed", "output": output, "usage": _USAGE}
+    return stream([*events, {"type": "response.completed", "response": completed}])
+
+
+def _message(answer: Answer) -> Json:
+    return {
+        "type": "message",
+        "id": new_id("msg"),
+        "role": "assistant",
+        "phase": "commentary" if answer.call else "final_answer",
+        "content": [{"type": "output_text", "text": answer.text, "annotations": []}],
+    }
+
+
+def _call(call: ToolCall) -> Json:
+    namespace, _, name = call.name.rpartition(".")
+    item = {"call_id": new_id("call"), "name": name}
+    if namespace:
+        item["namespace"] = namespace
+    if isinstance(call.arguments, str):
+        return {**item, "type": "custom_tool_call", "id": new_id("ctc"), "input": call.arguments}
+    arguments = json.dumps(call.arguments)
+    return {**item, "type": "function_call", "id": new_id("fc"), "arguments": arguments}
