@@ -5,7 +5,7 @@ from importlib import import_module
 
 from agentnave.application.ports.driver import ProviderDriver
 
-# Each class takes the operator's extra arguments. Imports wait for first use, to keep start-up short.
+# Each class takes the operator's extra arguments. Imports wait for first use: start-up is short.
 _DRIVERS = {
     "antigravity": "antigravity:AntigravityDriver",
     "claude": "claude:ClaudeDriver",
