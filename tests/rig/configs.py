@@ -94,7 +94,11 @@ def _grok(setup: Setup) -> dict[str, str]:
     if setup.permissive:
         sections.append('[ui]\npermission_mode = "always-approve"\n')
     setup.write(".grok/config.toml", "\n".join(sections))
-    return {"GROK_DISABLE_AUTOUPDATER": "1", "GROK_MAX_RETRIES": str(setup.retries)}
+    return {
+        "GROK_DISABLE_AUTOUPDATER": "1",
+        "GROK_MAX_RETRIES": str(setup.retries),
+        "GROK_TURN_TRANSIENT_RETRY": "0",  # or it repeats the whole round of retries, for a minute
+    }
 
 
 def _codebuddy(setup: Setup) -> dict[str, str]:

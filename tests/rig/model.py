@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+from tests.rig.asides import untangled
 from tests.rig.conversation import Answer, Failure, Request
 from tests.rig.housekeeping import is_housekeeping, neutral_answer
 from tests.rig.script import perform
@@ -123,7 +124,8 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         try:
             request = wire.read(path, json.loads(raw))
-            request = replace(request, headers=headers, cli=path.split("/")[1])
+            history = tuple(untangled(request.history))
+            request = replace(request, history=history, headers=headers, cli=path.split("/")[1])
             reply = self.server.model.reply_to(request)
         except (ValueError, LookupError) as problem:
             # A dropped connection would have the CLI retry for minutes over a typing error.

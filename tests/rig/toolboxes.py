@@ -60,9 +60,8 @@ class Claude(Toolbox):
     def mcp(self, tool: str, arguments: Json) -> Calls:
         if "ToolSearch" in self.request.tools:
             # Searched for even when loaded: the steps of a turn must not change as it goes on.
-            name = self.offered(tool) or _qualified(tool, "\n".join(self.request.prompts))
-            yield ToolCall("ToolSearch", {"query": f"select:{name}", "max_results": 1})
-            tool = name
+            tool = self.offered(tool) or _qualified(tool, "\n".join(self.request.prompts))
+            yield ToolCall("ToolSearch", {"query": f"select:{tool}", "max_results": 1})
         yield from super().mcp(tool, arguments)
 
 
