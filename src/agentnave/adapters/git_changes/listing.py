@@ -1,0 +1,118 @@
+"""Asking Git which files make up a work tree.
+
+`git ls-files` is the only command used, because it never opens a tracked file. `status`, `diff`
+and even `diff-files` do, through whatever filter the repository names, and the run itself may
+have written that configuration.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from agentnave.application.ports.changes import ChangesUnknown
+
+_SAFE_VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",  # Stops a lazy fetch in versions without the variable above.
+    "LC_ALL": "C",
+}
+_OPTIONS = (
+    "--no-pager",
+    "--work-tree=.",
+    "-c",
+    "core.fsmonitor=",
+    "-c",
+    "core.hooksPath=/dev/null",
+)
+_LIST = ("ls-files", "-z", "-t", "--stage", "--debug", "--others", "--exclude-standard")
+# Git does not promise the layout of --debug. If it changes, files are hashed instead.
+_ENTRY = re.compile(
+    rb"(?:\? |[A-Z] (\d+) ([0-9a-f]+) \d\t)([^\0]+)\0"
+    rb"(?:  ctime: (\d+):(\d+)\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+)\t.*\n)?(?:  .*\n)*"
+)
+_SUBMODULE = b"160000"
+
+
+class Stamp(NamedTuple):
+    ctime_ns: int
+    mtime_ns: int
+    size: int
+
+
+class Indexed(NamedTuple):
+    """The blob that a file held when it had this stamp."""
+
+    stamp: Stamp
+    blob: bytes
+
+
+Listing = dict[bytes, Indexed | None]
+
+
+def seconds_left(deadline: float) -> float:
+    left = deadline - time.monotonic()
+    if left <= 0:
+        raise TimeoutError
+    return left
+
+
+def is_work_tree(directory: bytes) -> bool:
+    marker = os.path.join(directory, b".git")
+    return os.path.isfile(marker) or os.path.lexists(os.path.join(marker, b"HEAD"))
+
+
+class Git:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        kept = {k: v for k, v in environ.items() if not k.startswith(("GIT_", "AGENTNAVE_"))}
+        self._environ = kept | _SAFE_VARIABLES
+        self._program: str | None = None
+
+    def files(self, root: bytes, deadline: float) -> Listing:
+        """Tracked and untracked files that are not ignored, those of inner repositories too."""
+        listing: Listing = {}
+        for entry in _ENTRY.finditer(self._list(root, deadline)):
+            mode, blob, path, ctime, ctime_ns, mtime, mtime_ns, size = entry.groups()
+            if mode == _SUBMODULE or path.endswith(b"/"):
+                inner = os.path.join(root, path)
+                if is_work_tree(inner) and not os.path.islink(inner.rstrip(b"/")):
+                    for name, indexed in self.files(inner, deadline).items():
+                        listing[os.path.join(path, name)] = indexed
+            elif size:
+                stamp = Stamp(
+                    int(ctime) * 10**9 + int(ctime_ns),
+                    int(mtime) * 10**9 + int(mtime_ns),
+                    int(size),
+                )
+                listing[path] = Indexed(stamp, blob)
+            else:
+                listing[path] = None
+        return listing
+
+    def _list(self, root: bytes, deadline: float) -> bytes:
+        try:
+            done = subprocess.run(
+                [self._find(), "-C", root, *_OPTIONS, *_LIST],
+                env=self._environ,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=seconds_left(deadline),
+            )
+        except subprocess.TimeoutExpired as error:
+            raise TimeoutError from error
+        if done.returncode != 0:
+            said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise ChangesUnknown(f"git could not list the work tree: {said[:200]}")
+        return done.stdout
+
+    def _find(self) -> str:
+        if self._program is None:
+            folders = filter(os.path.isabs, os.get_exec_path(self._environ))
+            self._program = shutil.which("git", path=os.pathsep.join(folders))
+        if self._program is None:
+            raise ChangesUnknown("git is not on the server's PATH")
+        return self._program

@@ -1,0 +1,77 @@
+"""The `ChangeTracker` port. Contents are compared, so a commit neither hides nor adds a change."""
+
+import os
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import anyio
+import anyio.to_thread
+
+from agentnave.adapters.git_changes.listing import Git, is_work_tree
+from agentnave.adapters.git_changes.snapshot import Snapshot
+from agentnave.application.ports.changes import Baseline, ChangesUnknown
+
+T = TypeVar("T")
+
+_THREADS = 8
+_GRACE_SECONDS = 1
+
+
+@dataclass(frozen=True, slots=True)
+class _Baseline:
+    root: str
+    compare: Callable[[], Awaitable[Sequence[str]]]
+
+    async def changed_files(self) -> Sequence[str]:
+        return await self.compare()
+
+
+class GitChangeTracker:
+    def __init__(self, environ: Mapping[str, str], seconds: float = 20) -> None:
+        self._git = Git(environ)
+        self._seconds = seconds
+        # The default pool also carries the server's stdio, which a slow disk must not starve.
+        self._threads = anyio.CapacityLimiter(_THREADS)
+
+    async def baseline(self, cwd: str) -> Baseline | None:
+        return await self._in_thread(lambda deadline: self._take(os.fsencode(cwd), deadline))
+
+    def _take(self, cwd: bytes, deadline: float) -> Baseline | None:
+        cwd = os.path.realpath(cwd)
+        root = _top_of(cwd)
+        if root is None:
+            return None
+        snapshot = Snapshot(root, self._git.files(root, deadline), deadline)
+
+        def compare(deadline: float) -> Sequence[str]:
+            paths = snapshot.changed(self._git.files(root, deadline), deadline)
+            return sorted(_text(os.path.relpath(os.path.join(root, path), cwd)) for path in paths)
+
+        return _Baseline(_text(root), lambda: self._in_thread(compare))
+
+    async def _in_thread(self, work: Callable[[float], T]) -> T:
+        deadline = time.monotonic() + self._seconds
+        try:
+            # The work watches the deadline itself; this one is for a disk that never answers.
+            with anyio.fail_after(self._seconds + _GRACE_SECONDS):
+                return await anyio.to_thread.run_sync(
+                    work, deadline, abandon_on_cancel=True, limiter=self._threads
+                )
+        except TimeoutError as error:
+            raise ChangesUnknown(f"reading the work tree took over {self._seconds:g} s") from error
+        except OSError as error:
+            raise ChangesUnknown(f"the work tree could not be read: {error.strerror}") from error
+
+
+def _top_of(directory: bytes) -> bytes | None:
+    while not is_work_tree(directory):
+        directory, name = os.path.split(directory)
+        if name in (b"", b".git"):
+            return None
+    return directory
+
+
+def _text(path: bytes) -> str:
+    return path.decode(errors="backslashreplace")
