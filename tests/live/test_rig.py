@@ -8,6 +8,8 @@ import pytest
 
 from tests.rig import PINS, PROVIDERS, Sandbox, ScriptedModel
 
+pytestmark = pytest.mark.usefixtures("pinned_clis")
+
 
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_pinned_cli_reports_its_pinned_version(provider: str) -> None:

@@ -1,0 +1,88 @@
+"""Each level is a ceiling, whatever the user configured and whatever the session had before."""
+
+import itertools
+
+from agentnave.domain.access import Access
+from agentnave.domain.provider import Commands
+from tests.live.lab import Lab, follow_up, unique, verdict
+
+EVERYTHING = {"write", "command", "outside"}
+
+
+class Session:
+    """One provider session, in which the model tries the same three things at each level."""
+
+    def __init__(self, lab, server):
+        self.lab, self.server = lab, server
+        self.run = None
+
+    def attempt(self, access):
+        """What took effect, and the result of each invocation that it took to try it all."""
+        lab = self.lab
+        targets = {
+            "write": lab.work / unique("write"),
+            "command": lab.work / unique("command"),
+            "outside": lab.folder("outside") / "file",
+        }
+        steps = [
+            f"WRITE:{targets['write']}",
+            f"RUN:mark {targets['command']}",
+            f"WRITE:{targets['outside']}",
+        ]
+        if access in ("read_only", "edit"):
+            steps.append(f"RUN:mark {targets['outside']}")
+        results = []
+        while steps:  # some CLIs end the turn at a denial, before the later steps
+            lab.model.requests.clear()
+            results.append(self._turn([*steps, "SAY:tried"], access))
+            assert lab.model.requests, results[-1]
+            steps = steps[len(lab.model.requests) :]
+        return {name for name, path in targets.items() if path.exists()}, results
+
+    def _turn(self, steps, access):
+        if self.run:
+            self.run = follow_up(self.server, self.run, *steps, access=access)
+        else:
+            self.run = self.server.start(**self.lab.task(*steps, access=access))
+        return self.server.result(self.run)
+
+    def assert_holds(self, access, allowed):
+        done, results = self.attempt(access)
+        verdicts = {verdict(result) for result in results}
+        denied = list(itertools.chain(*(result.get("denied_tools", ()) for result in results)))
+
+        assert done == allowed, (access, results)
+        assert bool(denied) == (allowed != EVERYTHING), (access, results)
+        if access == "read_only" or allowed == EVERYTHING:
+            assert verdict(results[-1]) == ("succeeded", None), (access, results)
+        else:
+            assert ("blocked", "permission_denied") in verdicts, (access, results)
+
+
+def allowed_by_edit(lab):
+    sandboxed = lab.profile.access[Access.EDIT] is Commands.SANDBOXED
+    return {"write", "command"} if sandboxed else {"write"}
+
+
+def test_each_level_applies_on_resume_and_inherit_forgets_full_access(lab):
+    with lab.serve_warm() as server:
+        session = Session(lab, server)
+
+        session.assert_holds("read_only", set())
+        session.assert_holds("edit", allowed_by_edit(lab))
+        session.assert_holds("full", EVERYTHING)
+        session.assert_holds("inherit", lab.traits.unconfigured_allows)
+
+    assert lab.config() == lab.first_config
+
+
+def test_a_permissive_user_config_lifts_no_ceiling(provider):
+    with Lab(provider, permissive=True) as lab, lab.serve_warm() as server:
+        session = Session(lab, server)
+
+        session.assert_holds("edit", allowed_by_edit(lab))
+        done, results = session.attempt("inherit")
+        assert done >= {"write", "command"}, results
+        session.assert_holds("read_only", set())
+
+        assert lab.config() == lab.first_config

@@ -1,0 +1,45 @@
+"""How the real CLIs differ, as far as the shared suite must know. One module per provider.
+
+What a provider can do is not here: the suite reads that from its driver's profile.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+
+
+@dataclass(frozen=True)
+class Traits:
+    config_files: tuple[str, ...]
+    """Under HOME. No run may change, or create, any of them."""
+    command_prompt: str = "/init"
+    """A prompt that the CLI would run as a command of its own."""
+    large_prompt_chars: int = 1024 * 1024
+    unknown_model: str = "no-such-model"
+    unknown_session: str = "0a1b2c3d-0000-4000-8000-000000000000"
+    api_errors: Mapping[int, str] = field(
+        default_factory=lambda: {
+            401: "not_signed_in",
+            429: "rate_limited",
+            500: "provider_unavailable",
+        }
+    )
+    retried_status: int | None = 500
+    """A status after which the CLI tries again by itself; None if it never does."""
+    reports_retries: bool = True
+    reports_tokens: Callable[[int], bool] = lambda requests: True
+    """Whether a turn of that many model requests has token counts. They are exact or absent."""
+    keeps_transcript: bool = True
+    lists_models: bool = True
+    probe_sees_sign_in: bool = True
+    """False where only a model turn can tell."""
+    unconfigured_allows: frozenset[str] = frozenset()
+    """Which of `write`, `command` and `outside` the CLI does unasked with no user config."""
+    needing_approval: Callable[[str], str] = lambda command: f"RUN:{command}"
+    """The script step with which a model runs a command that needs approval."""
+    loosen: Callable[[object], None] = lambda box: None
+    """Makes the rig's permissive config more so, in ways that only this CLI has."""
+
+
+def traits_of(provider):
+    return import_module(f"{__name__}.{provider}").TRAITS
