@@ -1,0 +1,1 @@
+"""This machine: processes under keepers, and the clock."""

@@ -1,0 +1,187 @@
+"""The `ProcessLauncher` port in terms of keepers: all that local and remote launchers share."""
+
+import asyncio
+import json
+import marshal
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import anyio
+
+from agentnave.adapters.posix import descriptors
+from agentnave.adapters.posix.connection import Connection, Ending
+from agentnave.adapters.posix.keeper import Refusal, frames
+from agentnave.adapters.posix.keeper.child import could_not_start
+from agentnave.adapters.posix.process import KeptProcess
+from agentnave.application.ports.launcher import (
+    Directory,
+    FilePattern,
+    LaunchSpec,
+    Location,
+    MergedJson,
+    PrivateFile,
+    Process,
+    Program,
+    Variable,
+)
+from agentnave.domain.errors import InvalidRequest
+from agentnave.domain.failure import Exit, LaunchError, Reason
+
+_MARSHAL_VERSION = 4  # Every Python since 3.4 reads it.
+
+
+def launch_order(
+    program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
+) -> dict[str, Any]:
+    """A launch in the plain values that `Machine.prepare` takes."""
+    return {
+        "provider": program.provider,
+        "executable": program.executable,
+        "args": [_plain(argument) for argument in spec.args],
+        "env": {name: _plain(value) for name, value in spec.env.items()},
+        "exits_on_eof": spec.exits_on_eof,
+        "cwd": cwd,
+        "invocation_id": invocation_id,
+    }
+
+
+def _plain(value: Variable) -> str | tuple[str, ...]:
+    if isinstance(value, PrivateFile):
+        return "file", value.name, value.content
+    if isinstance(value, MergedJson):
+        return "json", json.dumps(dict(value.value))
+    return str(value)  # `marshal` refuses subclasses, such as a StrEnum.
+
+
+def refusal_from(fields: tuple[str, str | None, bool]) -> Refusal:
+    problem, hint, missing = fields
+    return Refusal(problem, hint, missing=missing)
+
+
+def launch_error(refusal: Refusal, where: str = "") -> LaunchError:
+    reason = Reason.NOT_INSTALLED if refusal.missing else Reason.UNKNOWN
+    return LaunchError(f"{where}{refusal}", reason, refusal.hint)
+
+
+class KeeperClient(ABC):
+    """`rules` are the arguments of the keeper's `Machine`; `where` starts each refusal."""
+
+    def __init__(self, rules: Mapping[str, Any], where: str = "") -> None:
+        self._rules = dict(rules)
+        self._where = where
+        self._connections: set[Connection] = set()
+        self._processes: set[KeptProcess] = set()
+        self._spare: Connection | None = None
+        self._is_closed = False
+
+    async def resolve_directory(self, cwd: str) -> Directory:
+        return Directory(*await self._ask("resolve_directory", cwd))
+
+    async def read_file(self, path: str, limit: int) -> bytes:
+        return await self._ask("read_file", path, limit)
+
+    async def find_file(self, pattern: FilePattern) -> str | None:
+        return await self._ask(
+            "find_file", pattern.root_variable, pattern.default_root, pattern.glob
+        )
+
+    async def locate(self, program: Program) -> Location:
+        path, shadowed, searched = await self._ask("locate", program.provider, program.executable)
+        return Location(path, tuple(shadowed), tuple(searched))
+
+    async def launch(
+        self, program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
+    ) -> Process:
+        order = launch_order(program, spec, cwd, invocation_id)
+        connection = await self._take_keeper()
+        order["descriptor_limit"] = self._descriptor_limit()
+        process = KeptProcess(
+            connection,
+            lambda ending, tracked: self._salvage(connection, invocation_id, ending, tracked),
+        )
+        self._processes.add(process)
+        process.exit.add_done_callback(lambda _: self._processes.discard(process))
+        try:
+            connection.send(frames.LAUNCH, self._request(order))
+            await asyncio.wait((process.reply, process.exit), return_when=asyncio.FIRST_COMPLETED)
+        except BaseException:
+            with anyio.CancelScope(shield=True):
+                await process.stop()
+            raise
+        if not process.reply.done():
+            raise LaunchError(process.exit.result().lost or "The keeper left before the launch.")
+        if refusal := process.reply.result()[1]:
+            raise launch_error(refusal_from(refusal), self._where)
+        return process
+
+    async def aclose(self) -> None:
+        """End the spare keeper and whatever still runs, and wait until they are gone."""
+        self._is_closed = True
+        with anyio.CancelScope(shield=True):
+            await asyncio.gather(*(process.stop() for process in self._processes))
+            for connection in self._connections:
+                if connection.greeted.done():
+                    connection.close()
+                else:
+                    connection.abandon("was closed with the server")
+            if self._connections:
+                await asyncio.wait([connection.ended for connection in self._connections])
+
+    @abstractmethod
+    async def _query(self, method: str, *arguments: object) -> Any:
+        """Call a method of the keeper's `Machine`. Raises its `Refusal`."""
+
+    @abstractmethod
+    def _start_keeper(self) -> Connection: ...
+
+    @abstractmethod
+    def _never_greeted(self, ending: Ending) -> LaunchError: ...
+
+    @abstractmethod
+    async def _salvage(
+        self, connection: Connection, invocation_id: str, ending: Ending, tracked: dict[int, str]
+    ) -> Exit: ...
+
+    def _descriptor_limit(self) -> tuple[int, int] | None:
+        """The limit to give back to the CLI, if the keeper has inherited a raised one."""
+        return None
+
+    async def _ask(self, method: str, *arguments: object) -> Any:
+        try:
+            return await self._query(method, *arguments)
+        except Refusal as refusal:
+            raise InvalidRequest(f"{self._where}{refusal}") from None
+
+    def _request(self, request: object) -> bytes:
+        message: Any = (self._rules, request)
+        return marshal.dumps(message, _MARSHAL_VERSION)
+
+    def _connect(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: str | None, preamble: bytes = b""
+    ) -> Connection:
+        if self._is_closed:
+            raise LaunchError("The server is shutting down.")
+        descriptors.make_room(len(self._connections))
+        try:
+            connection = Connection(argv, env, cwd, preamble)
+        except OSError as error:
+            raise launch_error(could_not_start(argv[0], error)) from None
+        self._connections.add(connection)
+        connection.ended.add_done_callback(lambda _: self._connections.discard(connection))
+        return connection
+
+    async def _take_keeper(self) -> Connection:
+        spare, self._spare = self._spare, None
+        connection = spare if spare and spare.is_open() else self._start_keeper()
+        if not connection.greeted.done():
+            try:
+                await asyncio.wait(
+                    (connection.greeted, connection.ended), return_when=asyncio.FIRST_COMPLETED
+                )
+            except BaseException:
+                connection.abandon("was no longer wanted")
+                raise
+        if connection.ended.done():
+            raise self._never_greeted(connection.ended.result())
+        return connection

@@ -1,0 +1,199 @@
+"""The server's end of one keeper's lifeline, whether the command is the keeper or a carrier.
+
+It runs on the event loop's own callbacks: no task, no thread, and no timer while a local keeper
+is idle. Closing it is always safe, because a keeper takes that as the order to end everything.
+"""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from agentnave.adapters.posix.keeper import frames
+
+_READ_SIZE = 256 * 1024
+_KEPT_WORDS = 2000
+_PARTING_SECONDS = 5.0
+"""For the command to leave once its lifeline is closed; a keeper needs up to two."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    returncode: int
+    words: str
+    """The end of the command's stderr or, failing that, of what it printed in a keeper's place."""
+    cause: str | None
+    """Why this side gave up on it, if it did."""
+
+
+class Connection:
+    """Raises `OSError` if the command cannot start. `preamble` is sent ahead of any frame."""
+
+    def __init__(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: str | None, preamble: bytes = b""
+    ) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            try:
+                # In a session of its own, signals to the server's group miss it, and a carrier
+                # cannot prompt on the host's terminal.
+                self._child = subprocess.Popen(
+                    argv,
+                    stdin=theirs,
+                    stdout=theirs,
+                    stderr=subprocess.PIPE,
+                    env=env,
+                    cwd=cwd,
+                    start_new_session=True,
+                )
+            except BaseException:
+                self._socket.close()
+                raise
+        assert self._child.stderr
+        self.pid = self._child.pid
+        self.on_frame: Callable[[bytes, bytes], None] = lambda _kind, _payload: None
+        self.ended: asyncio.Future[Ending] = self._loop.create_future()
+        """Set once the command is reaped. Await it through `asyncio.wait`, which never cancels."""
+        self.greeted: asyncio.Future[None] = self._loop.create_future()
+        self.heard_at = self._loop.time()
+        self.is_paused = False
+        self._is_closed = False
+        self._cause: str | None = None
+        self._decoder = frames.Decoder()
+        self._outbox: deque[bytes | memoryview] = deque()
+        self._banner = self._complaints = b""
+        self._fd = self._socket.fileno()
+        self._stderr = self._child.stderr
+        self._socket.setblocking(False)
+        os.set_blocking(self._stderr.fileno(), False)
+        self._loop.add_reader(self._fd, self._receive)
+        self._loop.add_reader(self._stderr.fileno(), self._read_stderr)
+        if preamble:
+            self._enqueue(preamble)
+
+    def is_open(self) -> bool:
+        return not self._is_closed and self._child.poll() is None
+
+    def send(self, kind: bytes, payload: bytes = b"") -> None:
+        self._enqueue(frames.encode(kind, payload))
+
+    def drop_unsent(self) -> None:
+        """Clear the way for the next frame. The first stays, as it may be partly sent."""
+        while len(self._outbox) > 1:
+            self._outbox.pop()
+
+    def pause(self, paused: bool) -> None:
+        if paused == self.is_paused or self._is_closed:
+            return
+        self.is_paused = paused
+        self.heard_at = self._loop.time()
+        if paused:
+            self._loop.remove_reader(self._fd)
+        else:
+            self._loop.add_reader(self._fd, self._receive)
+
+    def wake(self) -> None:
+        """Continue the command, in case something has stopped it."""
+        self._signal(signal.SIGCONT)
+
+    def close(self) -> None:
+        if self._is_closed:
+            return
+        self._is_closed = True
+        self._loop.remove_reader(self._fd)
+        self._loop.remove_writer(self._fd)
+        self._socket.close()
+        self._outbox.clear()
+        self._reap(0.001, self._loop.time() + _PARTING_SECONDS)
+
+    def abandon(self, cause: str) -> None:
+        """Close, and do not count on the command to notice."""
+        if not self._is_closed:
+            self._cause = cause
+            self._signal(signal.SIGTERM)
+            self.wake()
+            self.close()
+
+    def _signal(self, number: int) -> None:
+        # Until the command is reaped, its pid cannot name another group.
+        if self._child.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, number)
+
+    def _enqueue(self, data: bytes) -> None:
+        if self._is_closed:
+            return
+        self._outbox.append(data)
+        if len(self._outbox) == 1:
+            self._transmit()
+            if self._outbox:
+                self._loop.add_writer(self._fd, self._resume_transmitting)
+
+    def _resume_transmitting(self) -> None:
+        self._transmit()
+        if not self._outbox:
+            self._loop.remove_writer(self._fd)
+
+    def _transmit(self) -> None:
+        try:
+            while self._outbox:
+                sent = self._socket.send(self._outbox[0])
+                if sent < len(self._outbox[0]):
+                    self._outbox[0] = memoryview(self._outbox[0])[sent:]
+                    return
+                self._outbox.popleft()
+        except BlockingIOError:
+            return
+        except OSError:
+            # The keeper has gone, but its last frames may still be waiting to be read.
+            self._outbox.clear()
+
+    def _receive(self) -> None:
+        try:
+            data = self._socket.recv(_READ_SIZE)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            self.close()
+            return
+        self.heard_at = self._loop.time()
+        if not self.greeted.done():
+            banner, hello, data = (self._banner + data).partition(frames.HELLO)
+            self._banner = b"" if hello else banner[-_KEPT_WORDS:]
+            if hello:
+                self.greeted.set_result(None)
+        try:
+            for kind, payload in self._decoder.feed(data):
+                self.on_frame(kind, payload)
+        except (ValueError, SyntaxError, TypeError):
+            self.abandon("sent something that a keeper would not")
+
+    def _read_stderr(self) -> None:
+        try:
+            data = os.read(self._stderr.fileno(), frames.CHUNK)
+        except BlockingIOError:
+            return
+        self._complaints = (self._complaints + data)[-_KEPT_WORDS:]
+        if not data:
+            self._loop.remove_reader(self._stderr.fileno())
+
+    def _reap(self, delay: float, kill_at: float) -> None:
+        returncode = self._child.poll()
+        if returncode is None:
+            if self._loop.time() >= kill_at:
+                self._signal(signal.SIGKILL)
+            self._loop.call_later(delay, self._reap, min(delay * 2, 0.05), kill_at)
+            return
+        self._read_stderr()
+        self._loop.remove_reader(self._stderr.fileno())
+        self._stderr.close()
+        words = (self._complaints.strip() or self._banner.strip()).decode(errors="replace")
+        self.ended.set_result(Ending(returncode, words, self._cause))

@@ -1,0 +1,54 @@
+"""Starting the CLI, so that "could not start" is never mistaken for "started, then failed"."""
+
+from __future__ import annotations
+
+import errno
+import os
+
+from . import Refusal
+from .signals import CATCHABLE
+
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
+
+
+def could_not_start(what: str, error: OSError) -> Refusal:
+    problem = f"Could not start {what}: {error.strerror}."
+    if error.errno in _SHORTAGES:
+        return Refusal(
+            f"{problem} The machine is short of descriptors, processes or memory.",
+            "Retry when other runs have finished, or lower AGENTNAVE_MAX_CONCURRENT.",
+        )
+    return Refusal(problem)
+
+
+def spawn(argv: list[str], env: dict[str, str], cwd: str) -> tuple[int, int, int, int]:
+    """Its pid, and our ends of its stdin, stdout and stderr. Moves this process to `cwd`.
+
+    It leads a process group, so that its `kill 0` spares the keeper.
+    """
+    try:
+        os.chdir(cwd)
+        (its_in, stdin), (stdout, its_out), (stderr, its_err) = os.pipe(), os.pipe(), os.pipe()
+        its_ends = (its_in, its_out, its_err)
+        pid = os.posix_spawn(
+            argv[0],
+            argv,
+            env,
+            file_actions=[(os.POSIX_SPAWN_DUP2, fd, n) for n, fd in enumerate(its_ends)],
+            setpgroup=0,
+            # An ignored or blocked signal would stay so across exec.
+            setsigdef=CATCHABLE,
+            setsigmask=(),
+        )
+    except ValueError as error:
+        raise Refusal(f"Could not start {argv[0]}: {error}.") from None
+    except OSError as error:
+        if error.errno == errno.ENOENT and os.path.isdir(cwd):
+            problem = f"Could not start {argv[0]}: the interpreter that it names was not found."
+            raise Refusal(problem, "Install the CLI again.", missing=True) from None
+        raise could_not_start(argv[0], error) from None
+    for fd in its_ends:
+        os.close(fd)
+    for fd in (stdin, stdout, stderr):
+        os.set_blocking(fd, False)
+    return pid, stdin, stdout, stderr

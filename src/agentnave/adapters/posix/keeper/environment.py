@@ -1,0 +1,51 @@
+"""The CLI's environment: the machine's, without what belongs to AgentNave or to its host."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Mapping
+    from typing import Any
+
+# What a coding CLI sets for the programs that it starts. Inherited, these make a subagent take
+# itself for a part of the host's session. Sign-in and configuration variables are not among them.
+_HOST_MARKERS = frozenset(
+    """
+    AI_AGENT
+    CLAUDECODE CLAUDE_PROJECT_DIR CLAUDE_CODE_SESSION_ID CLAUDE_CODE_ENTRYPOINT
+    """.split()  # noqa: SIM905
+)
+_DROPPED_PREFIXES = ("AGENTNAVE_", "CLAUDE_CODE_MESSAGING_")
+
+
+def inherited(environ: Mapping[str, str], withheld: Collection[str]) -> dict[str, str]:
+    unwanted = {name.upper() for name in withheld}
+    return {
+        name: value
+        for name, value in environ.items()
+        if name not in _HOST_MARKERS
+        and not name.startswith(_DROPPED_PREFIXES)
+        and name.upper() not in unwanted
+    }
+
+
+def merged_json(users: str | None, ours: str) -> str:
+    """Our object laid over the user's, at every depth. Raises `ValueError` if theirs is none."""
+    if not users or users.isspace():
+        return ours
+    import json
+
+    base = json.loads(users)
+    if not isinstance(base, dict):
+        raise ValueError("not an object")
+    return json.dumps(_overlay(base, json.loads(ours)))
+
+
+def _overlay(base: Any, top: Any) -> Any:
+    if type(base) is not dict or type(top) is not dict:
+        return top
+    below: Any = base
+    above: Any = top
+    # Ours come last, because some CLIs let the last matching rule win.
+    kept = {key: value for key, value in below.items() if key not in above}
+    return {**kept, **{key: _overlay(below.get(key), value) for key, value in above.items()}}

@@ -1,0 +1,175 @@
+"""The machine that runs the CLI: its directories, files and programs, under the operator's rules.
+
+Everything in and out is a plain value, because it may cross a connection.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from . import MARKER, Refusal, environment
+from .executables import SYSTEM_FOLDERS, Search, is_executable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Mapping, Sequence
+    from typing import Any
+
+    from .scratch import Scratch
+
+
+def bin_setting(provider: str) -> str:
+    return "AGENTNAVE_BIN_" + provider.upper().replace("-", "_")
+
+
+class Machine:
+    def __init__(
+        self,
+        environ: Mapping[str, str],
+        binaries: Mapping[str, str],
+        allowed_roots: Sequence[str] = (),
+        withheld: Collection[str] = (),
+        system_folders: Sequence[str] = SYSTEM_FOLDERS,
+    ) -> None:
+        self._environ = environ
+        self._binaries = binaries
+        self._roots = allowed_roots
+        self._withheld = withheld
+        self._search = Search(environ, system_folders)
+
+    def resolve_directory(self, cwd: str) -> tuple[str, bool]:
+        """The real path, and whether it is in a Git repository."""
+        path = self._resolve(cwd, "cwd")
+        # The path as given, too: `realpath` cancels `missing/..` out.
+        if not (os.path.isdir(cwd) and os.path.isdir(path)):
+            raise Refusal(f"cwd {_quote(cwd)} is not an existing directory")
+        if not os.access(path, os.X_OK):
+            raise Refusal(f"cwd {_quote(cwd)} cannot be entered: permission denied")
+        folder = path
+        while not os.path.exists(os.path.join(folder, ".git")):
+            if folder == os.path.dirname(folder):
+                return path, False
+            folder = os.path.dirname(folder)
+        return path, True
+
+    def read_file(self, path: str, limit: int) -> bytes:
+        real = self._resolve(path, "the file")
+        try:
+            # Opening a FIFO would block, and opening a device may act on it.
+            if not stat.S_ISREG(os.stat(real).st_mode):
+                raise Refusal(f"the file {_quote(path)} is not a regular file")
+            with open(os.open(real, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+                content = file.read(limit + 1)
+        except OSError as error:
+            raise Refusal(f"the file {_quote(path)} cannot be read: {error.strerror}") from None
+        if len(content) > limit:
+            raise Refusal(f"the file {_quote(path)} is larger than the limit of {limit} bytes")
+        return content
+
+    def find_file(self, root_variable: str, default_root: str, pattern: str) -> str | None:
+        import glob
+
+        variables = environment.inherited(self._environ, self._withheld)
+        root = self._expand(variables.get(root_variable) or default_root)
+        if not os.path.isabs(root):
+            return None
+        matches = glob.iglob(os.path.join(glob.escape(root), pattern), recursive=True)
+        return max(matches, key=_modified, default=None)
+
+    def locate(self, provider: str, name: str) -> tuple[str | None, list[str], list[str]]:
+        """The executable, the copies that it hides, and the places searched."""
+        name = self._chosen(provider, name)
+        if os.sep in name:
+            return (name if os.path.isabs(name) and is_executable(name) else None), [], [name]
+        copies = list(self._search.copies(name))
+        return (copies[0] if copies else None), copies[1:], self._search.places(name)
+
+    def prepare(
+        self, order: Mapping[str, Any], scratch: Scratch
+    ) -> tuple[list[str], dict[str, str], str]:
+        """The command line, environment and directory of a launch order.
+
+        In the order, `("file", name, content)` stands for a private file's path, and
+        `("json", text)` for an object to lay over the user's.
+        """
+        executable = self._executable(order["provider"], order["executable"])
+        # Checked again: a run may have queued for long, and a link may have moved meanwhile.
+        cwd = order["cwd"]
+        cwd = os.path.realpath(scratch.folder()) if cwd is None else self.resolve_directory(cwd)[0]
+        env = environment.inherited(self._environ, self._withheld)
+        env["PATH"] = self._search.path_for(executable)
+
+        def text(value: Any, variable: str = "") -> str:
+            if isinstance(value, str):
+                return value
+            if value[0] == "file":
+                return scratch.file(value[1], value[2])
+            try:
+                return environment.merged_json(env.get(variable), value[1])
+            except ValueError:
+                raise Refusal(
+                    f"{variable} is not a JSON object, so this run's settings cannot be added.",
+                    f"Correct {variable}, or name it in AGENTNAVE_WITHHOLD_ENV.",
+                ) from None
+
+        env.update({name: text(value, name) for name, value in order["env"].items()})
+        env.update({"PWD": cwd, MARKER: order["invocation_id"]})
+        return [executable, *map(text, order["args"])], env, cwd
+
+    def _executable(self, provider: str, name: str) -> str:
+        name = self._chosen(provider, name)
+        setting = bin_setting(provider)
+        hint = f"Install the CLI, or set {setting} to the absolute path of its executable."
+        if os.sep not in name:
+            if found := next(self._search.copies(name), None):
+                return found
+            places = ", ".join(self._search.places(name))
+            raise Refusal(f"{name} was not found. Looked in: {places}.", hint, missing=True)
+        if not os.path.isabs(name):
+            raise Refusal(f"{name} is not an absolute path.", hint, missing=True)
+        if not os.path.exists(name):
+            raise Refusal(f"{name} was not found.", hint, missing=True)
+        if not is_executable(name):
+            raise Refusal(f"{name} is not an executable file.", hint, missing=True)
+        return name
+
+    def _chosen(self, provider: str, name: str) -> str:
+        return self._expand(self._binaries.get(provider) or name)
+
+    def _expand(self, path: str) -> str:
+        home = self._environ.get("HOME")
+        return home + path[1:] if home and (path == "~" or path.startswith("~/")) else path
+
+    def _resolve(self, path: str, what: str) -> str:
+        if not os.path.isabs(path):
+            raise Refusal(f"{what} must be an absolute path, and {_quote(path)} is not")
+        try:
+            if "\0" in path:
+                raise ValueError
+            real = os.path.realpath(path)
+        except (ValueError, OSError):
+            raise Refusal(f"{what} {_quote(path)} is not a valid path") from None
+        roots = [self._expand(root) for root in self._roots]
+        inside = (
+            os.path.join(real, "").startswith(os.path.join(os.path.realpath(root), ""))
+            for root in roots
+            if os.path.isabs(root)
+        )
+        if roots and not any(inside):
+            raise Refusal(
+                f"{what} {_quote(path)} is, once resolved, outside AGENTNAVE_ALLOWED_ROOTS "
+                f"({', '.join(roots)})"
+            )
+        return real
+
+
+def _quote(path: str) -> str:
+    return repr(path if len(path) <= 300 else path[:300] + "...")
+
+
+def _modified(path: str) -> float:
+    try:
+        return os.stat(path).st_mtime
+    except OSError:
+        return 0.0

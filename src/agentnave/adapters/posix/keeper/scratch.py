@@ -1,0 +1,74 @@
+"""One run's private folder. It is made on first use, and its path is known ahead, so that
+whoever outlives a killed keeper can remove it."""
+
+from __future__ import annotations
+
+import os
+
+from . import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+def new_path(environ: Mapping[str, str]) -> str:
+    parent = environ.get("TMPDIR", "")
+    if not (os.path.isabs(parent) and os.path.isdir(parent)):
+        parent = "/tmp"
+    return os.path.join(parent, f"agentnave-{os.urandom(12).hex()}")
+
+
+class Scratch:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._files: dict[tuple[str, str], str] = {}
+        self._folders = 0
+
+    def folder(self) -> str:
+        """A new empty folder."""
+        try:
+            if not self._folders:
+                os.mkdir(self.path, 0o700)
+            self._folders += 1
+            path = os.path.join(self.path, str(self._folders))
+            os.mkdir(path, 0o700)
+        except OSError as error:
+            raise self._refusal(error) from None
+        return path
+
+    def file(self, name: str, content: str) -> str:
+        if (name, content) not in self._files:
+            path = os.path.join(self.folder(), os.path.basename(name))
+            try:
+                fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+                with open(fd, "wb") as file:
+                    file.write(content.encode(errors="replace"))
+            except OSError as error:
+                raise self._refusal(error) from None
+            self._files[name, content] = path
+        return self._files[name, content]
+
+    def remove(self) -> None:
+        _remove(self.path)
+
+    def _refusal(self, error: OSError) -> Refusal:
+        parent = os.path.dirname(self.path)
+        return Refusal(
+            f"Could not write the run's private files in {parent}: {error.strerror}.",
+            "Free some space there, or point TMPDIR elsewhere, then retry.",
+        )
+
+
+def _remove(path: str) -> None:
+    """Best effort, and follows no link. `shutil` would take longer to import than a run to end."""
+    try:
+        if os.path.islink(path) or not os.path.isdir(path):
+            os.unlink(path)
+            return
+        os.chmod(path, 0o700)
+        for name in os.listdir(path):
+            _remove(os.path.join(path, name))
+        os.rmdir(path)
+    except OSError:
+        return

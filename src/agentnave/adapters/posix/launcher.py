@@ -1,0 +1,122 @@
+"""Runs CLIs on this machine, each under a keeper of its own."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import anyio.to_thread
+
+from agentnave.adapters.posix import descriptors
+from agentnave.adapters.posix.client import KeeperClient
+from agentnave.adapters.posix.connection import Connection, Ending
+from agentnave.adapters.posix.keeper import MARKER, TITLE, scratch, signals, stopping
+from agentnave.adapters.posix.keeper.executables import SYSTEM_FOLDERS
+from agentnave.adapters.posix.keeper.machine import Machine
+from agentnave.adapters.posix.keeper.tree import Tree
+from agentnave.application.ports.launcher import LaunchSpec, Process, Program
+from agentnave.domain.failure import Exit, LaunchError
+
+_INTERPRETER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", MARKER)
+_SPARE_DELAY = 0.002
+"""Lets the prompt reach the CLI before the next keeper's start takes the loop."""
+
+
+def keeper_command(module: str, *arguments: object) -> list[str]:
+    """The command that calls `main(*arguments)` in a module of the keeper's package."""
+    code = (
+        f"import sys; sys.path.append({os.path.dirname(__file__)!a}); "
+        f"from keeper.{module} import main; main(*{arguments!a})"
+    )
+    return [sys.executable, "-I", "-S", "-X", "utf8", "-c", code, TITLE]
+
+
+class PosixLauncher(KeeperClient):
+    """`portable` takes the clean-up path of systems that have no subreaper."""
+
+    def __init__(
+        self,
+        *,
+        environ: Mapping[str, str],
+        binaries: Mapping[str, str] = MappingProxyType({}),
+        allowed_roots: Sequence[str] = (),
+        withheld: Collection[str] = (),
+        portable: bool = False,
+        system_folders: Sequence[str] = SYSTEM_FOLDERS,
+    ) -> None:
+        super().__init__(
+            {
+                "environ": dict(environ),
+                "binaries": {
+                    provider: _anchored(path) if os.sep in path else path
+                    for provider, path in binaries.items()
+                },
+                "allowed_roots": [_anchored(root) for root in allowed_roots],
+                "withheld": list(withheld),
+                "system_folders": list(system_folders),
+            }
+        )
+        self._machine = Machine(**self._rules)
+        self._portable = portable
+        self._scratch_paths: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
+
+    async def launch(
+        self, program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
+    ) -> Process:
+        process = await super().launch(program, spec, cwd, invocation_id)
+        asyncio.get_running_loop().call_later(_SPARE_DELAY, self._start_spare)
+        return process
+
+    def _start_spare(self) -> None:
+        if self._spare is None:
+            # The next launch tries again, and has someone to tell.
+            with contextlib.suppress(LaunchError):
+                self._spare = self._start_keeper()
+
+    async def _query(self, method: str, *arguments: object) -> Any:
+        # In a thread, since a dead network mount blocks whoever touches it.
+        call = getattr(self._machine, method)
+        return await anyio.to_thread.run_sync(call, *arguments, abandon_on_cancel=True)
+
+    def _start_keeper(self) -> Connection:
+        path = scratch.new_path(self._rules["environ"])
+        env = {name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ}
+        connection = self._connect(keeper_command("main", path, self._portable), env, "/")
+        self._scratch_paths[connection] = path
+        return connection
+
+    def _descriptor_limit(self) -> tuple[int, int] | None:
+        return descriptors.original_limit()
+
+    def _never_greeted(self, ending: Ending) -> LaunchError:
+        return LaunchError(_describe(ending))
+
+    async def _salvage(
+        self, connection: Connection, invocation_id: str, ending: Ending, tracked: dict[int, str]
+    ) -> Exit:
+        tree = Tree(invocation_id, None, connection.pid, adopting=False)
+        tree.known = tracked
+        files = scratch.Scratch(self._scratch_paths[connection])
+        try:
+            report: dict[str, Any] = await asyncio.to_thread(stopping.stop, tree)
+        finally:
+            files.remove()
+        return Exit(lost=_describe(ending), survivors=report["survivors"])
+
+
+def _anchored(path: str) -> str:
+    """A relative setting means the server's directory, never the one that a run works in."""
+    return path if path.startswith("~") else os.path.abspath(path)
+
+
+def _describe(ending: Ending) -> str:
+    if ending.cause:
+        return f"The run's keeper process {ending.cause}."
+    if ending.returncode < 0:
+        return f"The run's keeper process was ended by {signals.name_of(-ending.returncode)}."
+    last_line = ending.words.rpartition("\n")[2] or f"exit code {ending.returncode}"
+    return f"The run's keeper process failed ({last_line})."

@@ -1,0 +1,26 @@
+"""How deep this server sits among subagents.
+
+The marker variable alone would not do: some CLIs start their MCP servers with an emptied
+environment.
+"""
+
+import os
+from collections.abc import Mapping
+
+from agentnave.adapters.posix.keeper import MARKER, TITLE
+from agentnave.adapters.posix.keeper.process_table import open_table
+
+
+def nesting_depth(environ: Mapping[str, str]) -> int:
+    """The number of keepers among this process's ancestors; at least 1 if the marker is set."""
+    table = open_table()
+    depth, below_was_keeper = 0, False
+    pid = os.getppid()
+    while pid > 0 and (entry := table.get(pid)):
+        arguments = table.arguments(pid)
+        is_keeper = arguments[-1:] == [TITLE] and "-I" in arguments
+        # On a remote machine, a keeper and its guardian are one level.
+        if is_keeper and not below_was_keeper:
+            depth += 1
+        pid, below_was_keeper = entry.parent, is_keeper
+    return max(depth, 1 if environ.get(MARKER) else 0)
