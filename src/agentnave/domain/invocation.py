@@ -1,0 +1,96 @@
+"""One run of one task, from its request to its result. Times are seconds since its start."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from agentnave.domain.event_log import EventLog
+from agentnave.domain.events import Event, Steered
+from agentnave.domain.failure import Failure
+from agentnave.domain.inbox import Inbox, Message
+from agentnave.domain.lifecycle import TRANSITIONS, Ending, Phase, Trigger
+from agentnave.domain.progress import Progress
+from agentnave.domain.provider import Profile
+from agentnave.domain.redaction import Redactor
+from agentnave.domain.request import Request
+from agentnave.domain.result import Result, Snapshot
+from agentnave.domain.text import one_line
+
+_ACTION_CHARS = 120
+
+
+class Invocation:
+    def __init__(
+        self, id: str, request: Request, profile: Profile, redactor: Redactor | None = None
+    ) -> None:
+        self.id = id
+        self.request = request
+        self.profile = profile
+        self.redactor = redactor or Redactor()
+        self.log = EventLog(self.redactor)
+        self.progress = Progress(request.session_id, self.log)
+        self.inbox = Inbox(request.prompt)
+        self.phase = Phase.QUEUED
+        self.ending: Ending | None = None
+        self.cause: Failure | None = None
+        """What went wrong, for an ending that did not come from the CLI's events."""
+        self.result: Result | None = None
+        self.notices: list[str] = []
+        """AgentNave's own warnings. They are apart from the CLI's, which could crowd them out."""
+        self._last_event_at: float | None = None
+
+    @property
+    def session_id(self) -> str | None:
+        return self.progress.session_id or self.request.session_id
+
+    def advance(self, trigger: Trigger) -> bool:
+        """False if the table has no such move: something else came first."""
+        phase = TRANSITIONS.get((self.phase, trigger))
+        self.phase = phase or self.phase
+        return phase is not None
+
+    def end(self, ending: Ending, cause: Failure | None = None) -> bool:
+        if not self.advance(Trigger.END):
+            return False
+        self.ending, self.cause = ending, cause
+        return True
+
+    def settle(self, result: Result) -> None:
+        if self.advance(Trigger.SETTLE):
+            self.result = result
+
+    def begin_turn(self, seconds: float) -> Message:
+        message = self.inbox.take()
+        self.progress.begin_turn()
+        self.request = self.request.with_model(message.model)
+        if message.delivery:
+            self.log.add(seconds, "message", message.text)
+        return message
+
+    def end_turn(self) -> None:
+        self.notices += self.inbox.end_turn(answered=self.progress.answer is not None)
+
+    def observe(self, events: Iterable[Event], seconds: float) -> None:
+        self._last_event_at = seconds
+        for event in events:
+            if type(event) is Steered:
+                self.inbox.settle(event)
+            else:
+                self.progress.apply(event, seconds)
+
+    def snapshot(self, seconds: float, queue_position: int | None = None) -> Snapshot:
+        progress = self.progress
+        action = progress.last_action
+        approval = None if self.ending else next(iter(progress.approvals.values()), None)
+        heard = self._last_event_at
+        return Snapshot(
+            phase=Phase.PREPARING if self.phase is Phase.QUEUED else self.phase,
+            elapsed_ms=round(seconds * 1000),
+            last_event_age_ms=None if heard is None else round((seconds - heard) * 1000),
+            session_id=progress.session_id,
+            last_action=action and one_line(self.redactor.likely(action), _ACTION_CHARS),
+            tool_calls=progress.tool_calls or None,
+            queue_position=queue_position,
+            retrying=progress.retrying,
+            approval=approval and replace(approval, detail=self.redactor.known(approval.detail)),
+            dialog=None if self.ending else progress.dialog,
+        )

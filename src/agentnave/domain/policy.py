@@ -1,0 +1,80 @@
+"""The operator's guards. No argument gets round one, and each refusal names its setting."""
+
+from dataclasses import dataclass
+
+from agentnave.domain.access import Access
+from agentnave.domain.errors import InvalidRequest, RequestError
+from agentnave.domain.provider import Profile
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    providers: tuple[str, ...]
+    """All that are known, the excluded ones too."""
+    excluded: frozenset[str] = frozenset()
+    max_access: Access = Access.ASK
+    max_depth: int = 1
+
+    @property
+    def permitted(self) -> tuple[str, ...]:
+        return tuple(name for name in self.providers if name not in self.excluded)
+
+    @property
+    def provider_lists(self) -> str:
+        return (
+            f"Permitted providers: {', '.join(self.permitted) or 'none'}. "
+            f"Excluded providers: {', '.join(sorted(self.excluded)) or 'none'}."
+        )
+
+    def check_provider(self, name: str) -> None:
+        if name not in self.providers:
+            raise InvalidRequest(f"provider must be one of {', '.join(self.providers)}")
+        if name in self.excluded:
+            raise RequestError(
+                f"Provider {name} is excluded by this host (AGENTNAVE_EXCLUDED_PROVIDERS). "
+                f"{self.provider_lists} Choose a permitted one and retry."
+            )
+
+    def check_depth(self, depth: int) -> None:
+        if depth >= self.max_depth:
+            raise RequestError(
+                f"You are a subagent yourself, and AGENTNAVE_MAX_DEPTH={self.max_depth} forbids "
+                "starting another. Do not retry; do the task yourself."
+            )
+
+    def allows(self, level: Access) -> bool:
+        return not level.exceeds(self.max_access)
+
+    def grant(self, asked: Access, needed_by_options: Access | None, profile: Profile) -> Access:
+        """The level at which a run will work."""
+        self._check_ceiling(asked, f'access "{asked}"')
+        if needed_by_options:
+            self._check_ceiling(needed_by_options, f'provider_options worth "{needed_by_options}"')
+        level = asked
+        if asked is Access.INHERIT and Access.ASK.exceeds(self.max_access):
+            level = self.max_access
+        if level not in profile.access:
+            raise InvalidRequest(self._not_offered(level, asked, profile))
+        if needed_by_options and needed_by_options.exceeds(level):
+            raise InvalidRequest(
+                f'provider_options amount to "{needed_by_options}", which conflicts with access '
+                f'"{level}"; drop one of the two'
+            )
+        return level
+
+    def _check_ceiling(self, level: Access, what: str) -> None:
+        if not self.allows(level):
+            raise InvalidRequest(
+                f"{what} is above this server's AGENTNAVE_MAX_ACCESS={self.max_access}; use access "
+                f'"{self.max_access}", or ask the user to raise that setting'
+            )
+
+    def _not_offered(self, level: Access, asked: Access, profile: Profile) -> str:
+        usable = [
+            other
+            for other in profile.access
+            if self.allows(other) and not (other is Access.INHERIT and level is not asked)
+        ]
+        why = "" if level is asked else ", which AGENTNAVE_MAX_ACCESS imposes"
+        way_out = f"use {', '.join(usable)} or another provider" if usable else "use another one"
+        return f'{profile.name} cannot honour access "{level}"{why}; {way_out}'

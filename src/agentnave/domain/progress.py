@@ -1,0 +1,163 @@
+"""All that a run's events add up to. Its size is bounded, however many events there are."""
+
+from agentnave.domain import events as ev
+from agentnave.domain.answer import TurnText
+from agentnave.domain.event_log import KEPT_CHARS, EventLog
+from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.usage import Usage
+
+_MOST_NOTES = 50
+
+# A CLI may still print while it is being stopped; that must not alter a turn that has ended.
+_AFTER_TURN = (ev.SessionOpened, ev.Described, ev.Spent, ev.ToolDenied, ev.Warned)
+
+
+class Progress:
+    def __init__(self, session_to_resume: str | None, log: EventLog) -> None:
+        self._log = log
+        self._expected_session = session_to_resume
+        self._usage = Usage()
+        self._gaps: frozenset[str] = frozenset()
+        self._unlogged_since: float | None = None
+        self._action: tuple[str, str] | None = None
+        self.session_id: str | None = None
+        self.facts = ev.Described()
+        self.text = TurnText()
+        self.turn_end: ev.TurnEnded | None = None
+        self.failure: Failure | None = None
+        self.retrying: ev.Retrying | None = None
+        self.was_rate_limited = False
+        self.approvals: dict[str, ev.ApprovalRequested] = {}
+        self.dialog: str | None = None
+        self.tool_calls = 0
+        self.denied_tools: list[str] = []
+        self.warnings: list[str] = []
+        self.earlier_outputs: list[str] = []
+
+    @property
+    def usage(self) -> Usage:
+        return self._usage.without(self._gaps)
+
+    @property
+    def answer(self) -> str | None:
+        """None unless the turn ran to its end."""
+        end = self.turn_end
+        if end is None or end.interrupted or self.failure:
+            return None
+        return self.text.answer(end.answer) or end.structured or ""
+
+    @property
+    def last_action(self) -> str | None:
+        if self._unlogged_since is not None:
+            return f"said: {self.text.last_message[:KEPT_CHARS]}"
+        return self._action and ": ".join(self._action)
+
+    def begin_turn(self) -> None:
+        if earlier := self.answer:
+            self.earlier_outputs.append(earlier)
+        self.flush_log()
+        self._expected_session = self.session_id or self._expected_session
+        self.text = TurnText()
+        self.turn_end = self.failure = self.retrying = None
+        self.approvals.clear()
+
+    def warn(self, text: str) -> None:
+        _add_note(self.warnings, text)
+
+    def flush_log(self) -> None:
+        """Log the open message. That waits for its end, since it may stream in word by word."""
+        if self._unlogged_since is not None:
+            self._record(self._unlogged_since, "said", self.text.last_message)
+            self._unlogged_since = None
+
+    def apply(self, event: ev.Event, seconds: float) -> None:
+        if self.turn_end and not isinstance(event, _AFTER_TURN):
+            return
+        match event:
+            case ev.Said():
+                if not event.text:
+                    return
+                if not event.continues:
+                    self.flush_log()
+                self.text.add(event.text, event.continues)
+                self._unlogged_since = seconds
+                self.retrying = None
+            case ev.Spent():
+                self._usage += event.usage
+                self._gaps |= event.gaps
+            case ev.Described():
+                self.facts = ev.Described(
+                    event.model or self.facts.model,
+                    event.auth_source or self.facts.auth_source,
+                    event.transcript_path or self.facts.transcript_path,
+                )
+            case ev.SessionOpened():
+                self._open_session(event.session_id, seconds)
+            case _:
+                self.flush_log()
+                self._apply_step(event, seconds)
+
+    def _apply_step(self, event: ev.Event, seconds: float) -> None:
+        match event:
+            case ev.ToolStarted(tool, detail):
+                self.tool_calls += 1
+                self.text.is_open = False
+                self.retrying = None
+                self._record(seconds, "tool", f"{tool} {detail[:KEPT_CHARS]}")
+            case ev.ToolDenied(tool):
+                _add_note(self.denied_tools, tool)
+                self._record(seconds, "denied", tool)
+            case ev.ApprovalRequested(request_id, tool, detail):
+                self.approvals[request_id] = event
+                self._record(seconds, "asks", f"{tool} {detail[:KEPT_CHARS]}")
+            case ev.ApprovalWithdrawn(request_id):
+                self.approvals.pop(request_id, None)
+            case ev.DialogChanged(reason):
+                self.dialog = reason
+                self._log.add(seconds, "dialog", reason or "closed")
+            case ev.Retrying(reason, attempt):
+                self.retrying = event
+                self.was_rate_limited |= reason is Reason.RATE_LIMITED
+                self._record(seconds, "retrying", f"{reason}, attempt {attempt}")
+            case ev.Warned(text):
+                self.warn(text)
+                self._log.add(seconds, "warning", text)
+            case ev.Answered(answer):
+                if earlier := self.text.answer(answer):
+                    self.earlier_outputs.append(earlier)
+                self.text = TurnText()
+            case ev.AwaitingBackground(answer, work):
+                self.text.hold(answer)
+                self._record(seconds, "waiting", f"for background work: {work}")
+            case ev.Failed(failure):
+                self.failure = self.failure or failure
+                self._record(seconds, "failed", failure.message)
+            case ev.TurnEnded():
+                self.turn_end = event
+                self.approvals.clear()
+                self.dialog = None
+                if not event.interrupted:
+                    self.retrying = None
+                self._log.add(seconds, "turn", "interrupted" if event.interrupted else "ended")
+            case _:
+                pass
+
+    def _open_session(self, session_id: str, seconds: float) -> None:
+        if not session_id or session_id == self.session_id:
+            return
+        if self._expected_session in (None, session_id):
+            self.session_id = session_id
+            self._log.add(seconds, "session", session_id)
+            return
+        message = f"The CLI did not find session {self._expected_session} and began a new one."
+        self.apply(ev.Failed(Failure(Reason.SESSION_NOT_FOUND, message)), seconds)
+        self.apply(ev.TurnEnded(interrupted=True), seconds)
+
+    def _record(self, seconds: float, kind: str, text: str) -> None:
+        self._action = (kind, text[:KEPT_CHARS])
+        self._log.add(seconds, *self._action)
+
+
+def _add_note(notes: list[str], text: str) -> None:
+    if (note := text[:KEPT_CHARS]) not in notes and len(notes) < _MOST_NOTES:
+        notes.append(note)

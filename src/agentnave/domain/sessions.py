@@ -1,0 +1,54 @@
+"""Which session a request continues, and where it may do so."""
+
+from collections.abc import Sequence
+
+from agentnave.domain.errors import InvalidRequest, SessionBusy
+from agentnave.domain.provider import Profile
+from agentnave.domain.record import RunSummary
+
+_MOST_CANDIDATES = 5
+
+
+def latest_run(recent: Sequence[RunSummary]) -> RunSummary:
+    """The run that `latest` means, given a directory's runs, newest first. It never guesses."""
+    runs = [run for run in recent if run.session_id or run.status is None]
+    if not runs:
+        raise InvalidRequest(
+            'session_id "latest" found no session of this provider in this cwd; '
+            "take one from list_agents, or leave session_id out"
+        )
+    newest = runs[0]
+    rivals = [
+        run
+        for run in runs[1:]
+        if (run.ended_at is None or run.ended_at > newest.started_at)
+        and (run.session_id != newest.session_id or run.session_id is None)
+    ]
+    if rivals:
+        named = ", ".join(map(_describe, [newest, *rivals][:_MOST_CANDIDATES]))
+        raise InvalidRequest(f'session_id "latest" is ambiguous, as runs overlapped; pick {named}')
+    if newest.status is None:
+        raise SessionBusy(newest.id)
+    return newest
+
+
+def remote_for(asked: str | None, previous: RunSummary | None) -> str | None:
+    if previous is None:
+        return asked
+    if asked not in (None, previous.remote):
+        home = f'remote "{previous.remote}"' if previous.remote else "this machine"
+        raise InvalidRequest(f"that session lives on {home}; leave remote out")
+    return previous.remote
+
+
+def check_directory(cwd: str, previous: RunSummary | None, profile: Profile) -> None:
+    if previous and previous.cwd != cwd and not profile.abilities.resume_elsewhere:
+        raise InvalidRequest(
+            f"{profile.name} can resume that session only in {previous.cwd}; "
+            "use that cwd, or leave session_id out"
+        )
+
+
+def _describe(run: RunSummary) -> str:
+    name = run.session_id or f"invocation {run.id}"
+    return f"{name} ({run.label})" if run.label else name

@@ -1,0 +1,49 @@
+"""Small rules about text that several layers share."""
+
+import json
+import re
+
+from agentnave.domain.errors import InvalidRequest
+
+_ANSI_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+
+
+def one_line(text: str, limit: int) -> str:
+    line = " ".join(text[: limit * 8].split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def without_colours(text: str) -> str:
+    return _ANSI_SEQUENCE.sub("", text)
+
+
+def clip_to_bytes(text: str, limit: int) -> str:
+    if len(text) * 4 <= limit:
+        return text
+    return text.encode(errors="replace")[:limit].decode(errors="ignore")
+
+
+def json_size(text: str) -> int:
+    """The characters that `text` takes inside a JSON string."""
+    return len(json.dumps(text, ensure_ascii=False)) - 2
+
+
+def prefix_within(text: str, room: int) -> str:
+    """A long start of `text` whose `json_size` is at most `room`."""
+    prefix = text[: max(room, 0)]
+    while (size := json_size(prefix)) > max(room, 0):
+        prefix = prefix[: len(prefix) * room // size]
+    return prefix
+
+
+def decode_prompt_file(path: str, data: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and any line ends."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise InvalidRequest(
+            f"prompt_file {path} is binary, or not in UTF-8 or UTF-16; save it as UTF-8 text"
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n")

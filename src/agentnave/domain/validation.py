@@ -1,0 +1,74 @@
+"""Checks on a caller's values that need nothing but the values."""
+
+import math
+import re
+from collections.abc import Mapping
+
+from agentnave.domain import limits
+from agentnave.domain.errors import InvalidRequest
+from agentnave.domain.provider import OptionKind, Profile
+from agentnave.domain.request import OptionValue, Task
+
+_CONTROL_OR_SURROGATE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+
+
+def check_task(task: Task, profile: Profile) -> None:
+    check_prompt("prompt", task.prompt, profile)
+    if task.session_id is not None:
+        _check_argument("session_id", task.session_id, limits.SESSION_ID_CHARS)
+    if not 0 < task.timeout_seconds <= limits.TIMEOUT_SECONDS:
+        raise InvalidRequest(f"timeout_seconds must be above 0, at most {limits.TIMEOUT_SECONDS}")
+    if task.label is not None:
+        _check_line("label", task.label, limits.LABEL_CHARS)
+    check_options(task.provider_options or {}, profile)
+
+
+def check_prompt(name: str, text: str, profile: Profile) -> None:
+    limit = profile.prompt_bytes
+    try:
+        is_too_long = len(text) > limit or len(text.encode()) > limit
+    except UnicodeEncodeError:
+        raise InvalidRequest(f"{name} is not valid Unicode") from None
+    if is_too_long:
+        raise InvalidRequest(
+            f"{name} is over {profile.name}'s limit of {limit} bytes; "
+            "put the bulk in a file and tell the agent to read it"
+        )
+    if not text.strip():
+        raise InvalidRequest(f"{name} must not be blank")
+
+
+def check_options(options: Mapping[str, OptionValue], profile: Profile) -> None:
+    for key, value in options.items():
+        if (kind := profile.options.get(key)) is None:
+            known = ", ".join(profile.options) or "no options"
+            raise InvalidRequest(f"{profile.name} has no option {key[:80]!r}; it takes {known}")
+        if not _is_of_kind(value, kind):
+            raise InvalidRequest(f"provider_options.{key} must be a {kind}")
+        if isinstance(value, str):
+            _check_argument(f"provider_options.{key}", value, limits.OPTION_CHARS)
+
+
+def _is_of_kind(value: OptionValue, kind: OptionKind) -> bool:
+    if kind is OptionKind.BOOLEAN or isinstance(value, bool):
+        return kind is OptionKind.BOOLEAN and isinstance(value, bool)
+    if kind is OptionKind.TEXT:
+        return True
+    # The base contract lets a number arrive as a string.
+    try:
+        number = int(str(value)) if kind is OptionKind.COUNT else float(value)
+        return math.isfinite(number) and number > 0
+    except (ValueError, OverflowError):
+        return False
+
+
+def _check_argument(name: str, value: str, limit: int) -> None:
+    """For a value that may end up on a command line."""
+    _check_line(name, value, limit)
+    if value.lstrip().startswith("-"):
+        raise InvalidRequest(f'{name} must not start with "-"')
+
+
+def _check_line(name: str, value: str, limit: int) -> None:
+    if len(value) > limit or not value.strip() or _CONTROL_OR_SURROGATE.search(value):
+        raise InvalidRequest(f"{name} must be one line of 1 to {limit} characters")

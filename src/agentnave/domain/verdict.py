@@ -1,0 +1,182 @@
+"""The one reducer from a run's events and its exit to its result.
+
+Exit codes mislead in every CLI, so they count only when the CLI left in mid-turn. The model's own
+words never count.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+from agentnave.domain import limits
+from agentnave.domain.access import Access
+from agentnave.domain.failure import Exit, Failure, Reason
+from agentnave.domain.hints import hint_for
+from agentnave.domain.invocation import Invocation
+from agentnave.domain.lifecycle import Ending
+from agentnave.domain.result import Error, ErrorCode, Result, Status
+from agentnave.domain.text import clip_to_bytes, one_line
+
+_MESSAGE_CHARS = 512
+_DETAILS_CHARS = 1500
+_NEEDS_A_PERSON = {Reason.NOT_SIGNED_IN, Reason.PERMISSION_DENIED, Reason.REFUSED}
+# A CLI that catches one of these, or a wrapper around one that died of it, exits with 128 + n.
+_SIGNAL_EXITS = {129: "SIGHUP", 130: "SIGINT", 134: "SIGABRT", 137: "SIGKILL", 143: "SIGTERM"}
+
+
+@dataclass(frozen=True, slots=True)
+class Aftermath:
+    """What was learnt once the run had ended."""
+
+    seconds: float = 0
+    wall_time: float = 0
+    exit: Exit = field(default_factory=Exit)
+    stderr: str = ""
+    structured_json: str | None = None
+    schema_mismatch: str | None = None
+    changed_files: tuple[str, ...] | None = None
+    transcript_path: str | None = None
+
+
+def decide(invocation: Invocation, aftermath: Aftermath) -> Result:
+    progress, redactor = invocation.progress, invocation.redactor
+    status, error = _judge(invocation, aftermath)
+    answer = progress.answer
+    text = redactor.known(progress.text.so_far if answer is None else answer)
+    output = clip_to_bytes(text, limits.ANSWER_BYTES)
+    warnings = [*invocation.notices, *_exit_warnings(invocation, aftermath), *progress.warnings]
+    if is_cut := len(output) < len(text):
+        warnings.append("The answer was longer than 8 MiB; the rest was not kept.")
+    return Result(
+        status=status,
+        provider=invocation.request.provider,
+        output=output,
+        session_id=invocation.session_id,
+        duration_ms=round(aftermath.seconds * 1000),
+        provider_usage=progress.usage,
+        error=error,
+        partial=answer is None and bool(output),
+        output_truncated=is_cut,
+        structured_json=aftermath.structured_json,
+        model=progress.facts.model,
+        auth_source=progress.facts.auth_source and redactor.likely(progress.facts.auth_source),
+        transcript_path=progress.facts.transcript_path or aftermath.transcript_path,
+        denied_tools=tuple(map(redactor.likely, progress.denied_tools)),
+        changed_files=aftermath.changed_files,
+        earlier_outputs=tuple(
+            clip_to_bytes(redactor.known(earlier), limits.ANSWER_BYTES)
+            for earlier in progress.earlier_outputs
+        ),
+        warnings=tuple(map(redactor.likely, warnings)),
+    )
+
+
+def _judge(invocation: Invocation, aftermath: Aftermath) -> tuple[Status, Error | None]:
+    cause, lost = invocation.cause, aftermath.exit.lost
+    match invocation.ending:
+        case Ending.CANCELLED:
+            return _stopped(invocation, Status.CANCELLED, "The run was cancelled.")
+        case Ending.SHUTDOWN:
+            return _stopped(invocation, Status.CANCELLED, "The server shut down.")
+        case Ending.TIMED_OUT:
+            limit = invocation.request.timeout_seconds
+            return _stopped(invocation, Status.TIMED_OUT, f"timeout_seconds ({limit:g}) ran out.")
+        case Ending.LAUNCH_FAILED if cause:
+            return Status.FAILED, _error(invocation, aftermath, cause, ErrorCode.LAUNCH_ERROR)
+        case Ending.OVERFLOWED:
+            return Status.FAILED, Error(
+                ErrorCode.OUTPUT_LIMIT_EXCEEDED,
+                "The CLI printed a line longer than 64 MiB.",
+                "Retry, and ask for large output to be written to a file.",
+            )
+        case Ending.BROKE if cause:
+            return _supervision_lost(invocation, cause.message)
+        case Ending.EXITED if lost:
+            return _supervision_lost(invocation, lost)
+        case _:
+            return _judge_turn(invocation, aftermath)
+
+
+def _judge_turn(invocation: Invocation, aftermath: Aftermath) -> tuple[Status, Error | None]:
+    progress = invocation.progress
+    answer = (progress.answer or "").strip()
+    denial_is_expected = invocation.request.access is Access.READ_ONLY and answer
+    if progress.failure:
+        failure = progress.failure
+    elif progress.turn_end is None:
+        failure = _left_early(invocation, aftermath.exit)
+    elif progress.denied_tools and not denial_is_expected:
+        failure = Failure(Reason.PERMISSION_DENIED, f"Denied: {', '.join(progress.denied_tools)}.")
+    elif progress.turn_end.interrupted:
+        return _stopped(invocation, Status.CANCELLED, "The turn was interrupted from outside.")
+    elif not answer:
+        failure = Failure(Reason.EMPTY_ANSWER, "The CLI reported success, but gave no answer.")
+    elif aftermath.schema_mismatch:
+        failure = Failure(Reason.SCHEMA_MISMATCH, aftermath.schema_mismatch)
+    else:
+        return Status.SUCCEEDED, None
+    status = Status.BLOCKED if failure.reason in _NEEDS_A_PERSON else Status.FAILED
+    return status, _error(invocation, aftermath, failure, ErrorCode.PROVIDER_ERROR)
+
+
+def _left_early(invocation: Invocation, exit: Exit) -> Failure:
+    if signal := exit.signal or _SIGNAL_EXITS.get(exit.code or 0):
+        return Failure(Reason.CRASHED, f"The CLI was ended by {signal}.")
+    progress = invocation.progress
+    if exit.code == 0 and not (progress.tool_calls or progress.text.so_far):
+        return Failure(Reason.EMPTY_ANSWER, "The CLI exited with code 0 and gave no answer.")
+    return Failure(Reason.CRASHED, f"The CLI exited with code {exit.code} before its turn ended.")
+
+
+def _error(
+    invocation: Invocation, aftermath: Aftermath, failure: Failure, code: ErrorCode
+) -> Error:
+    delay = failure.retry_after_seconds
+    if failure.resets_at is not None:
+        delay = failure.resets_at - aftermath.wall_time
+    # The list of places where an executable was sought is long, and is the point of its message.
+    room = _MESSAGE_CHARS if code is ErrorCode.PROVIDER_ERROR else _DETAILS_CHARS
+    return Error(
+        code,
+        one_line(invocation.redactor.likely(failure.message), room) or "The CLI gave no reason.",
+        failure.hint or hint_for(failure.reason, invocation.profile, invocation.request.access),
+        details=aftermath.stderr.strip()[-_DETAILS_CHARS:] or None,
+        reason=failure.reason,
+        retry_after_seconds=None if delay is None else max(0, math.ceil(delay)),
+    )
+
+
+def _stopped(invocation: Invocation, status: Status, message: str) -> tuple[Status, Error]:
+    retrying = invocation.progress.retrying
+    if retrying:
+        hint = hint_for(retrying.reason, invocation.profile, invocation.request.access)
+    elif status is Status.TIMED_OUT:
+        hint = f"{_how_to_go_on(invocation)} start_agent takes a longer timeout_seconds."
+    else:
+        hint = _how_to_go_on(invocation)
+    return status, Error(ErrorCode(status), message, hint, reason=retrying and retrying.reason)
+
+
+def _supervision_lost(invocation: Invocation, message: str) -> tuple[Status, Error]:
+    return Status.FAILED, Error(
+        ErrorCode.SUPERVISION_LOST,
+        one_line(invocation.redactor.likely(message), _MESSAGE_CHARS),
+        f"Check cwd for half-done work. {_how_to_go_on(invocation)}",
+    )
+
+
+def _how_to_go_on(invocation: Invocation) -> str:
+    if invocation.session_id:
+        return "send_agent continues the session."
+    return "No session began; use start_agent to try again."
+
+
+def _exit_warnings(invocation: Invocation, aftermath: Aftermath) -> list[str]:
+    exit = aftermath.exit
+    warnings: list[str] = []
+    if exit.leftovers and invocation.ending in (Ending.COMPLETED, Ending.EXITED):
+        warnings.append(f"Ended background processes left behind: {', '.join(exit.leftovers)}.")
+    if exit.survivors:
+        warnings.append(f"Could not end these; tell the user: {', '.join(exit.survivors)}.")
+    if exit.lost and invocation.ending is not Ending.EXITED:
+        warnings.append(exit.lost)
+    return warnings
