@@ -8,10 +8,10 @@ import json
 import re
 import signal
 import sys
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError
-from jsonschema.exceptions import best_match
+from jsonschema.exceptions import best_match  # pyright: ignore[reportUnknownVariableType]
 from jsonschema.validators import validator_for
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
@@ -67,7 +67,7 @@ def _worst_error(schema: Any, value: Any) -> ValidationError | None:
     # Without a registry of our own, jsonschema downloads what it cannot resolve.
     errors = _draft(schema)(schema, registry=Registry[Any]()).iter_errors(value)
     first = next(errors, None)
-    return best_match([first]) if first else None
+    return cast(ValidationError, best_match([first])) if first else None
 
 
 def _resolve_references(resource: Resource[Any], resolver: Any, seen: set[int]) -> None:
