@@ -1,0 +1,1 @@
+"""The opt-in journal: one SQLite database that several servers share."""

@@ -1,0 +1,70 @@
+"""Opening the state directory: private files, the format check, and this server's presence."""
+
+import errno
+import fcntl
+import os
+import sqlite3
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from agentnave.adapters.sqlite import schema
+from agentnave.adapters.sqlite.presence import Presence
+from agentnave.domain.limits import MIB
+
+FILE_NAME = "journal.sqlite3"
+_BUSY_SECONDS = 10
+_SETTINGS = (
+    "journal_mode = WAL",
+    f"journal_size_limit = {16 * MIB}",
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    "temp_store = MEMORY",
+)
+
+
+class StateDirectory:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.presence = Presence(self.path / "servers")
+        self._checked = False
+
+    def connect(self) -> sqlite3.Connection:
+        """A connection for one thread at a time, with no implicit transactions."""
+        file = self.path / FILE_NAME
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with ExitStack() as opening, ExitStack() as on_failure:
+            lock = os.open(self.path, os.O_RDONLY)
+            opening.callback(os.close, lock)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not self._checked:
+                _prepare(file)
+            connection = sqlite3.connect(
+                file, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            on_failure.callback(connection.close)
+            for setting in _SETTINGS:
+                connection.execute(f"PRAGMA {setting}")
+            schema.migrate(connection, len(schema.MIGRATIONS))
+            self.presence.announce()
+            self._checked = True
+            on_failure.pop_all()
+        return connection
+
+
+def may_pass(error: OSError | sqlite3.Error) -> bool:
+    """A full or busy disk, as opposed to a directory that will never work."""
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    name: str = getattr(error, "sqlite_errorname", "")
+    return name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY"))
+
+
+def _prepare(file: Path) -> None:
+    # An existing file is never opened here: closing it would drop this process's SQLite locks.
+    with suppress(FileExistsError):
+        os.close(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+    schema.inspect(file)
+    # SQLite gives new companion files the mode of the database.
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            os.chmod(f"{file}{suffix}", 0o600)

@@ -1,0 +1,50 @@
+"""Which servers are alive. Each holds a lock on a file of its own for as long as it runs.
+
+The kernel drops the lock however the process ends, and a name is never used twice. A process id
+would be neither: it is reused, and means nothing in another container.
+"""
+
+import fcntl
+import os
+import uuid
+from pathlib import Path
+
+
+class Presence:
+    def __init__(self, folder: Path) -> None:
+        self.name = uuid.uuid4().hex
+        self._folder = folder
+        self._held: int | None = None
+
+    def announce(self) -> None:
+        """Call under the directory's lock, or a file not yet locked would be swept as dead."""
+        if self._held is not None:
+            return
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        for file in self._folder.glob("*.lock"):
+            if self.is_gone(file.stem):
+                file.unlink(missing_ok=True)
+        self._held = os.open(self._file(self.name), os.O_RDWR | os.O_CREAT, 0o600)
+        fcntl.flock(self._held, fcntl.LOCK_EX)
+
+    def withdraw(self) -> None:
+        if self._held is not None:
+            self._file(self.name).unlink(missing_ok=True)
+            os.close(self._held)
+            self._held = None
+
+    def is_gone(self, server: str) -> bool:
+        if server == self.name:
+            return False
+        try:
+            with self._file(server).open("rb") as file:
+                # Shared, so that two who ask at once do not take each other for the owner.
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except FileNotFoundError:
+            return True
+        except BlockingIOError:
+            return False
+        return True
+
+    def _file(self, server: str) -> Path:
+        return self._folder / f"{server}.lock"

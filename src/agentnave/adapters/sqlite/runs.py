@@ -1,0 +1,129 @@
+"""The SQL for runs. Everything here runs on one of the database's threads.
+
+A crash is never written down: a run has crashed when it has no result and its server is gone.
+So it reads correctly on a full disk, and a run that outlived its server can be adopted again.
+"""
+
+import sqlite3
+from collections.abc import Container
+from dataclasses import replace
+from typing import Any
+
+from agentnave.adapters.sqlite import rows
+from agentnave.adapters.sqlite.presence import Presence
+from agentnave.domain import limits
+from agentnave.domain.errors import SessionBusy
+from agentnave.domain.record import RunRecord, RunSummary
+from agentnave.domain.usage import FIGURES, Usage, UsageTotals
+
+CRASHED = "(status IS NULL AND instr(:gone, server) > 0)"
+ENDED = f"(status IS NOT NULL OR {CRASHED})"
+LIVE = "(status IS NULL AND instr(:gone, server) = 0)"
+
+
+class Runs:
+    def __init__(self, connection: sqlite3.Connection, presence: Presence) -> None:
+        self._connection = connection
+        self._presence = presence
+
+    def add(self, record: RunRecord, ended_here: Container[str]) -> None:
+        """`ended_here` are runs whose result could not be written; they hold no session."""
+        holders = self._query(
+            f"SELECT id FROM runs WHERE {LIVE} AND (id = :id OR "
+            "provider = :provider AND session_id = :session_id AND remote IS :remote)",
+            **rows.columns(record),
+        )
+        for (holder,) in holders:
+            if holder not in ended_here:
+                raise SessionBusy(holder)
+        # A result stays, even if a server that missed it takes the run for one to adopt.
+        if not self._query("SELECT 1 FROM runs WHERE id = :id AND status NOTNULL", id=record.id):
+            self.save(record)
+
+    def note(self, record: RunRecord) -> None:
+        ours = "SELECT 1 FROM runs WHERE id = ? AND status IS NULL AND server = ?"
+        if self._connection.execute(ours, (record.id, self._presence.name)).fetchall():
+            self.save(record, with_request=False)
+
+    def save(self, record: RunRecord, *, with_request: bool = True) -> None:
+        execute = self._connection.execute
+        values = rows.columns(record) | {"server": self._presence.name}
+        execute(
+            f"INSERT INTO runs ({', '.join(values)}) VALUES (:{', :'.join(values)}) "
+            f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = :{name}' for name in values)}",
+            values,
+        )
+        documents = {"states": rows.state_json(record)}
+        if with_request:
+            documents["requests"] = rows.request_json(record)
+        for table, document in documents.items():
+            execute(
+                f"INSERT INTO {table} SELECT position, ? FROM runs WHERE id = ? ON CONFLICT "
+                "(position) DO UPDATE SET json = excluded.json WHERE json != excluded.json",
+                (document, record.id),
+            )
+
+    def mark_sent(self, run_id: str) -> None:
+        self._connection.execute("UPDATE runs SET sent = 1 WHERE id = ? AND NOT sent", (run_id,))
+
+    def get(self, run_id: str) -> RunRecord | None:
+        for request, state, crashed in self._query(
+            f"SELECT requests.json, states.json, {CRASHED} FROM runs "
+            "JOIN requests USING (position) JOIN states USING (position) WHERE id = :id",
+            id=run_id,
+        ):
+            record = rows.to_record(request, state)
+            return replace(record, result=record.result_after_crash()) if crashed else record
+        return None
+
+    def is_live(self, run_id: str) -> bool:
+        return bool(self._query(f"SELECT 1 FROM runs WHERE id = :id AND {LIVE}", id=run_id))
+
+    def newest(self, where: str, limit: int, **values: Any) -> list[tuple[int, RunSummary]]:
+        found = self._query(
+            f"SELECT position, {CRASHED}, {rows.SUMMARY_COLUMNS} FROM runs "
+            f"WHERE {where} ORDER BY position DESC LIMIT :limit",
+            limit=limit,
+            **values,
+        )
+        return [(row[0], rows.to_summary(row[2:], crashed=row[1])) for row in found]
+
+    def usage(self) -> UsageTotals:
+        sums = ", ".join(f"total({name}), count({name})" for name in FIGURES)
+        [(runs, *figures)] = self._query(f"SELECT count(*), {sums} FROM runs WHERE {ENDED}")
+        known: dict[str, Any] = {}
+        incomplete: list[str] = []
+        for name, total, reported in zip(FIGURES, figures[::2], figures[1::2], strict=True):
+            if reported:
+                known[name] = round(total, 10) if name == "total_cost_usd" else int(total)
+            if reported < runs:
+                incomplete.append(name)
+        return UsageTotals(Usage(**known), tuple(incomplete))
+
+    def ended_before(self, moment: float) -> list[str]:
+        old = f"SELECT id FROM runs WHERE updated_at <= :moment AND {ENDED} ORDER BY updated_at"
+        return [run_id for (run_id,) in self._query(old, moment=moment)]
+
+    def surplus(self, keep: int) -> list[str]:
+        """Ended runs past the newest `keep`, but for results that a live server has yet to send."""
+        found = self._query(
+            "SELECT id, sent, server FROM runs WHERE position IN "
+            f"(SELECT position FROM runs WHERE {ENDED} ORDER BY updated_at DESC "
+            "LIMIT -1 OFFSET :keep) ORDER BY updated_at DESC",
+            keep=keep,
+        )
+        alive = {name for name in {row[2] for row in found} if not self._presence.is_gone(name)}
+        awaited = [run_id for run_id, sent, server in found if not sent and server in alive]
+        spared = set(awaited[: limits.KEPT_RESULTS])
+        return [row[0] for row in found if row[0] not in spared]
+
+    def delete(self, run_ids: list[str]) -> list[str]:
+        self._connection.executemany("DELETE FROM runs WHERE id = ?", zip(run_ids))
+        return run_ids
+
+    def _query(self, sql: str, **values: Any) -> list[Any]:
+        # Who is gone is settled before the query takes its snapshot. The other way round, a
+        # server that finished a run and left in between would seem to have crashed.
+        servers = self._connection.execute("SELECT DISTINCT server FROM runs WHERE status IS NULL")
+        gone = ",".join(name for (name,) in servers.fetchall() if self._presence.is_gone(name))
+        return self._connection.execute(sql, values | {"gone": gone}).fetchall()

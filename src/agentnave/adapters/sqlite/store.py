@@ -1,0 +1,141 @@
+"""The journal as a `RunStore` and a `RunPruner`."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from agentnave.adapters.run_cursor import page_of, position_of
+from agentnave.adapters.sqlite.database import Database
+from agentnave.adapters.sqlite.rows import storable
+from agentnave.adapters.sqlite.runs import ENDED, LIVE, Runs
+from agentnave.application.ports.store import RunPage, StoreError
+from agentnave.domain import limits
+from agentnave.domain.record import RunRecord, RunSummary
+from agentnave.domain.usage import UsageTotals
+
+_DAY_SECONDS = 86400
+_RETRY_SECONDS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Retention:
+    runs: int
+    days: float
+
+
+class SqliteStore:
+    def __init__(
+        self, database: Database, retention: Retention, wall: Callable[[], float] = time.time
+    ) -> None:
+        self._database = database
+        self._retention = retention
+        self._wall = wall
+        self._unsaved: dict[str, RunRecord] = {}
+        self._retrying: asyncio.Task[None] | None = None
+
+    async def add(self, record: RunRecord) -> None:
+        """Adding the id of a crashed run makes it live again, as this server's."""
+        ended = set(self._unsaved)
+        await self._database.write(lambda db: self._runs(db).add(record, ended), durable=False)
+
+    def note(self, record: RunRecord) -> None:
+        self._database.write_later(("note", record.id), lambda db: self._runs(db).note(record))
+
+    async def finish(self, record: RunRecord) -> None:
+        def save(db: sqlite3.Connection) -> None:
+            self._runs(db).save(record)
+            self._expire(db, sparing=record.id)
+
+        try:
+            await self._database.write(save)
+        except StoreError:
+            self._retry_later(record)
+            raise
+
+    def mark_sent(self, invocation_id: str) -> None:
+        self._database.write_later(
+            ("sent", invocation_id), lambda db: self._runs(db).mark_sent(invocation_id)
+        )
+
+    async def get(self, invocation_id: str) -> RunRecord | None:
+        if record := self._unsaved.get(invocation_id):
+            return record
+        run_id = storable(invocation_id) or ""
+        return await self._database.read(lambda db: self._runs(db).get(run_id))
+
+    async def wait_for_result(self, invocation_id: str) -> None:
+        run_id = storable(invocation_id) or ""
+        await self._database.read_until(
+            lambda db: run_id in self._unsaved or not self._runs(db).is_live(run_id)
+        )
+
+    async def page(self, *, finished: bool | None, limit: int, cursor: str | None) -> RunPage:
+        state = {None: "1", True: ENDED, False: LIVE}[finished]
+        where = f"position < :before AND {state}"
+        return page_of(await self._newest(where, limit + 1, before=position_of(cursor)), limit)
+
+    async def usage(self) -> UsageTotals:
+        return await self._database.read(lambda db: self._runs(db).usage())
+
+    async def last_on_session(self, provider: str, session_id: str) -> RunSummary | None:
+        where = "provider = :provider AND session_id = :session"
+        found = await self._newest(where, 1, provider=provider, session=storable(session_id))
+        return found[0][1] if found else None
+
+    async def recent_in(
+        self, provider: str, cwd: str, remote: str | None, limit: int
+    ) -> Sequence[RunSummary]:
+        where = "provider = :provider AND cwd = :cwd AND remote IS :remote"
+        found = await self._newest(
+            where, limit, provider=provider, cwd=storable(cwd), remote=remote
+        )
+        return [run for _, run in found]
+
+    async def prune(self, ended_before: float, *, dry_run: bool) -> Sequence[str]:
+        def old(db: sqlite3.Connection) -> list[str]:
+            return self._runs(db).ended_before(ended_before)
+
+        if dry_run:
+            return await self._database.read(old)
+        return await self._database.write(lambda db: self._runs(db).delete(old(db)))
+
+    def apply_retention(self) -> None:
+        """In the background. Every `finish` does it too."""
+        self._database.write_later("retention", partial(self._expire, sparing=None))
+
+    def _expire(self, db: sqlite3.Connection, sparing: str | None) -> None:
+        runs, oldest = self._runs(db), self._wall() - self._retention.days * _DAY_SECONDS
+        expired = {*runs.ended_before(oldest), *runs.surplus(self._retention.runs)}
+        runs.delete([run_id for run_id in expired if run_id != sparing])
+        db.execute("DELETE FROM messages WHERE posted_at < ?", (oldest,))
+
+    async def _newest(
+        self, where: str, limit: int, **values: object
+    ) -> list[tuple[int, RunSummary]]:
+        return await self._database.read(lambda db: self._runs(db).newest(where, limit, **values))
+
+    def _runs(self, db: sqlite3.Connection) -> Runs:
+        return Runs(db, self._database.presence)
+
+    def _retry_later(self, record: RunRecord) -> None:
+        """Until its result is written, other servers take the run for live."""
+        self._unsaved[record.id] = record
+        if len(self._unsaved) > limits.KEPT_RESULTS:
+            del self._unsaved[next(iter(self._unsaved))]
+        if self._retrying is None or self._retrying.done():
+            self._retrying = asyncio.create_task(self._retry())
+
+    async def _retry(self) -> None:
+        while self._unsaved:
+            await asyncio.sleep(_RETRY_SECONDS)
+            for record in list(self._unsaved.values()):
+                try:
+                    await self._database.write(lambda db, run=record: self._runs(db).save(run))
+                except StoreError:
+                    # To the back, so that one large result does not hold up the small ones.
+                    self._unsaved[record.id] = self._unsaved.pop(record.id, record)
+                    break
+                self._unsaved.pop(record.id, None)

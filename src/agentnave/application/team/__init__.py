@@ -1,0 +1,1 @@
+"""The opt-in `team` toolset. Nothing here is imported unless it is enabled."""

@@ -1,0 +1,83 @@
+"""What the team toolset needs from outside."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A point in a mailbox: so many characters into the first message with at least this id."""
+
+    message_id: int
+    offset: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """A message, or a part of one that is too long for one reply."""
+
+    id: int
+    sender: str | None
+    posted_at: float
+    text: str
+    offset: int = 0
+    continues: bool = False
+
+    @property
+    def end(self) -> Place:
+        if self.continues:
+            return Place(self.id, self.offset + len(self.text))
+        return Place(self.id + 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    messages: Sequence[Message]
+    next: Place
+    unread: int
+
+
+@dataclass(frozen=True, slots=True)
+class MailboxCount:
+    name: str
+    unread: int
+    total: int
+
+
+Fit = Callable[[Sequence[Message]], Sequence[Message]]
+"""Picks the leading messages that fit a reply; it may cut the last one short."""
+
+
+class Mailboxes(Protocol):
+    """Shared by every server on the journal. Each method may raise `StoreError`."""
+
+    async def post(self, mailbox: str, sender: str | None, text: str, at: float) -> tuple[int, int]:
+        """The message's id and the mailbox's unread count, once the message is durable."""
+        ...
+
+    async def take(self, mailbox: str, start: Place | None, limit: int, fit: Fit) -> Delivery:
+        """Messages from `start`, or else the unread ones, oldest first.
+
+        What `fit` picks is marked as read in the same step, so no two readers get the same
+        unread message.
+        """
+        ...
+
+    async def wait(self, mailbox: str | None, start: Place | None) -> None:
+        """Return once `take` would find something; without a mailbox, in any of them."""
+        ...
+
+    async def counts(self) -> Sequence[MailboxCount]:
+        """Those with the most unread messages come first."""
+        ...
+
+
+class FileEditor(Protocol):
+    async def rewrite(self, root: str, path: str, change: Callable[[str], str]) -> str:
+        """Replace the text of a file under `root` in one step, and return its path from there.
+
+        The encoding and mode are kept, and `change` sees the line ends as they are. Raises
+        `RequestError`, and changes nothing, if the file is outside `root` or is not text.
+        """
+        ...
