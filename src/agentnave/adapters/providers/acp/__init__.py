@@ -1,0 +1,1 @@
+"""The Agent Client Protocol, as far as all agents share it."""

@@ -1,0 +1,58 @@
+"""One tool call, pieced together from the messages that mention it."""
+
+import posixpath
+from dataclasses import dataclass
+
+from agentnave.adapters.providers.wire import JsonObject, json_text, list_at, object_at, text_at
+
+_KEPT_CHARS = 64 * 1024
+_SUBJECTS = ("url", "query", "pattern")
+
+
+@dataclass(slots=True)
+class ToolCall:
+    id: str
+    name: str
+    kind: str = ""
+    title: str = ""
+    command: str = ""
+    arguments: str = ""
+    paths: tuple[str, ...] = ()
+    announced: bool = False
+    denied: bool = False
+
+    def absorb(self, update: JsonObject) -> None:
+        """A field that the update leaves out keeps its value."""
+        given = object_at(update, "rawInput")
+        places = (*list_at(update, "locations"), *list_at(update, "content"))
+        paths = dict.fromkeys(path for place in places if (path := text_at(place, "path")))
+        self.kind = text_at(update, "kind") or self.kind
+        self.title = text_at(update, "title") or self.title
+        self.command = text_at(given, "command") or self.command
+        self.paths = tuple(paths) or self.paths
+        if given and not self.command and not self.paths:
+            subject = next(filter(None, (text_at(given, key) for key in _SUBJECTS)), "")
+            self.arguments = (subject or json_text(given))[:_KEPT_CHARS]
+
+    @property
+    def detail(self) -> str:
+        """The exact command or path, else the best that the agent gave."""
+        if self.kind == "execute":
+            return self.command or self.title
+        return self.command or next(iter(self.paths), "") or self.arguments or self.title
+
+    def edits_within(self, directory: str) -> bool:
+        """By the spelling of its paths. Links are for each agent's own check to see through."""
+        inside = (is_within(path, directory) for path in self.paths)
+        return self.kind == "edit" and bool(self.paths) and all(inside)
+
+
+def is_within(path: str, directory: str) -> bool:
+    # Some tools expand `~` after they have asked.
+    whole = posixpath.normpath(posixpath.join(directory, path))
+    return not path.startswith("~") and whole.startswith(directory.rstrip("/") + "/")
+
+
+def text_of(update: JsonObject) -> str:
+    """What a tool call's update says in words."""
+    return "".join(text_at(part, "content", "text") for part in list_at(update, "content"))

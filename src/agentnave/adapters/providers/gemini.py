@@ -1,0 +1,207 @@
+"""Gemini CLI, over `gemini --acp`."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from agentnave.adapters.providers.acp.arguments import refuse_loosening
+from agentnave.adapters.providers.acp.conversation import AcpConversation, Phase
+from agentnave.adapters.providers.acp.errors import failure_of, status_of
+from agentnave.adapters.providers.acp.probes import handshake_probe
+from agentnave.adapters.providers.acp.steps import Call, Steps
+from agentnave.adapters.providers.acp.tool_call import ToolCall
+from agentnave.adapters.providers.acp.tools import CONFINED, EDITING
+from agentnave.adapters.providers.error_text import failure_from
+from agentnave.adapters.providers.wire import JsonObject, count_at, list_at, object_at, text_at
+from agentnave.application.ports.driver import Conversation, Probe
+from agentnave.application.ports.launcher import (
+    Argument,
+    Directory,
+    FilePattern,
+    LaunchSpec,
+    PrivateFile,
+)
+from agentnave.domain.access import Access
+from agentnave.domain.errors import InvalidRequest
+from agentnave.domain.events import Described, Retrying, Spent
+from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.provider import (
+    Abilities,
+    Commands,
+    Findings,
+    Interrupt,
+    ModelInfo,
+    OptionKind,
+    Profile,
+)
+from agentnave.domain.request import OptionValue, Request
+from agentnave.domain.usage import FIGURES, Usage
+
+_LOOSENING_FLAGS = ("--yolo", "-y", "--approval-mode", "--admin-policy")
+
+_EDITS = ["write_file", "replace"]
+_ACTIONS = ["run_shell_command", "web_fetch", "activate_skill", "mcp_*", "discovered_tool_*"]
+# Leaving plan mode can switch to yolo, and a subagent's questions never reach the client.
+_ESCAPES = ["enter_plan_mode", "exit_plan_mode", "invoke_agent"]
+
+_DENIAL = re.compile(r'Tool execution for ".{0,200}" denied by policy|Path not in workspace')
+_RETRY = re.compile(rb"Attempt (\d{1,4}) failed(?: with status (\d{3}))?([^\n]{0,300})")
+_STDERR_LINE_BYTES = 400
+_UNCLASSIFIED = 500
+_UNKNOWN_USAGE = Spent(Usage(), frozenset(FIGURES))
+
+
+class GeminiDriver:
+    profile = Profile(
+        name="gemini",
+        executable="gemini",
+        options={"model": OptionKind.TEXT},
+        access={
+            Access.READ_ONLY: Commands.NEVER,
+            Access.EDIT: Commands.NEVER,
+            Access.ASK: Commands.ON_APPROVAL,
+            Access.FULL: Commands.ALWAYS,
+            Access.INHERIT: Commands.AS_CONFIGURED,
+        },
+        abilities=Abilities(interrupt=Interrupt.COMPLETE, switch_model=True),
+        sign_in="run `gemini` and choose a way to sign in, or set GEMINI_API_KEY",
+        tested_version="0.72.0",
+    )
+
+    def __init__(self, extra_args: Sequence[str] = ()) -> None:
+        self._extra_args = tuple(extra_args)
+
+    def access_needed(self, options: Mapping[str, OptionValue]) -> Access | None:
+        return None
+
+    def check(self, request: Request, directory: Directory) -> None:
+        refuse_loosening(request, self._extra_args, _LOOSENING_FLAGS)
+        if request.session_id and request.session_id.isdigit():
+            raise InvalidRequest(
+                "gemini takes a number as a place in its list of sessions; "
+                "give the session_id of an earlier result"
+            )
+
+    def open(self, request: Request) -> Conversation:
+        args = ("--acp", *_access_args(request.access), *self._extra_args)
+        # It does not leave on end of input while an MCP server is connected.
+        return _GeminiConversation(LaunchSpec(args, exits_on_eof=False), request)
+
+    def probes(self) -> Sequence[Probe]:
+        spec = LaunchSpec(("--acp", *self._extra_args), exits_on_eof=False)
+        session = Call("session/new", {"cwd": ".", "mcpServers": []})
+        return [handshake_probe(spec, _findings, session)]
+
+    def transcript(self, session_id: str, cwd: str) -> FilePattern | None:
+        if not re.fullmatch(r"[0-9a-f]{8}", session_id[:8]):
+            return None
+        chat = f".gemini/tmp/*/chats/session-*-{session_id[:8]}.jsonl"
+        return FilePattern("GEMINI_CLI_HOME", "~", chat)
+
+
+def _access_args(access: Access) -> tuple[Argument, ...]:
+    if access is Access.FULL:
+        return ("--skip-trust",)  # an untrusted folder refuses the yolo mode
+    if access not in CONFINED:
+        return ()
+    policy = PrivateFile("access.toml", _policy(access))
+    # Naming any policy drops the user's own, so their folder is named again.
+    return ("--approval-mode=default", "--policy", policy, "--policy", "~/.gemini/policies")
+
+
+def _policy(access: Access) -> str:
+    asked = {Access.EDIT: _EDITS, Access.ASK: _EDITS + _ACTIONS}.get(access, [])
+    denied = [tool for tool in _EDITS + _ACTIONS + _ESCAPES if tool not in asked]
+    # Without a pattern, a denied tool is removed and a call to it goes unreported, and a command
+    # that looks harmless runs unasked.
+    return "".join(
+        f'[[rule]]\ntoolName = {json.dumps(tools)}\nargsPattern = "."\n'
+        f'decision = "{decision}"\npriority = 999\n'
+        for decision, tools in (("deny", denied), ("ask_user", asked))
+        if tools
+    )
+
+
+def _findings(replies: Sequence[JsonObject]) -> Findings:
+    greeting, session = replies
+    models = list_at(session, "result", "models", "availableModels")
+    refused = failure_of(object_at(session, "error")).reason is Reason.NOT_SIGNED_IN
+    return Findings(
+        version=text_at(greeting, "result", "agentInfo", "version") or None,
+        signed_in=True if "result" in session else False if refused else None,
+        models=tuple(ModelInfo(name) for model in models if (name := text_at(model, "modelId"))),
+    )
+
+
+class _GeminiConversation(AcpConversation):
+    _open_stderr_line = b""
+    _requests = 0
+
+    def configure(self, model: str | None) -> Steps:
+        if self.request.access is Access.FULL:
+            yield Call("session/set_mode", {"sessionId": self.session_id, "modeId": "yolo"})
+        yield from super().configure(model)
+
+    def set_model(self, model: str) -> Steps:
+        yield Call("session/set_model", {"sessionId": self.session_id, "modelId": model})
+        self.emit(Described(model=model))
+
+    def tool_name(self, update: JsonObject) -> str:
+        name, separator, _ = text_at(update, "toolCallId").rpartition("__")
+        return name if separator else super().tool_name(update)
+
+    def is_denial(self, text: str) -> bool:
+        return _DENIAL.match(text) is not None
+
+    def is_within_level(self, call: ToolCall, params: JsonObject) -> bool:
+        return self.request.access in EDITING and call.edits_within(self.request.cwd)
+
+    def on_update(self, kind: str, update: JsonObject) -> None:
+        if kind == "usage_update":
+            self._requests += 1
+        if object_at(update, "_meta").get("reset") is True:
+            self.close_message()  # a broken stream starts again from its first word
+        if not re.fullmatch(r"\[MODE_UPDATE\] \w+", text_at(update, "content", "text")):
+            super().on_update(kind, update)
+
+    def receive_stderr(self, chunk: bytes) -> None:
+        *lines, rest = (self._open_stderr_line + chunk).split(b"\n")
+        self._open_stderr_line = rest[:_STDERR_LINE_BYTES]
+        for line in lines:
+            if self.phase is Phase.PROMPTED and (retry := _RETRY.match(line)):
+                status = int(retry[2]) if retry[2] else None
+                reason = failure_from(retry[3].decode(errors="replace"), status=status).reason
+                known = reason is not Reason.UNKNOWN
+                self.emit(Retrying(reason if known else Reason.PROVIDER_UNAVAILABLE, int(retry[1])))
+
+    def on_prompt_result(self, result: JsonObject) -> None:
+        self._report(object_at(result, "usage"))
+        used = list_at(result, "_meta", "quota", "model_usage")
+        if model := text_at(used[-1] if used else None, "model"):
+            self.emit(Described(model=model))
+        super().on_prompt_result(result)
+
+    def on_prompt_error(self, error: JsonObject) -> None:
+        self._report({})
+        super().on_prompt_error(error)
+
+    def _report(self, usage: JsonObject) -> None:
+        requests, self._requests = self._requests, 0
+        read, written = count_at(usage, "inputTokens"), count_at(usage, "outputTokens")
+        cached = count_at(usage, "cachedReadTokens") or 0
+        if read and written is not None and cached <= read:
+            written += count_at(usage, "thoughtTokens") or 0
+            self.emit(Spent(Usage(requests or None, None, read - cached, cached, written)))
+        elif requests:
+            self.emit(_UNKNOWN_USAGE)  # a cancelled or failed turn keeps its figures to itself
+
+    def failure_in(self, error: JsonObject) -> Failure:
+        status = status_of(error)
+        if status != _UNCLASSIFIED:
+            return failure_of(error, status=status)
+        # Every error without a status gets this one, a spent quota and an unknown model included.
+        failure = failure_of(error)
+        if failure.reason is Reason.UNKNOWN:
+            return replace(failure, reason=Reason.PROVIDER_UNAVAILABLE)
+        return failure

@@ -1,0 +1,132 @@
+"""Opening a grok session under an access level, and keeping it there."""
+
+from collections import Counter
+
+from agentnave.adapters.providers import grok_access
+from agentnave.adapters.providers.acp.conversation import AcpConversation, bad_option
+from agentnave.adapters.providers.acp.steps import Call, GiveUp, Steps
+from agentnave.adapters.providers.acp.tool_call import ToolCall
+from agentnave.adapters.providers.acp.tools import CONFINED, EDITING
+from agentnave.adapters.providers.json_rpc import RequestId
+from agentnave.adapters.providers.wire import JsonObject, list_at, text_at
+from agentnave.application.ports.launcher import LaunchSpec
+from agentnave.domain.access import Access
+from agentnave.domain.events import Described, ToolDenied
+from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.request import Request
+
+_USUAL_AGENT = "grok-build-plan"
+_DENIALS = ("Tool not found:", "Denied by permission policy", "was not executed", "Hook denied")
+_NOT_ALLOWED = "That action is not allowed in this task."
+
+
+class GrokSession(AcpConversation):
+    def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
+        super().__init__(launch_spec, request)
+        self._profile = grok_access.profile_for(request) or request.option("agent")
+        self._hooked: Counter[str] = Counter()
+
+    def session_params(self) -> JsonObject:
+        meta: JsonObject = {"agentProfile": self._profile} if self._profile else {}
+        if self.request.access in CONFINED:
+            meta |= {"yoloMode": False, "autoMode": False, "x.ai/hooks": grok_access.GATE}
+        elif self.request.access is Access.FULL and not self.request.option("permission_mode"):
+            meta["yoloMode"] = True
+        return {**super().session_params(), "_meta": meta}
+
+    def resume(self, session_id: str) -> Steps:
+        yield from super().resume(session_id)
+        ours = {"sessionId": self.session_id}
+        if not self._profile:
+            info = yield Call("_x.ai/session/info", ours)
+            # It remembers the profile of an earlier run, with that run's tools and limit.
+            if text_at(info, "result", "agentName") == grok_access.OUR_AGENT:
+                yield Call("session/close", ours)
+                self._profile = _USUAL_AGENT
+                yield from super().resume(session_id)
+                self._profile = None
+        if self.request.option("permission_mode") != "plan":
+            yield Call("session/set_mode", {**ours, "modeId": "default"})
+
+    def configure(self, model: str | None) -> Steps:
+        self.emit(Described(auth_source=auth_source(self.greeting)))
+        if model:
+            yield from self.set_model(model)
+        else:
+            yield from self._finish_choosing()
+
+    def set_model(self, model: str) -> Steps:
+        yield from super().set_model(model)
+        yield from self._finish_choosing()
+
+    def _finish_choosing(self) -> Steps:
+        """A model comes with its default effort, and sometimes with an agent of its own."""
+        if effort := self.request.option("effort"):
+            yield from self.choose("reasoning_effort", effort, "effort")
+        if not self._profile:
+            return
+        info = yield Call("_x.ai/session/info", {"sessionId": self.session_id})
+        active, named = text_at(info, "result", "agentName"), self.request.option("agent")
+        # A plugin's agent is named with the plugin in front.
+        if named and active not in (named, named.rpartition(":")[2]):
+            raise GiveUp(bad_option("agent", named))
+        if not named and active != grok_access.OUR_AGENT:
+            problem = f"This model needs grok's {active!r} agent, which takes no limits from us."
+            hint = "Choose another model, or use access inherit or full without max_turns."
+            raise GiveUp(Failure(Reason.UNKNOWN, problem, hint=hint))
+
+    def tool_name(self, update: JsonObject) -> str:
+        return text_at(update, "_meta", "x.ai/tool", "name") or text_at(update, "title")
+
+    def is_denial(self, text: str) -> bool:
+        return any(words in text[:300] for words in _DENIALS)
+
+    def is_within_level(self, call: ToolCall, params: JsonObject) -> bool:
+        access, cwd = self.request.access, self.request.cwd
+        if access not in CONFINED:
+            # On this channel grok ignores the mode, and asks about every edit.
+            return self.request.option("permission_mode") == "acceptEdits" and call.edits_within(
+                cwd
+            )
+        if call.name in grok_access.HARMLESS:
+            return True
+        path = text_at(params, "toolCall", "rawInput", "file_path")
+        checked = text_at(params, "_meta", "hookAsk", "reason") == grok_access.link_free(path)
+        return access in EDITING and bool(path) and checked and call.edits_within(cwd)
+
+    def refusal(self, reason: str | None) -> JsonObject:
+        # Without a message the turn would end here, with no answer.
+        return {"_meta": {"followup_message": reason or _NOT_ALLOWED}}
+
+    def note_hooks(self, execution: JsonObject) -> None:
+        if any(
+            text_at(run, "name").startswith(f"agent:{grok_access.OUR_AGENT}:")
+            and text_at(run, "status", "status") == "success"
+            for run in list_at(execution, "runs")
+        ):
+            self._hooked[text_at(execution, "tool_name")] += 1
+
+    def on_request(self, request_id: RequestId, method: str, params: JsonObject) -> None:
+        match method:
+            case "_x.ai/hooks/run":
+                self.respond(request_id, self._gate(text_at(params, "toolName")))
+            case "_x.ai/exit_plan_mode" if self.request.access is Access.FULL:
+                self.respond(request_id, {"outcome": "approved"})
+            case "_x.ai/exit_plan_mode":
+                self.emit(ToolDenied("exit_plan_mode"))
+                self.respond(request_id, {"outcome": "cancelled", "feedback": _NOT_ALLOWED})
+            case "_x.ai/ask_user_question":
+                self.respond(request_id, {"outcome": "cancelled"})
+            case _:
+                super().on_request(request_id, method, params)
+
+    def _gate(self, tool: str) -> JsonObject:
+        will_ask = self._hooked[tool] > 0
+        self._hooked -= Counter([tool])
+        if will_ask or tool in grok_access.HARMLESS:
+            return {}
+        return {"decision": "deny", "systemMessage": _NOT_ALLOWED}
+
+
+def auth_source(greeting: JsonObject) -> str | None:
+    return text_at(greeting, "_meta", "defaultAuthMethodId") or None
