@@ -29,6 +29,8 @@ from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.failure import Exit, LaunchError, Reason
 
 _MARSHAL_VERSION = 4  # Every Python since 3.4 reads it.
+_LAUNCH_SECONDS = 600.0
+"""For a keeper to start. A cluster's scheduler may keep it waiting."""
 
 
 def launch_order(
@@ -61,7 +63,7 @@ def refusal_from(fields: tuple[str, str | None, bool]) -> Refusal:
 
 def launch_error(refusal: Refusal, where: str = "") -> LaunchError:
     reason = Reason.NOT_INSTALLED if refusal.missing else Reason.UNKNOWN
-    return LaunchError(f"{where}{refusal}", reason, refusal.hint)
+    return LaunchError(f"{where}{refusal}", reason, refusal.hint and where + refusal.hint)
 
 
 class KeeperClient(ABC):
@@ -94,7 +96,7 @@ class KeeperClient(ABC):
         self, program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
     ) -> Process:
         order = launch_order(program, spec, cwd, invocation_id)
-        connection = await self._take_keeper()
+        connection = await self._take_keeper(_LAUNCH_SECONDS)
         order["descriptor_limit"] = self._descriptor_limit()
         process = KeptProcess(
             connection,
@@ -118,6 +120,7 @@ class KeeperClient(ABC):
     async def aclose(self) -> None:
         """End the spare keeper and whatever still runs, and wait until they are gone."""
         self._is_closed = True
+        self._spare = None
         with anyio.CancelScope(shield=True):
             await asyncio.gather(*(process.stop() for process in self._processes))
             for connection in self._connections:
@@ -171,10 +174,13 @@ class KeeperClient(ABC):
         connection.ended.add_done_callback(lambda _: self._connections.discard(connection))
         return connection
 
-    async def _take_keeper(self) -> Connection:
+    async def _take_keeper(self, patience: float) -> Connection:
         spare, self._spare = self._spare, None
         connection = spare if spare and spare.is_open() else self._start_keeper()
         if not connection.greeted.done():
+            timer = asyncio.get_running_loop().call_later(
+                patience, connection.abandon, f"gave no answer in {patience:.0f} s"
+            )
             try:
                 await asyncio.wait(
                     (connection.greeted, connection.ended), return_when=asyncio.FIRST_COMPLETED
@@ -182,6 +188,8 @@ class KeeperClient(ABC):
             except BaseException:
                 connection.abandon("was no longer wanted")
                 raise
+            finally:
+                timer.cancel()
         if connection.ended.done():
             raise self._never_greeted(connection.ended.result())
         return connection

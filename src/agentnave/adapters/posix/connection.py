@@ -45,8 +45,8 @@ class Connection:
                 # cannot prompt on the host's terminal.
                 self._child = subprocess.Popen(
                     argv,
-                    stdin=theirs,
-                    stdout=theirs,
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
                     stderr=subprocess.PIPE,
                     env=env,
                     cwd=cwd,
@@ -63,7 +63,7 @@ class Connection:
         self.greeted: asyncio.Future[None] = self._loop.create_future()
         self.heard_at = self._loop.time()
         self.is_paused = False
-        self._is_closed = False
+        self.is_closed = False
         self._cause: str | None = None
         self._decoder = frames.Decoder()
         self._outbox: deque[bytes | memoryview] = deque()
@@ -78,7 +78,7 @@ class Connection:
             self._enqueue(preamble)
 
     def is_open(self) -> bool:
-        return not self._is_closed and self._child.poll() is None
+        return not self.is_closed and self._child.poll() is None
 
     def send(self, kind: bytes, payload: bytes = b"") -> None:
         self._enqueue(frames.encode(kind, payload))
@@ -89,7 +89,7 @@ class Connection:
             self._outbox.pop()
 
     def pause(self, paused: bool) -> None:
-        if paused == self.is_paused or self._is_closed:
+        if paused == self.is_paused or self.is_closed:
             return
         self.is_paused = paused
         self.heard_at = self._loop.time()
@@ -103,9 +103,9 @@ class Connection:
         self._signal(signal.SIGCONT)
 
     def close(self) -> None:
-        if self._is_closed:
+        if self.is_closed:
             return
-        self._is_closed = True
+        self.is_closed = True
         self._loop.remove_reader(self._fd)
         self._loop.remove_writer(self._fd)
         self._socket.close()
@@ -114,7 +114,7 @@ class Connection:
 
     def abandon(self, cause: str) -> None:
         """Close, and do not count on the command to notice."""
-        if not self._is_closed:
+        if not self.is_closed:
             self._cause = cause
             self._signal(signal.SIGTERM)
             self.wake()
@@ -127,7 +127,7 @@ class Connection:
                 os.killpg(self.pid, number)
 
     def _enqueue(self, data: bytes) -> None:
-        if self._is_closed:
+        if self.is_closed:
             return
         self._outbox.append(data)
         if len(self._outbox) == 1:

@@ -42,10 +42,8 @@ def merged_json(users: str | None, ours: str) -> str:
 
 
 def _overlay(base: Any, top: Any) -> Any:
-    if type(base) is not dict or type(top) is not dict:
+    if {type(base), type(top)} != {dict}:
         return top
-    below: Any = base
-    above: Any = top
     # Ours come last, because some CLIs let the last matching rule win.
-    kept = {key: value for key, value in below.items() if key not in above}
-    return {**kept, **{key: _overlay(below.get(key), value) for key, value in above.items()}}
+    kept = {key: value for key, value in base.items() if key not in top}
+    return {**kept, **{key: _overlay(base.get(key), value) for key, value in top.items()}}

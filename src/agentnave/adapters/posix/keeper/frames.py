@@ -1,4 +1,6 @@
-"""What the server and a keeper say to each other: a kind, a length and a payload.
+"""What the server and a keeper say to each other: a kind, a length, a payload and a newline.
+
+The newline is for carriers that hold output back until a line is complete, as `srun` does.
 
 The server's values are marshalled, which costs the keeper no import. The keeper's are Python
 literals, which are safe to parse even if its machine is not to be trusted.
@@ -6,7 +8,7 @@ literals, which are safe to parse even if its machine is not to be trusted.
 
 from __future__ import annotations
 
-HELLO = b"\0agentnave-keeper\0"
+HELLO = b"\0agentnave-keeper\0\n"
 """A keeper's first bytes. Whatever comes before them is a login banner."""
 
 CHUNK = 64 * 1024
@@ -34,7 +36,7 @@ _KINDS = b"".join(
 
 
 def encode(kind: bytes, payload: bytes = b"") -> bytes:
-    return kind + len(payload).to_bytes(_HEADER - 1, "big") + payload
+    return b"".join((kind, len(payload).to_bytes(_HEADER - 1, "big"), payload, b"\n"))
 
 
 class Decoder:
@@ -53,9 +55,11 @@ class Decoder:
                 if kind not in _KINDS or length > _LARGEST:
                     raise ValueError("not a frame")
                 end = start + _HEADER + length
-                if end > len(view):
+                if end >= len(view):
                     break
+                if view[end] != ord("\n"):
+                    raise ValueError("not a frame")
                 found.append((kind, bytes(view[start + _HEADER : end])))
-                start = end
+                start = end + 1
         del self._buffer[:start]
         return found

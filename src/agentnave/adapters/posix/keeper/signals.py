@@ -12,7 +12,7 @@ else:
 
 CONT, KILL, TERM = signal.SIGCONT, signal.SIGKILL, signal.SIGTERM
 CATCHABLE = [number for number in range(1, 32) if number not in (KILL, signal.SIGSTOP)]
-_ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, TERM)
+ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, TERM)
 _ALIASES = ("SIGIOT", "SIGCLD", "SIGPOLL")
 
 
@@ -32,12 +32,12 @@ class Signals:
         self.fd, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
-        for number in (signal.SIGCHLD, *_ENDING):
+        for number in (signal.SIGCHLD, *ENDING):
             signal.signal(number, lambda _number, _frame: None)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
     def consume(self) -> None:
         """Call only when `fd` is readable."""
         for number in os.read(self.fd, 4096):
-            if number in _ENDING:
+            if number in ENDING:
                 self.ending = name_of(number)

@@ -1,0 +1,1 @@
+"""Other machines: the keeper at the far end of a command that carries stdio."""
