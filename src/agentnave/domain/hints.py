@@ -7,7 +7,7 @@ from agentnave.domain.provider import Profile
 _HINTS = {
     Reason.NOT_SIGNED_IN: "Ask the user to {sign_in}, then retry; or use another provider.",
     Reason.REFUSED: "The model declined. Reword the task, or use another provider.",
-    Reason.RATE_LIMITED: "Wait a little and retry with fewer runs at once, or use another provider.",
+    Reason.RATE_LIMITED: "Retry shortly with fewer runs at once, or use another provider.",
     Reason.QUOTA_EXHAUSTED: "Use another provider, or retry once the limit resets.",
     Reason.PROVIDER_UNAVAILABLE: "Retry later, or use another provider.",
     Reason.MODEL_NOT_FOUND: 'Retry with a model from list_providers(provider="{name}").',

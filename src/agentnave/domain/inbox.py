@@ -35,6 +35,14 @@ class Inbox:
     def has_waiting(self) -> bool:
         return bool(self._waiting)
 
+    @property
+    def next_model(self) -> str | None:
+        return self._waiting[0].model if self._waiting else None
+
+    def take_next_model(self) -> str | None:
+        model, self._waiting[0].model = self.next_model, None
+        return model
+
     def take(self) -> Message:
         return self._waiting.popleft()
 
@@ -85,7 +93,7 @@ class Inbox:
 
     def close(self) -> list[str]:
         """Warnings for all that was not delivered."""
-        waiting, self._waiting = self._waiting, deque()
+        waiting, self._waiting = self._waiting, deque[Message]()
         return self.end_turn(answered=False) + [
             f"This message was not delivered; send it again if it matters: {_quote(message)}"
             for message in waiting

@@ -58,6 +58,10 @@ class Invocation:
         if self.advance(Trigger.SETTLE):
             self.result = result
 
+    def apply_next_model(self) -> None:
+        """A process is about to start, and can start on the next turn's model."""
+        self.request = self.request.with_model(self.inbox.take_next_model())
+
     def begin_turn(self, seconds: float) -> Message:
         message = self.inbox.take()
         self.progress.begin_turn()

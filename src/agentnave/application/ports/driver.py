@@ -109,3 +109,7 @@ class ProviderDriver(Protocol):
     def transcript(self, session_id: str, cwd: str) -> FilePattern | None:
         """Where to look for the transcript of a CLI that does not name it in an event."""
         ...
+
+
+Drivers = Callable[[str], ProviderDriver]
+"""A known provider's driver, by name."""

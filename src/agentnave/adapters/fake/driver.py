@@ -1,0 +1,79 @@
+"""A driver whose wire is the domain itself: controls go out by name, and events come in whole."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, get_args
+
+from pydantic import TypeAdapter, ValidationError
+
+from agentnave.adapters.providers.json_lines import JsonLinesConversation
+from agentnave.adapters.providers.wire import JsonObject, encode_line, text_at
+from agentnave.application.ports.driver import Probe
+from agentnave.application.ports.launcher import Directory, FilePattern, LaunchSpec
+from agentnave.domain.access import Access
+from agentnave.domain.events import Event
+from agentnave.domain.provider import Abilities, Commands, Interrupt, OptionKind, Profile
+from agentnave.domain.request import OptionValue, Request
+
+_EVENT_TYPES: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
+_ABLE = Abilities(steer=True, interrupt=Interrupt.COMPLETE, switch_model=True)
+
+
+@cache
+def _codec(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_EVENT_TYPES[name])
+
+
+def event_line(event: Event) -> bytes:
+    name = type(event).__name__
+    return encode_line({"event": name, "fields": _codec(name).dump_python(event, mode="json")})
+
+
+class FakeConversation(JsonLinesConversation):
+    def handle(self, message: JsonObject) -> None:
+        if (name := text_at(message, "event")) in _EVENT_TYPES:
+            try:
+                self.emit(_codec(name).validate_python(message.get("fields")))
+            except ValidationError:
+                return
+
+    def begin_turn(self, text: str, model: str | None = None) -> None:
+        self.send({"control": "begin_turn", "with": [text, model]})
+
+    def steer(self, message_id: str, text: str) -> None:
+        self.send({"control": "steer", "with": [message_id, text]})
+
+    def interrupt(self) -> None:
+        self.send({"control": "interrupt", "with": []})
+
+    def answer(self, request_id: str, allow: bool, reason: str | None) -> None:
+        self.send({"control": "answer", "with": [request_id, allow, reason]})
+
+
+class FakeDriver:
+    def __init__(self, name: str = "fake", abilities: Abilities = _ABLE) -> None:
+        self.profile = Profile(
+            name=name,
+            executable=name,
+            options={"model": OptionKind.TEXT, "effort": OptionKind.TEXT},
+            access=dict.fromkeys(Access, Commands.NEVER),
+            abilities=abilities,
+            sign_in=f"run `{name} login`",
+        )
+
+    def access_needed(self, options: Mapping[str, OptionValue]) -> Access | None:
+        return None
+
+    def check(self, request: Request, directory: Directory) -> None:
+        """It can honour anything."""
+
+    def open(self, request: Request) -> FakeConversation:
+        settings = [request.session_id, request.option("model"), request.access]
+        return FakeConversation(LaunchSpec(args=(json.dumps(settings),)))
+
+    def probes(self) -> Sequence[Probe]:
+        return ()
+
+    def transcript(self, session_id: str, cwd: str) -> FilePattern | None:
+        return None

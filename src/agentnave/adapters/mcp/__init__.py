@@ -1,0 +1,1 @@
+"""The MCP front end. Its handlers translate, and do nothing more."""

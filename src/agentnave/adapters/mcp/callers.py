@@ -1,0 +1,52 @@
+"""What a request reveals of its caller: how long it can wait, and whether it wants progress."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+from mcp.server import ServerRequestContext
+
+from agentnave.adapters.mcp.tool import Call
+from agentnave.application.use_cases.wait import OnProgress
+from agentnave.domain.result import Report
+from agentnave.settings import Settings
+
+Context = ServerRequestContext[Any, Any]
+
+# These hosts give a tool call at least 300 s by default; others give up after 60 s.
+_PATIENT_HOSTS = ("claude-code", "codex-mcp-client", "gemini-cli-mcp-client", "grok-shell-")
+_PATIENT_SECONDS = 270
+_DEFAULT_SECONDS = 50
+
+
+def call_from(context: Context, settings: Settings) -> Call:
+    params = context.session.client_params
+    host = params.client_info.name if params else ""
+    by_host = _PATIENT_SECONDS if host.startswith(_PATIENT_HOSTS) else _DEFAULT_SECONDS
+    wants_progress = context.meta is not None and "progress_token" in context.meta
+    return Call(
+        client="stdio",
+        room=settings.max_output_chars,
+        max_wait_seconds=settings.max_wait_seconds or by_host,
+        on_progress=_progress_reporter(context) if wants_progress else None,
+    )
+
+
+def _progress_reporter(context: Context) -> OnProgress:
+    # The protocol wants a rising number; a count of notices claims no progress of the task.
+    notices = count(1)
+
+    async def report(reports: Sequence[Report]) -> None:
+        await context.session.report_progress(next(notices), None, _progress_line(reports))
+
+    return report
+
+
+def _progress_line(reports: Sequence[Report]) -> str:
+    live = [report.snapshot for report in reports if report.snapshot]
+    acting = [snapshot for snapshot in live if snapshot.last_action]
+    latest = min(acting, key=lambda snapshot: snapshot.last_event_age_ms or 0, default=None)
+    action = (latest and latest.last_action) or "no action yet"
+    if len(reports) == 1:
+        return action
+    return f"{len(reports) - len(live)} of {len(reports)} finished; {action}"

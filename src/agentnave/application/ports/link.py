@@ -1,0 +1,62 @@
+"""A live CLI that takes turns, whether it runs behind pipes or in a terminal."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+from agentnave.application.ports.driver import Controls
+from agentnave.domain.events import Event
+from agentnave.domain.failure import Exit
+from agentnave.domain.provider import Profile
+from agentnave.domain.request import Request
+
+Sink = Callable[[Sequence[Event]], None]
+"""Takes a link's events as they happen. An empty batch is a sign of life."""
+
+
+class Closing(Enum):
+    IDLE = auto()
+    """The CLI is between turns and sound, so a connector may keep it for a follow-up."""
+    GENTLE = auto()
+    """End it, but let it save its session first."""
+    ABRUPT = auto()
+    SHUTDOWN = auto()
+    """The server is leaving in mid-turn."""
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    invocation_id: str
+    request: Request
+    follows: str | None = None
+    """The invocation that last used this session."""
+
+
+class Link(Controls, Protocol):
+    @property
+    def stderr(self) -> str: ...
+
+    @property
+    def was_stale(self) -> bool:
+        """It was kept from an earlier run, and went away without having taken this turn."""
+        ...
+
+    async def listen(self) -> None:
+        """Feed the sink until the CLI is gone. Cancelling loses nothing.
+
+        Raises `LineTooLong`.
+        """
+        ...
+
+    async def close(self, how: Closing, session_id: str | None) -> Exit: ...
+
+
+class Connector(Protocol):
+    def profile(self, provider: str) -> Profile:
+        """Raises `InvalidRequest` for a provider that cannot run this way."""
+        ...
+
+    async def connect(self, order: Order, sink: Sink) -> Link:
+        """Raises `LaunchError`. Cancelling leaves nothing running."""
+        ...

@@ -1,0 +1,1 @@
+"""What carries a run from its queue ticket to its result."""

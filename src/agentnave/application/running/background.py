@@ -1,0 +1,55 @@
+"""The task group that lives as long as the server, and owns all work that outlasts a call."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+import anyio
+from anyio.abc import TaskGroup
+
+from agentnave.domain.errors import RequestError
+
+T = TypeVar("T")
+
+
+async def shielded(work: Awaitable[T]) -> T:
+    """Await `work` to its end, even if the caller is cancelled meanwhile."""
+    with anyio.CancelScope(shield=True):
+        return await work
+    raise AssertionError("nothing cancels this scope")
+
+
+class Background:
+    """Its tasks are never cancelled, since they own processes. They are told to stop instead."""
+
+    def __init__(self) -> None:
+        self._group: TaskGroup | None = None
+        self._stoppers: list[Callable[[], None]] = []
+
+    @property
+    def is_open(self) -> bool:
+        return self._group is not None
+
+    def on_shutdown(self, stop: Callable[[], None]) -> None:
+        self._stoppers.append(stop)
+
+    def spawn(self, work: Callable[[], Awaitable[None]]) -> None:
+        if self._group is None:
+            raise RequestError("AgentNave is not running, so nothing was started.")
+        self._group.start_soon(lambda: shielded(work()))
+
+    @asynccontextmanager
+    async def running(self) -> AsyncGenerator[None]:
+        """Leaving stops every task, and waits for it."""
+        escaped: BaseException | None = None
+        async with anyio.create_task_group() as self._group:
+            try:
+                yield
+            except BaseException as error:
+                # Raised in here, it would reach the caller inside an exception group.
+                escaped = error
+            self._group = None
+            for stop in self._stoppers:
+                stop()
+        if escaped:
+            raise escaped

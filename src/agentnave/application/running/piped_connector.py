@@ -1,0 +1,49 @@
+"""Gets a piped link for a run: a warm one if one fits, or else a new process."""
+
+from dataclasses import replace
+
+from agentnave.application.ports.driver import Drivers
+from agentnave.application.ports.launcher import Program
+from agentnave.application.ports.link import Link, Order, Sink
+from agentnave.application.running.machines import Machines
+from agentnave.application.running.piped_link import PipedLink
+from agentnave.application.running.warm_pool import WarmPool
+from agentnave.domain.provider import Profile
+from agentnave.domain.request import Request
+
+
+class PipedConnector:
+    def __init__(self, drivers: Drivers, machines: Machines, warm: WarmPool) -> None:
+        self._drivers = drivers
+        self._machines = machines
+        self._warm = warm
+
+    def profile(self, provider: str) -> Profile:
+        return self._drivers(provider).profile
+
+    async def connect(self, order: Order, sink: Sink) -> Link:
+        request = order.request
+        driver, machine = self._drivers(request.provider), self._machines.get(request.remote)
+        if link := await self._warm.take(request, lambda kept: self._can_reuse(kept, order)):
+            link.reuse(order, sink)
+            return link
+        await self._warm.make_room(request.remote, machine.slots.free)
+        conversation = driver.open(request)
+        process = await machine.launcher.launch(
+            Program(request.provider, driver.profile.executable),
+            conversation.launch_spec,
+            request.cwd,
+            order.invocation_id,
+        )
+        return PipedLink(order, process, conversation, sink, self._warm.keep)
+
+    def _can_reuse(self, kept: Order, order: Order) -> bool:
+        """Not if another server has used the session since: this process lacks those turns."""
+        before, now = kept.request, order.request
+        if self.profile(now.provider).abilities.switch_model:
+            before = before.with_model(now.option("model"))
+        return kept.invocation_id == order.follows and _settings(before) == _settings(now)
+
+
+def _settings(request: Request) -> Request:
+    return replace(request, prompt="", session_id=None, timeout_seconds=0, label=None)

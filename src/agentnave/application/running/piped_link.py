@@ -1,0 +1,105 @@
+"""A link over pipes: a launcher's process, the line splitter and a driver's conversation."""
+
+from collections.abc import Callable
+
+from agentnave.application.ports.driver import Conversation
+from agentnave.application.ports.launcher import Output, Process
+from agentnave.application.ports.link import Closing, Order, Sink
+from agentnave.domain import limits
+from agentnave.domain.failure import Exit
+from agentnave.domain.lines import LineSplitter, LineTooLong
+
+
+class PipedLink:
+    def __init__(
+        self,
+        order: Order,
+        process: Process,
+        conversation: Conversation,
+        sink: Sink,
+        keep_warm: Callable[["PipedLink", str], bool],
+    ) -> None:
+        self.order = order
+        self._process = process
+        self._conversation = conversation
+        self._sink: Sink = sink
+        self._keep_warm = keep_warm
+        self._splitter = LineSplitter()
+        self._stderr = bytearray()
+        self._next_model: str | None = None
+        self.was_stale = False
+
+    @property
+    def stderr(self) -> str:
+        return self._stderr.decode(errors="replace")
+
+    def reuse(self, order: Order, sink: Sink) -> None:
+        model = order.request.option("model")
+        self._next_model = None if model == self.order.request.option("model") else model
+        self.order, self._sink = order, sink
+        self._stderr.clear()
+        self.was_stale = True
+
+    def begin_turn(self, text: str, model: str | None = None) -> None:
+        model, self._next_model = model or self._next_model, None
+        order = self.order
+        self.order = Order(order.invocation_id, order.request.with_model(model), order.follows)
+        self._conversation.begin_turn(text, model)
+        self._flush()
+
+    def steer(self, message_id: str, text: str) -> None:
+        self._conversation.steer(message_id, text)
+        self._flush()
+
+    def interrupt(self) -> None:
+        self._conversation.interrupt()
+        self._flush()
+
+    def answer(self, request_id: str, allow: bool, reason: str | None) -> None:
+        self._conversation.answer(request_id, allow, reason)
+        self._flush()
+
+    async def listen(self) -> None:
+        while output := await self._process.read():
+            self._take(output)
+        exit = await self._process.stop()
+        if not self.was_stale:
+            self._take_lines(self._splitter.flush())
+            self._conversation.conclude(exit, self.stderr)
+            self._flush()
+
+    async def close(self, how: Closing, session_id: str | None) -> Exit:
+        if how is Closing.IDLE and session_id and self._keep_warm(self, session_id):
+            self._sink = lambda _: None
+            return Exit()
+        exit = await self._process.stop(gently=how in (Closing.IDLE, Closing.GENTLE))
+        try:
+            while output := await self._process.read():
+                self._take(output)
+        except LineTooLong:
+            pass
+        return exit
+
+    def _take(self, output: Output) -> None:
+        if output.is_stderr:
+            self._stderr += output.data
+            del self._stderr[: -limits.STDERR_BYTES]
+            self._conversation.receive_stderr(output.data)
+            self._flush()
+        else:
+            self.was_stale = False
+            self._take_lines(self._splitter.feed(output.data))
+
+    def _take_lines(self, lines: list[bytes]) -> None:
+        heard = False
+        for line in lines:
+            if line and not line.isspace():
+                heard = True
+                self._conversation.receive(line)
+        self._flush(heard)
+
+    def _flush(self, heard: bool = False) -> None:
+        if data := self._conversation.take_input():
+            self._process.write(data)
+        if (events := self._conversation.take_events()) or heard:
+            self._sink(events)

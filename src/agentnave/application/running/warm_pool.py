@@ -1,0 +1,85 @@
+"""Finished CLIs that wait a while for a follow-up. They only ever use slots that are free."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import anyio
+
+from agentnave.application.ports.clock import Clock
+from agentnave.application.ports.link import Closing, Order
+from agentnave.application.running.background import Background
+from agentnave.application.running.piped_link import PipedLink
+from agentnave.domain.lines import LineTooLong
+from agentnave.domain.request import Request
+
+
+@dataclass(slots=True, eq=False)
+class _Kept:
+    link: PipedLink
+    session_id: str
+    waiting: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    released: anyio.Event = field(default_factory=anyio.Event)
+    is_taken: bool = False
+
+
+class WarmPool:
+    def __init__(self, seconds: float, clock: Clock, background: Background) -> None:
+        self._seconds = seconds
+        self._clock = clock
+        self._background = background
+        self._kept: list[_Kept] = []
+        background.on_shutdown(self._dismiss_all)
+
+    def keep(self, link: PipedLink, session_id: str) -> bool:
+        if not (self._seconds and self._background.is_open):
+            return False
+        kept = _Kept(link, session_id)
+        self._kept.append(kept)
+        self._background.spawn(lambda: self._watch(kept))
+        return True
+
+    async def take(self, request: Request, fits: Callable[[Order], bool]) -> PipedLink | None:
+        """The session's warm link, if it fits. If not it is ended, as it holds the session."""
+        for kept in self._kept:
+            held = kept.link.order.request
+            if (held.provider, kept.session_id) == (request.provider, request.session_id):
+                kept.is_taken = not kept.waiting.cancel_called and fits(kept.link.order)
+                await self._release(kept)
+                return kept.link if kept.is_taken else None
+        return None
+
+    async def make_room(self, remote: str | None, free_slots: int) -> None:
+        staying = [
+            kept
+            for kept in self._kept
+            if kept.link.order.request.remote == remote and not kept.waiting.cancel_called
+        ]
+        leaving = staying[: max(0, len(staying) - free_slots)]
+        for kept in leaving:
+            kept.waiting.cancel()
+        for kept in leaving:
+            await kept.released.wait()
+
+    async def _release(self, kept: _Kept) -> None:
+        kept.waiting.cancel()
+        # A taken link must reach its new owner, or nobody would end it.
+        with anyio.CancelScope(shield=kept.is_taken):
+            await kept.released.wait()
+
+    async def _watch(self, kept: _Kept) -> None:
+        timer = self._clock.call_later(self._seconds, kept.waiting.cancel)
+        try:
+            with kept.waiting, suppress(LineTooLong):
+                await kept.link.listen()
+            kept.waiting.cancel()
+            if not kept.is_taken:
+                await kept.link.close(Closing.GENTLE, None)
+        finally:
+            timer.cancel()
+            self._kept.remove(kept)
+            kept.released.set()
+
+    def _dismiss_all(self) -> None:
+        for kept in self._kept:
+            kept.waiting.cancel()

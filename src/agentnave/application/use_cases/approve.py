@@ -1,0 +1,28 @@
+"""Answering an approval request. This is the only way in which one is ever allowed under `ask`."""
+
+from agentnave.application.running.roster import Roster
+from agentnave.application.running.run import Run
+from agentnave.domain.errors import RequestError
+
+
+class Approver:
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+
+    async def answer(
+        self, invocation_id: str, request_id: str, allow: bool, reason: str | None = None
+    ) -> None:
+        run = await self._roster.find_own(invocation_id)
+        if not (
+            isinstance(run, Run)
+            and run.link
+            and run.is_in_turn
+            and run.invocation.progress.approvals.pop(request_id, None)
+        ):
+            raise RequestError(
+                f"Approval request {request_id[:80]!r} is not pending: it was answered already, "
+                "was withdrawn, or its run has ended. Nothing was done. Call wait_agent."
+            )
+        run.invocation.log.add(run.seconds, "answered", "allowed" if allow else "denied")
+        run.link.answer(request_id, allow, reason)
+        run.changed()

@@ -1,0 +1,46 @@
+"""Listing runs, for a manager that has lost its ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agentnave.application.ports.clock import Clock
+from agentnave.application.ports.store import RunStore
+from agentnave.application.running.roster import Roster
+from agentnave.domain.record import RunSummary
+from agentnave.domain.usage import UsageTotals
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    run: RunSummary
+    age_seconds: int
+    needs_answer: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    rows: Sequence[Row]
+    totals: UsageTotals
+    next_cursor: str | None
+
+
+class Lister:
+    def __init__(self, roster: Roster, store: RunStore, clock: Clock) -> None:
+        self._roster = roster
+        self._store = store
+        self._clock = clock
+
+    async def list(self, *, finished: bool | None, limit: int, cursor: str | None) -> Listing:
+        page = await self._store.page(finished=finished, limit=limit, cursor=cursor)
+        # The store may lag behind a live run, or have failed to take a result.
+        rows = [self._row(run) for run in page.runs]
+        wanted = [row for row in rows if finished in (None, row.run.status is not None)]
+        return Listing(wanted, await self._store.usage(), page.next_cursor)
+
+    def _row(self, stored: RunSummary) -> Row:
+        live, unsaved = self._roster.live.get(stored.id), self._roster.unsaved.get(stored.id)
+        return Row(
+            unsaved.summary if unsaved else stored,
+            age_seconds=max(0, round(self._clock.wall() - stored.started_at)),
+            needs_answer=bool(live and live.report().needs_attention),
+        )

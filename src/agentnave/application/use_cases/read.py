@@ -1,0 +1,120 @@
+"""Reading a run back, in pages that join up to the exact whole."""
+
+import json
+from collections.abc import AsyncIterator
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+
+from agentnave.application.running.roster import Roster
+from agentnave.application.running.run import Run, wait_until
+from agentnave.domain.errors import RequestError
+from agentnave.domain.event_log import LoggedEvent
+from agentnave.domain.record import EventPage, RunRecord
+from agentnave.domain.redaction import Redactor
+from agentnave.domain.result import Report
+from agentnave.domain.text import json_size, prefix_within
+
+
+class View(StrEnum):
+    EVENTS = "events"
+    OUTPUT = "output"
+    STRUCTURED_OUTPUT = "structured_output"
+    STDERR = "stderr"
+    PROMPT = "prompt"
+    DETAILS = "details"
+    """As JSON: a result's lists and error, or a live run's approval request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    text: str
+    next_cursor: str | None
+    """None at the end of a finished run."""
+
+
+class Reader:
+    def __init__(self, roster: Roster, redactor: Redactor) -> None:
+        self._roster = roster
+        self._redactor = redactor
+
+    async def read(self, invocation_id: str, view: View, cursor: str | None, room: int) -> Page:
+        """`room` bounds the text's size inside a JSON string."""
+        found = await self._roster.find(invocation_id)
+        record = found.record() if isinstance(found, Run) else found
+        start = parse_cursor(cursor)
+        if view is View.EVENTS:
+            return _page_of_events(record, start, room)
+        if view is View.DETAILS:
+            whole = _details(self._roster.report(found))
+        else:
+            whole = self._text_of(record, view)
+        text = prefix_within(whole[start : start + room], room)
+        end = start + len(text)
+        if end < len(whole):
+            return Page(text, str(end))
+        if record.result:
+            return Page(text, None)
+        # A live run's latest text is replaced as it goes on, so there is no place to go on from.
+        return Page(text, "0" if view is View.OUTPUT else str(end))
+
+    async def follow(self, invocation_id: str) -> AsyncIterator[LoggedEvent]:
+        """The run's events from its first kept one; for a run of this server, up to its end."""
+        found, seen = await self._roster.find(invocation_id), 0
+        while True:
+            live = found if isinstance(found, Run) and not found.invocation.result else None
+            page = found.invocation.log.page() if isinstance(found, Run) else found.events
+            for line in _lines_from(page, seen):
+                yield LoggedEvent.from_line(line)
+            seen = page.first + len(page.lines)
+            if live is None:
+                return
+            await _wait_for_more(live, seen)
+
+    def _text_of(self, record: RunRecord, view: View) -> str:
+        result = record.result
+        match view:
+            case View.PROMPT:
+                return self._redactor.known(record.request.prompt)
+            case View.STDERR:
+                return record.stderr
+            case View.OUTPUT:
+                return result.output if result else record.partial_text
+            case _:
+                return (result and result.structured_json) or ""
+
+
+def _details(report: Report) -> str:
+    facts = asdict(report.result or report.snapshot or report)
+    names = ("error", "denied_tools", "changed_files", "earlier_outputs", "warnings", "approval")
+    return json.dumps({name: facts[name] for name in names if facts.get(name)}, ensure_ascii=False)
+
+
+def parse_cursor(cursor: str | None) -> int:
+    if cursor is None:
+        return 0
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 16):
+        raise RequestError("Unknown cursor. Pass a next_cursor as it was given, or leave it out.")
+    return int(cursor)
+
+
+async def _wait_for_more(run: Run, seen: int) -> None:
+    await wait_until([run], lambda: run.invocation.result or run.invocation.log.count > seen)
+
+
+def _lines_from(page: EventPage, start: int) -> tuple[str, ...]:
+    return page.lines[max(0, start - page.first) :]
+
+
+def _page_of_events(record: RunRecord, start: int, room: int) -> Page:
+    events = record.events
+    text = (
+        f"[{events.first - start} earlier events were not kept]\n" if start < events.first else ""
+    )
+    end, room = max(start, events.first), room - json_size(text)
+    for line in _lines_from(events, start):
+        room -= json_size(f"{line}\n")
+        if room < 0 and text:
+            return Page(text, str(end))
+        text += f"{line}\n"
+        end += 1
+    return Page(text, None if record.result else str(end))

@@ -1,0 +1,150 @@
+"""Talking to an agent: steering, queueing, interrupting and following up."""
+
+import uuid
+from dataclasses import dataclass
+
+from agentnave.application.ports.clock import Clock, move_on_after
+from agentnave.application.running.roster import Roster
+from agentnave.application.running.run import Run, wait_until
+from agentnave.application.use_cases.start import Starter
+from agentnave.domain.access import Access
+from agentnave.domain.errors import InvalidRequest, RequestError
+from agentnave.domain.inbox import Delivery, Message
+from agentnave.domain.lifecycle import Ending
+from agentnave.domain.record import RunRecord
+from agentnave.domain.request import Task
+from agentnave.domain.validation import check_options, check_prompt
+
+# A CLI that holds a message, but has not said by then whether it joins the turn, has queued it.
+STEER_SECONDS = 5
+INTERRUPT_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    invocation_id: str
+    """A new one if the delivery is `resumed`."""
+    delivery: Delivery
+
+
+class Messenger:
+    def __init__(self, roster: Roster, starter: Starter, clock: Clock) -> None:
+        self._roster = roster
+        self._starter = starter
+        self._clock = clock
+
+    async def send(
+        self,
+        invocation_id: str,
+        message: str | None = None,
+        *,
+        interrupt: bool = False,
+        model: str | None = None,
+        access: Access | None = None,
+    ) -> Sent:
+        found = await self._roster.find_own(invocation_id)
+        if message is None and (model is not None or not interrupt):
+            raise InvalidRequest("give a message; only interrupt works without one")
+        if isinstance(found, Run):
+            if not (found.invocation.ending or found.ends_after_turn):
+                if access is not None:
+                    raise InvalidRequest(
+                        "access cannot change while a run lasts; send interrupt alone, "
+                        "and then the message with access"
+                    )
+                return Sent(found.id, await self._to_live(found, message, interrupt, model))
+            run = found
+            await wait_until([run], lambda: run.invocation.result)
+            found = run.record()
+        return Sent(await self._resume(found, message, model, access), Delivery.RESUMED)
+
+    async def _to_live(
+        self, run: Run, text: str | None, interrupt: bool, model: str | None
+    ) -> Delivery:
+        invocation = run.invocation
+        if invocation.progress.dialog:
+            raise RequestError(
+                f"Nothing was sent: a dialog is open ({invocation.progress.dialog}), and typing "
+                "would answer it. Use press_keys or ask the user, then retry."
+            )
+        if text is None:
+            return await self._end_turn(run)
+        check_prompt("message", text, invocation.profile)
+        if model is not None:
+            check_options({"model": model}, invocation.profile)
+        message = Message(text, model)
+        if interrupt:
+            invocation.inbox.put_first(message)
+            if not await self._interrupt(run):
+                return Delivery.QUEUED
+        elif self._can_steer(run, message):
+            await self._steer(run, message)
+        else:
+            invocation.inbox.queue(message)
+        return message.delivery or Delivery.QUEUED
+
+    def _can_steer(self, run: Run, message: Message) -> bool:
+        """A model applies from the next turn, and no message may overtake a queued one."""
+        invocation = run.invocation
+        is_next = message.model is None and not invocation.inbox.has_waiting
+        return invocation.profile.abilities.steer and run.is_in_turn and is_next
+
+    async def _steer(self, run: Run, message: Message) -> None:
+        assert run.link is not None
+        message_id = str(uuid.uuid4())
+        run.invocation.inbox.offer(message_id, message)
+        run.invocation.log.add(run.seconds, "message", message.text)
+        run.link.steer(message_id, message.text)
+        with move_on_after(self._clock, STEER_SECONDS):
+            await wait_until([run], lambda: message.delivery or run.invocation.ending)
+        if message.delivery is None and run.invocation.ending:
+            raise RequestError(
+                "The run ended before it took the message, which may not have reached the model. "
+                "See its result with wait_agent; send_agent again continues the session."
+            )
+
+    async def _interrupt(self, run: Run) -> bool:
+        """False if the CLI is still starting up; it is then interrupted as soon as it can be."""
+        if run.is_in_turn:
+            run.interrupt()
+            with move_on_after(self._clock, INTERRUPT_SECONDS):
+                await wait_until([run], lambda: not run.is_interrupting)
+        return not run.is_interrupting
+
+    async def _end_turn(self, run: Run) -> Delivery:
+        if run.is_in_turn and run.invocation.progress.session_id:
+            run.ends_after_turn = True
+            run.interrupt()
+        else:
+            run.end(Ending.CANCELLED)
+        await wait_until([run], lambda: run.invocation.result)
+        return Delivery.INTERRUPTED
+
+    async def _resume(
+        self, record: RunRecord, message: str | None, model: str | None, access: Access | None
+    ) -> str:
+        if message is None:
+            raise RequestError(
+                "That run has finished, so there is nothing to interrupt. "
+                "wait_agent gives its result; a message continues its session."
+            )
+        if record.session_id is None:
+            raise RequestError(
+                "The message was not delivered: that run has no session to resume. Use start_agent."
+            )
+        request = record.request.with_model(model)
+        return await self._starter.start(
+            Task(
+                provider=request.provider,
+                prompt=message,
+                cwd=request.cwd,
+                session_id=record.session_id,
+                timeout_seconds=request.timeout_seconds,
+                provider_options=request.options,
+                access=access or request.access,
+                output_schema=request.output_schema,
+                label=request.label,
+                remote=request.remote,
+                terminal=request.terminal,
+            )
+        )

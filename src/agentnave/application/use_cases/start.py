@@ -1,0 +1,149 @@
+"""Starting a run. Every way in passes the same guards here, before anything is spawned."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+
+from agentnave.application.ports.clock import Clock
+from agentnave.application.ports.driver import Drivers
+from agentnave.application.ports.launcher import Directory, ProcessLauncher
+from agentnave.application.ports.link import Connector
+from agentnave.application.ports.schemas import SchemaChecker
+from agentnave.application.ports.store import RunStore
+from agentnave.application.running.machines import Machines
+from agentnave.application.running.run import Run
+from agentnave.application.running.supervisor import Supervisor
+from agentnave.domain import limits, sessions
+from agentnave.domain.access import Access
+from agentnave.domain.errors import InvalidRequest
+from agentnave.domain.failure import LaunchError
+from agentnave.domain.invocation import Invocation
+from agentnave.domain.lifecycle import Ending
+from agentnave.domain.policy import Policy
+from agentnave.domain.provider import Profile
+from agentnave.domain.record import RunSummary
+from agentnave.domain.redaction import Redactor
+from agentnave.domain.request import LATEST_SESSION, Request, Task
+from agentnave.domain.text import decode_prompt_file
+from agentnave.domain.validation import check_prompt, check_task
+
+_RUNS_SEARCHED_FOR_LATEST = 300
+
+
+class Starter:
+    def __init__(
+        self,
+        policy: Policy,
+        depth: Callable[[], int],
+        drivers: Drivers,
+        piped: Connector,
+        terminal: Connector | None,
+        machines: Machines,
+        store: RunStore,
+        schemas: SchemaChecker,
+        supervisor: Supervisor,
+        redactor: Redactor,
+        clock: Clock,
+    ) -> None:
+        self._policy = policy
+        self._depth = depth
+        self._drivers = drivers
+        self._piped = piped
+        self._terminal = terminal
+        self._machines = machines
+        self._store = store
+        self._schemas = schemas
+        self._supervisor = supervisor
+        self._redactor = redactor
+        self._clock = clock
+
+    async def start(self, task: Task) -> str:
+        """The new invocation's id. Raises `RequestError`; a failed launch is a result instead."""
+        self._policy.check_provider(task.provider)
+        self._policy.check_depth(self._depth())
+        connector = self._connector(task)
+        profile = connector.profile(task.provider)
+        check_task(task, profile)
+        if task.output_schema is not None:
+            await self._schemas.check_schema(task.output_schema)
+        previous = await self._previous_run(task)
+        task = replace(task, remote=sessions.remote_for(task.remote, previous))
+        machine = self._machines.get(task.remote)
+        try:
+            directory = await machine.launcher.resolve_directory(task.cwd)
+            task = await self._with_prompt_file(task, machine.launcher, profile)
+        except LaunchError as error:
+            request = self._request(replace(task, session_id=None), task.cwd, previous, profile)
+            run = Run(self._invocation(request, profile), machine, self._clock)
+            run.end(Ending.LAUNCH_FAILED, error.failure)
+        else:
+            if task.session_id == LATEST_SESSION:
+                previous = await self._latest_run(task, directory)
+            sessions.check_directory(directory.path, previous, profile)
+            request = self._request(task, directory.path, previous, profile)
+            self._drivers(task.provider).check(request, directory)
+            run = Run(
+                self._invocation(request, profile),
+                machine,
+                self._clock,
+                follows=previous and previous.id,
+                in_git_repository=directory.in_git_repository,
+            )
+        await self._supervisor.adopt(run, connector)
+        return run.id
+
+    def _connector(self, task: Task) -> Connector:
+        if not task.terminal:
+            return self._piped
+        if self._terminal is None:
+            raise InvalidRequest(
+                "terminal runs need AGENTNAVE_TOOLSETS=terminal; use start_agent instead"
+            )
+        return self._terminal
+
+    async def _previous_run(self, task: Task) -> RunSummary | None:
+        if task.session_id is None or task.session_id == LATEST_SESSION:
+            return None
+        return await self._store.last_on_session(task.provider, task.session_id)
+
+    async def _latest_run(self, task: Task, directory: Directory) -> RunSummary:
+        return sessions.latest_run(
+            await self._store.recent_in(
+                task.provider, directory.path, task.remote, _RUNS_SEARCHED_FOR_LATEST
+            )
+        )
+
+    async def _with_prompt_file(
+        self, task: Task, launcher: ProcessLauncher, profile: Profile
+    ) -> Task:
+        if task.prompt_file is None:
+            return task
+        data = await launcher.read_file(task.prompt_file, limits.PROMPT_BYTES)
+        text = decode_prompt_file(task.prompt_file, data)
+        check_prompt(f"prompt_file {task.prompt_file}", text, profile)
+        prompt = f"{task.prompt}\n\n{text}"
+        check_prompt(f"prompt with {task.prompt_file}", prompt, profile)
+        return replace(task, prompt=prompt)
+
+    def _request(
+        self, task: Task, cwd: str, previous: RunSummary | None, profile: Profile
+    ) -> Request:
+        options = dict(task.provider_options or {})
+        asked = task.access or (previous.access if previous else Access.INHERIT)
+        needed = self._drivers(task.provider).access_needed(options)
+        return Request(
+            provider=task.provider,
+            prompt=task.prompt,
+            cwd=cwd,
+            session_id=previous.session_id if previous else task.session_id,
+            timeout_seconds=task.timeout_seconds,
+            options=options,
+            access=self._policy.grant(asked, needed, profile),
+            output_schema=task.output_schema,
+            label=task.label,
+            remote=task.remote,
+            terminal=task.terminal,
+        )
+
+    def _invocation(self, request: Request, profile: Profile) -> Invocation:
+        return Invocation(str(uuid.uuid4()), request, profile, self._redactor)

@@ -1,0 +1,111 @@
+"""What is installed, and what each CLI says of itself. No model turn is taken."""
+
+import uuid
+from dataclasses import dataclass, field
+
+import anyio
+
+from agentnave.application.ports.clock import Clock, move_on_after
+from agentnave.application.ports.driver import Drivers, Probe, ProbeOutput
+from agentnave.application.ports.launcher import Location, ProcessLauncher, Program
+from agentnave.application.running.background import shielded
+from agentnave.application.running.limit_book import LimitBook, LimitSeen
+from agentnave.application.running.machines import Machines
+from agentnave.domain import limits
+from agentnave.domain.failure import LaunchError
+from agentnave.domain.policy import Policy
+from agentnave.domain.provider import Findings, Profile
+from agentnave.domain.text import without_colours
+
+PROBE_SECONDS = 40
+_PROBE_OUTPUT_BYTES = 4 * limits.MIB
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderReport:
+    profile: Profile
+    location: Location
+    is_excluded: bool
+    last_limit: LimitSeen | None
+    findings: Findings = field(default_factory=Findings)
+    problems: tuple[str, ...] = ()
+
+
+class Surveyor:
+    def __init__(
+        self,
+        policy: Policy,
+        drivers: Drivers,
+        machines: Machines,
+        limit_book: LimitBook,
+        clock: Clock,
+    ) -> None:
+        self._policy = policy
+        self._drivers = drivers
+        self._launcher: ProcessLauncher = machines.get(None).launcher
+        self._limit_book = limit_book
+        self._clock = clock
+
+    async def locate_all(self) -> list[ProviderReport]:
+        return [await self._locate(name) for name in self._policy.providers]
+
+    async def inspect(self, provider: str) -> ProviderReport:
+        self._policy.check_provider(provider)
+        report = await self._locate(provider)
+        if report.location.path is None:
+            return report
+        program = Program(provider, report.profile.executable)
+        probes = self._drivers(provider).probes()
+        learnt, problems = [Findings()] * len(probes), set[str]()
+
+        async def ask(index: int) -> None:
+            try:
+                learnt[index] = await self._run_probe(program, probes[index])
+            except LaunchError as error:
+                problems.add(str(error))
+
+        async with anyio.create_task_group() as group:
+            for index in range(len(probes)):
+                group.start_soon(ask, index)
+        findings = Findings()
+        for later in learnt:
+            findings |= later
+        return ProviderReport(
+            report.profile,
+            report.location,
+            False,
+            report.last_limit,
+            findings,
+            (*sorted(problems),),
+        )
+
+    async def _locate(self, provider: str) -> ProviderReport:
+        profile = self._drivers(provider).profile
+        return ProviderReport(
+            profile,
+            await self._launcher.locate(Program(provider, profile.executable)),
+            is_excluded=provider in self._policy.excluded,
+            last_limit=self._limit_book.last(provider),
+        )
+
+    async def _run_probe(self, program: Program, probe: Probe) -> Findings:
+        stdout, stderr = bytearray(), bytearray()
+        process = await self._launcher.launch(program, probe.spec, None, str(uuid.uuid4()))
+        try:
+            process.write(probe.stdin)
+            with move_on_after(self._clock, PROBE_SECONDS) as patience:
+                while len(stdout) + len(stderr) < _PROBE_OUTPUT_BYTES:
+                    if (output := await process.read()) is None:
+                        break
+                    (stderr if output.is_stderr else stdout).extend(output.data)
+                    if probe.is_complete and probe.is_complete(_text(stdout)):
+                        break
+        finally:
+            exit = await shielded(process.stop())
+        if patience.cancelled_caught:
+            raise LaunchError(f"The CLI did not answer a probe within {PROBE_SECONDS} s.")
+        return probe.parse(ProbeOutput(_text(stdout), _text(stderr), exit.code))
+
+
+def _text(output: bytearray) -> str:
+    return without_colours(output.decode(errors="replace"))

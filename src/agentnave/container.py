@@ -1,0 +1,185 @@
+"""The one place that picks adapters. Opt-in ones are imported only when they are turned on."""
+
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache
+
+import anyio
+from dependency_injector import containers
+from dependency_injector.providers import Dependency, Singleton
+
+from agentnave.adapters.git_changes import GitChangeTracker
+from agentnave.adapters.json_schema import JsonSchemaChecker
+from agentnave.adapters.memory_store import MemoryStore
+from agentnave.adapters.posix.clock import SystemClock
+from agentnave.adapters.posix.launcher import PosixLauncher
+from agentnave.adapters.posix.nesting import nesting_depth
+from agentnave.adapters.providers.registry import build_driver
+from agentnave.application.ports.driver import Drivers, ProviderDriver
+from agentnave.application.ports.launcher import ProcessLauncher
+from agentnave.application.ports.link import Connector
+from agentnave.application.ports.store import RunStore
+from agentnave.application.running.background import Background
+from agentnave.application.running.change_watch import ChangeWatch
+from agentnave.application.running.inquest import Inquest
+from agentnave.application.running.limit_book import LimitBook
+from agentnave.application.running.machines import Machines
+from agentnave.application.running.piped_connector import PipedConnector
+from agentnave.application.running.roster import Roster
+from agentnave.application.running.supervisor import Supervisor
+from agentnave.application.running.warm_pool import WarmPool
+from agentnave.application.services import Services
+from agentnave.application.use_cases.approve import Approver
+from agentnave.application.use_cases.cancel import Canceller
+from agentnave.application.use_cases.deliveries import Deliveries
+from agentnave.application.use_cases.listing import Lister
+from agentnave.application.use_cases.read import Reader
+from agentnave.application.use_cases.send import Messenger
+from agentnave.application.use_cases.start import Starter
+from agentnave.application.use_cases.survey import Surveyor
+from agentnave.application.use_cases.wait import Waiter
+from agentnave.domain.policy import Policy
+from agentnave.domain.redaction import Redactor
+from agentnave.settings import Settings
+
+Environ = Mapping[str, str]
+
+_CHECKPOINT_SECONDS = 1
+
+
+def _policy(settings: Settings) -> Policy:
+    return Policy(
+        settings.providers, settings.excluded_providers, settings.max_access, settings.max_depth
+    )
+
+
+def _depth(environ: Environ) -> Callable[[], int]:
+    return cache(lambda: nesting_depth(environ))
+
+
+def _drivers(settings: Settings) -> Drivers:
+    @cache
+    def driver(name: str) -> ProviderDriver:
+        return build_driver(name, settings.args.get(name, ()), settings.acp)
+
+    return driver
+
+
+def _launcher(settings: Settings, environ: Environ, closers: AsyncExitStack) -> ProcessLauncher:
+    launcher = PosixLauncher(
+        environ=environ,
+        binaries=settings.bin,
+        allowed_roots=settings.allowed_roots,
+        withheld=settings.withhold_env,
+    )
+    closers.push_async_callback(launcher.aclose)
+    return launcher
+
+
+def _remotes(
+    settings: Settings, environ: Environ, closers: AsyncExitStack
+) -> dict[str, ProcessLauncher]:
+    launchers: dict[str, ProcessLauncher] = {}
+    for name, prefix in settings.remote.items():
+        from agentnave.adapters.remote.launcher import RemoteLauncher
+
+        launchers[name] = launcher = RemoteLauncher(
+            name=name,
+            prefix=prefix,
+            environ=environ,
+            binaries=settings.bin,
+            allowed_roots=settings.allowed_roots,
+            withheld=settings.withhold_env,
+        )
+        closers.push_async_callback(launcher.aclose)
+    return launchers
+
+
+def _store(settings: Settings) -> RunStore:
+    return MemoryStore()
+
+
+def _terminal(settings: Settings) -> Connector | None:
+    return None
+
+
+def _checkpoint_seconds(settings: Settings) -> float | None:
+    return _CHECKPOINT_SECONDS if settings.state_dir else None
+
+
+class Container(containers.DeclarativeContainer):
+    """Pass an adapter by its name here to replace it, as in `Container(clock=FakeClock())`."""
+
+    settings = Dependency(instance_of=Settings)
+    environ = Dependency[Environ]()
+    closers = Singleton(AsyncExitStack[bool | None])
+
+    clock = Singleton(SystemClock)
+    drivers = Singleton(_drivers, settings)
+    launcher = Singleton(_launcher, settings, environ, closers)
+    remotes = Singleton(_remotes, settings, environ, closers)
+    depth = Singleton(_depth, environ)
+    store = Singleton(_store, settings)
+    changes = Singleton(GitChangeTracker, environ)
+    schemas = Singleton(JsonSchemaChecker)
+    terminal = Singleton(_terminal, settings)
+
+    policy = Singleton(_policy, settings)
+    redactor = Singleton(Redactor.for_environment, environ)
+    background = Singleton(Background)
+    machines = Singleton(Machines, launcher, remotes, settings.provided.max_concurrent)
+    roster = Singleton(Roster, store, clock, background)
+    limit_book = Singleton(LimitBook, clock)
+    warm_pool = Singleton(WarmPool, settings.provided.keep_warm_seconds, clock, background)
+    piped = Singleton(PipedConnector, drivers, machines, warm_pool)
+    inquest = Singleton(Inquest, drivers, schemas, Singleton(ChangeWatch, changes), clock)
+    supervisor = Singleton(
+        Supervisor,
+        roster=roster,
+        store=store,
+        inquest=inquest,
+        limit_book=limit_book,
+        clock=clock,
+        background=background,
+        checkpoint_seconds=Singleton(_checkpoint_seconds, settings),
+    )
+    starter = Singleton(
+        Starter,
+        policy=policy,
+        depth=depth,
+        drivers=drivers,
+        piped=piped,
+        terminal=terminal,
+        machines=machines,
+        store=store,
+        schemas=schemas,
+        supervisor=supervisor,
+        redactor=redactor,
+        clock=clock,
+    )
+    services = Singleton(
+        Services,
+        policy=policy,
+        redactor=redactor,
+        starter=starter,
+        waiter=Singleton(Waiter, roster, store, clock),
+        canceller=Singleton(Canceller, roster),
+        messenger=Singleton(Messenger, roster, starter, clock),
+        approver=Singleton(Approver, roster),
+        lister=Singleton(Lister, roster, store, clock),
+        reader=Singleton(Reader, roster, redactor),
+        surveyor=Singleton(Surveyor, policy, drivers, machines, limit_book, clock),
+        deliveries=Singleton(Deliveries, roster, store),
+    )
+
+
+@asynccontextmanager
+async def running(container: Container) -> AsyncGenerator[Services]:
+    """The use cases, ready for calls. Leaving ends every run and waits until all is gone."""
+    try:
+        services = container.services()
+        async with container.background().running():
+            yield services
+    finally:
+        with anyio.CancelScope(shield=True):
+            await container.closers().aclose()

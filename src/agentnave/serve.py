@@ -1,0 +1,38 @@
+"""Serving MCP until the host leaves or signals."""
+
+import gc
+import signal
+from collections.abc import Mapping
+
+import anyio
+
+from agentnave.adapters.mcp.core_tools import core_tools
+from agentnave.adapters.mcp.server import build_server
+from agentnave.adapters.mcp.stdio import serve_stdio
+from agentnave.adapters.mcp.tool import AnyTool
+from agentnave.container import Container, running
+from agentnave.settings import Settings
+
+
+def serve(settings: Settings, environ: Mapping[str, str]) -> None:
+    # The imports' objects never die. Sparing the collector them also makes the exit quick.
+    gc.freeze()
+    anyio.run(_serve, Container(settings=settings, environ=environ))
+
+
+def tools_of(container: Container) -> list[AnyTool]:
+    return core_tools(container.services(), container.settings())
+
+
+async def _serve(container: Container) -> None:
+    # The receiver is outermost, so that a second signal cannot cut the clean-up short.
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+        async with running(container) as services, anyio.create_task_group() as group:
+
+            async def stop_on_signal() -> None:
+                await anext(signals)
+                group.cancel_scope.cancel()
+
+            group.start_soon(stop_on_signal)
+            await serve_stdio(build_server(services, container.settings(), tools_of(container)))
+            group.cancel_scope.cancel()
