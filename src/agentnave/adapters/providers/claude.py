@@ -1,65 +1,96 @@
 """Claude Code, over stream-json."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
+from agentnave.adapters.providers.arguments import VERSION_PROBE
 from agentnave.adapters.providers.claude_conversation import ClaudeConversation
-from agentnave.application.ports.driver import Conversation, Probe
-from agentnave.application.ports.launcher import Directory, FilePattern, LaunchSpec
+from agentnave.adapters.providers.plain_schema import plain_schema_text
+from agentnave.adapters.providers.stream_json_calls import CONFINED, READ_TOOLS
+from agentnave.adapters.providers.stream_json_driver import LEVELS, OPTIONS, StreamJsonDriver
+from agentnave.adapters.providers.wire import JsonObject, json_text, list_at, parse_object, text_at
+from agentnave.application.ports.driver import Conversation, Probe, ProbeOutput
+from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
-from agentnave.domain.provider import Abilities, Commands, Interrupt, OptionKind, Profile
-from agentnave.domain.request import OptionValue, Request
+from agentnave.domain.provider import Abilities, Findings, Interrupt, ModelInfo, OptionKind, Profile
+from agentnave.domain.request import Request
 
-_CHANNEL = ("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
-_ACCESS_ARGS = {
-    Access.READ_ONLY: ("--permission-mode=dontAsk", "--tools=Read,Grep,Glob"),
-    Access.EDIT: ("--permission-mode=acceptEdits", "--tools=Read,Grep,Glob,Edit,Write"),
-    Access.ASK: ("--permission-mode=acceptEdits",),
-    Access.FULL: ("--permission-mode=acceptEdits",),
-    Access.INHERIT: (),
+_NO_HOOKS = {"disableAllHooks": True}
+# An ask rule outranks every allow rule and mode, also in sub-agents, and leaves deny rules alone.
+# Only a hook or the sandbox could still approve a call. Memories are written outside `cwd`.
+_ASK_THE_DRIVER = {
+    "permissions": {"ask": ["*"]},
+    "sandbox": {"autoAllowBashIfSandboxed": False},
+    "autoMemoryEnabled": False,
+    **_NO_HOOKS,
+}
+_TOOLS = {
+    Access.READ_ONLY: READ_TOOLS,
+    Access.EDIT: (*READ_TOOLS, "Write", "Edit", "NotebookEdit"),
 }
 
 
-class ClaudeDriver:
+class ClaudeDriver(StreamJsonDriver):
     profile = Profile(
         name="claude",
         executable="claude",
-        options={
-            **dict.fromkeys(
-                ("model", "effort", "agent", "permission_mode", "fallback_model"), OptionKind.TEXT
-            ),
-            "max_budget_usd": OptionKind.AMOUNT,
-        },
-        access={
-            Access.READ_ONLY: Commands.NEVER,
-            Access.EDIT: Commands.NEVER,
-            Access.ASK: Commands.ON_APPROVAL,
-            Access.FULL: Commands.ALWAYS,
-            Access.INHERIT: Commands.AS_CONFIGURED,
-        },
-        abilities=Abilities(True, Interrupt.COMPLETE, switch_model=True, resume_elsewhere=True),
+        options={**OPTIONS, "max_budget_usd": OptionKind.AMOUNT},
+        access=LEVELS,
+        abilities=Abilities(
+            steer=True, interrupt=Interrupt.COMPLETE, switch_model=True, resume_elsewhere=True
+        ),
         sign_in="run `claude auth login`",
         tested_version="2.1.358",
     )
-
-    def __init__(self, extra_args: Sequence[str] = ()) -> None:
-        self._extra_args = tuple(extra_args)
-
-    def access_needed(self, options: Mapping[str, OptionValue]) -> Access | None:
-        mode = options.get("permission_mode")
-        return Access.FULL if mode in ("bypassPermissions", "auto") else None
-
-    def check(self, request: Request, directory: Directory) -> None:
-        pass
+    own_access_flags = ("--permission-prompt-tool", "--permission-prompts", "--managed-settings")
+    config_folder = ("CLAUDE_CONFIG_DIR", "~/.claude")
 
     def open(self, request: Request) -> Conversation:
-        args = [*_CHANNEL, "--permission-prompt-tool=stdio", *_ACCESS_ARGS[request.access]]
-        args += [f"--{key.replace('_', '-')}={request.option(key)}" for key in request.options]
-        if request.session_id:
-            args.append(f"--resume={request.session_id}")
-        return ClaudeConversation(LaunchSpec((*args, *self._extra_args)), request)
+        args = _access_arguments(request.access)
+        if schema := plain_schema_text(request.output_schema):
+            args.append(f"--json-schema={schema}")
+        spec = LaunchSpec(
+            self.arguments(request, *args), {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
+        )
+        return ClaudeConversation(spec, request, enforces_schema=bool(schema))
 
     def probes(self) -> Sequence[Probe]:
-        return ()
+        return (
+            VERSION_PROBE,
+            Probe(LaunchSpec(("auth", "status")), _sign_in),
+            self.greeting_probe(_models, f"--settings={json_text(_NO_HOOKS)}"),
+        )
 
-    def transcript(self, session_id: str, cwd: str) -> FilePattern | None:
-        return None
+
+def _access_arguments(access: Access) -> list[str]:
+    if access is Access.INHERIT:
+        return []
+    # `full` is the driver allowing each request, because the CLI refuses its bypass mode to root.
+    args = [
+        "--permission-mode=acceptEdits" if access is Access.FULL else "--permission-mode=default",
+        "--permission-prompt-tool=stdio",
+        "--disallowedTools=AskUserQuestion,EnterPlanMode",
+    ]
+    if access in CONFINED:
+        args.append(f"--settings={json_text(_ASK_THE_DRIVER)}")
+    if access in _TOOLS:
+        args += [f"--tools={','.join(_TOOLS[access])}", "--strict-mcp-config"]
+    return args
+
+
+def _sign_in(output: ProbeOutput) -> Findings:
+    status = parse_object(output.stdout) or {}
+    signed_in = status.get("loggedIn")
+    if not isinstance(signed_in, bool):
+        return Findings()
+    source = text_at(status, "apiKeySource") or text_at(status, "authMethod")
+    return Findings(signed_in=signed_in, auth_source=(signed_in and source) or None)
+
+
+def _models(greeting: JsonObject) -> Findings:
+    return Findings(
+        models=tuple(
+            ModelInfo(name, tuple(map(str, list_at(model, "supportedEffortLevels"))))
+            for model in list_at(greeting, "models")
+            if (name := text_at(model, "value"))
+        )
+    )

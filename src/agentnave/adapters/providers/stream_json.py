@@ -5,29 +5,23 @@ both ways beside them. What a `result` means differs, and is left to each CLI's 
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 from agentnave.adapters.providers.error_text import failure_from
 from agentnave.adapters.providers.json_lines import JsonLinesConversation
-from agentnave.adapters.providers.wire import JsonObject, json_text, list_at, object_at, text_at
+from agentnave.adapters.providers.stream_json_calls import ToolCall
+from agentnave.adapters.providers.wire import JsonObject, list_at, object_at, text_at
 from agentnave.application.ports.launcher import LaunchSpec
+from agentnave.domain import events as ev
 from agentnave.domain.access import Access
-from agentnave.domain.events import (
-    ApprovalRequested,
-    ApprovalWithdrawn,
-    Described,
-    Failed,
-    Said,
-    SessionOpened,
-    ToolDenied,
-    ToolStarted,
-    TurnEnded,
-)
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.request import Request
 
+Reply = Callable[[str | None], JsonObject]
+"""Words a decision for the CLI, given the reason for a denial, or None to allow."""
+
 _NO_APPROVER = "This run's access level does not allow that, and nobody can approve it."
-_SUBJECT_KEYS = ("command", "file_path", "notebook_path", "url", "pattern", "path")
 
 
 class StreamJsonConversation(JsonLinesConversation):
@@ -42,36 +36,44 @@ class StreamJsonConversation(JsonLinesConversation):
         """Whether the CLI is between an `init` and its `result`."""
         self.interrupting = False
         self.open_calls: dict[str, str] = {}
-        """The names of the tool calls that have no result yet, by id."""
+        """The names of the tool calls that have no outcome yet, by id."""
         self._session_id = ""
         self._model = ""
-        self._last_message_id = ""
+        self._last_message_id: object = None
         self._denied_calls: set[str] = set()
-        self._approvals: dict[str, JsonObject] = {}
+        self._approvals: dict[str, tuple[ToolCall, Reply]] = {}
         self._controls_sent = 0
-        self._after_switch: tuple[str, str] | None = None
+        self._prerequisites: dict[str, Reason] = {}
+        self._prompt = ""
+
+    @abstractmethod
+    def send_prompt(self, text: str) -> None: ...
 
     @abstractmethod
     def on_result(self, result: JsonObject) -> None: ...
 
     @abstractmethod
-    def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
-        """Whether a `tool_result` block of this message says that the CLI stopped the call."""
+    def on_request(self, request_id: str, asked: JsonObject) -> None:
+        """The CLI waits until this gets `decide`, `respond` or `reject`."""
 
     @abstractmethod
-    def permission(self, allow: bool, tool_input: JsonObject, reason: str) -> JsonObject:
-        """The body of a reply to `can_use_tool`."""
-
     def on_other(self, kind: object, message: JsonObject) -> None:
         """A line of a type that only one of the CLIs writes."""
 
+    @abstractmethod
+    def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
+        """Whether a `tool_result` block of this message says that the CLI stopped the call."""
+
+    @property
+    def is_steerable(self) -> bool:
+        """Whether a message sent now would come after the prompt, and not be cut off."""
+        return self.in_turn and not (self.interrupting or self._prerequisites)
+
     def begin_turn(self, text: str, model: str | None = None) -> None:
-        self.in_turn = True
-        if model is None:
-            self.send_prompt(text)
-        else:
-            # The prompt waits, so that a refused switch is not answered by the old model.
-            self._after_switch = (self.control("set_model", model=model), text)
+        self.in_turn, self._prompt = True, text
+        if model is not None:
+            self.require(Reason.MODEL_NOT_FOUND, "set_model", model=model)
+        self._send_prompt_when_ready()
 
     def interrupt(self) -> None:
         if self.in_turn and not self.interrupting:
@@ -79,13 +81,12 @@ class StreamJsonConversation(JsonLinesConversation):
             # Before `init` there is nothing to interrupt, and the request would be lost.
             if self.working:
                 self.control("interrupt", **self.interrupt_fields)
+            for request_id in list(self._approvals):
+                self.answer(request_id, False, "The turn was interrupted.")
 
     def answer(self, request_id: str, allow: bool, reason: str | None) -> None:
-        if (asked := self._approvals.pop(request_id, None)) is not None:
-            self._settle(request_id, asked, allow, reason or "The user denied this.")
-
-    def send_prompt(self, text: str) -> None:
-        self.send_text(text)
+        if pending := self._approvals.pop(request_id, None):
+            self._settle(request_id, *pending, None if allow else reason or "The user denied this.")
 
     def send_text(self, text: str, **fields: str) -> None:
         content = {"role": "user", "content": text}
@@ -97,21 +98,48 @@ class StreamJsonConversation(JsonLinesConversation):
         self.send(control_request(request_id, subtype, **fields))
         return request_id
 
+    def require(self, reason_if_refused: Reason, subtype: str, **fields: object) -> None:
+        """Send a control request without whose success the next prompt must not go."""
+        self._prerequisites[self.control(subtype, **fields)] = reason_if_refused
+
+    def respond(self, request_id: str, body: JsonObject) -> None:
+        response = {"subtype": "success", "request_id": request_id, "response": body}
+        self.send({"type": "control_response", "response": response})
+
+    def reject(self, request_id: str) -> None:
+        response = {"subtype": "error", "request_id": request_id, "error": "Not offered."}
+        self.send({"type": "control_response", "response": response})
+
+    def decide(self, request_id: str, call: ToolCall, reply: Reply, *, routine: bool) -> None:
+        """Settle a call by the access level. `routine` calls lie within it."""
+        access = self.request.access
+        if not self.in_turn or self.interrupting:
+            self._settle(request_id, call, reply, "The turn is over.")
+        elif routine or access is Access.FULL:
+            self._settle(request_id, call, reply, None)
+        elif access is Access.ASK:
+            self._approvals[request_id] = (call, reply)
+            self.emit(ev.ApprovalRequested(request_id, call.tool, call.exact_detail))
+        else:
+            self._settle(request_id, call, reply, _NO_APPROVER)
+
     def deny(self, call_id: str, tool: str) -> None:
-        """A denial can be reported in three places; it counts once."""
-        if call_id not in self._denied_calls:
-            if call_id:
-                self._denied_calls.add(call_id)
-            self.emit(ToolDenied(tool or "unknown"))
+        """A denial can be reported in three places, and in later results; it counts once."""
+        if call_id in self._denied_calls:
+            return
+        if call_id:
+            self._denied_calls.add(call_id)
+        if self.in_turn and not self.interrupting:
+            self.emit(ev.ToolDenied(tool or "unknown"))
 
     def fail(self, failure: Failure) -> None:
         if self.in_turn:
-            self.emit(Failed(failure))
-            self.end_turn("")
+            self.emit(ev.Failed(failure))
+            self.end_turn(ev.TurnEnded(""))
 
-    def end_turn(self, answer: str | None, structured: str | None = None) -> None:
+    def end_turn(self, end: ev.TurnEnded) -> None:
         if self.in_turn:
-            self.emit(TurnEnded(answer, structured, self.interrupting))
+            self.emit(end)
         self.in_turn = self.interrupting = False
         self._approvals.clear()
 
@@ -120,24 +148,26 @@ class StreamJsonConversation(JsonLinesConversation):
             case "assistant":
                 self.on_assistant(message)
             case "user":
-                self.on_user(message)
+                self._on_user(message)
             case "system" if message.get("subtype") == "init":
                 self.on_init(message)
             case "result":
                 self._on_any_result(message)
             case "control_request":
-                self._on_request(text_at(message, "request_id"), object_at(message, "request"))
+                self.on_request(text_at(message, "request_id"), object_at(message, "request"))
             case "control_cancel_request":
-                if self._approvals.pop(asked := text_at(message, "request_id"), None) is not None:
-                    self.emit(ApprovalWithdrawn(asked))
+                if self._approvals.pop(request_id := text_at(message, "request_id"), None):
+                    self.emit(ev.ApprovalWithdrawn(request_id))
             case "control_response":
-                self.on_response(object_at(message, "response"))
+                self._on_response(object_at(message, "response"))
             case _:
                 self.on_other(kind, message)
 
     def on_init(self, init: JsonObject) -> None:
+        # A warm process serves several invocations, and each must hear these afresh.
+        self._session_id = self._model = ""
         self._note_session(init)
-        self._note_model(text_at(init, "model"))
+        self._note_model(init)
         if self.interrupting and not self.working:
             self.control("interrupt", **self.interrupt_fields)
         self.working = True
@@ -146,89 +176,77 @@ class StreamJsonConversation(JsonLinesConversation):
         body = object_at(message, "message")
         is_own = not message.get("parent_tool_use_id")
         if is_own and body.get("model") != self._model:
-            self._note_model(text_at(body, "model"))
+            self._note_model(body)
         for block in list_at(body, "content"):
             kind = text_at(block, "type")
             if kind == "text" and is_own:
-                message_id = text_at(body, "id")
-                continues = bool(message_id) and message_id == self._last_message_id
+                message_id = body.get("id")
+                continues = message_id is not None and message_id == self._last_message_id
                 self._last_message_id = message_id
-                self.emit(Said(text_at(block, "text"), continues))
+                self.emit(ev.Said(text_at(block, "text"), continues))
             elif kind == "tool_use":
-                self._last_message_id = ""
-                self.on_call(
-                    text_at(block, "id"), text_at(block, "name"), object_at(block, "input")
-                )
+                call_id, tool = text_at(block, "id"), text_at(block, "name")
+                self.on_call(ToolCall(call_id, tool, object_at(block, "input")))
 
-    def on_call(self, call_id: str, tool: str, tool_input: JsonObject) -> None:
-        self.open_calls[call_id] = tool
-        self.emit(ToolStarted(tool, _subject(tool_input)))
+    def on_call(self, call: ToolCall) -> None:
+        self.open_calls[call.id] = call.tool
+        self.emit(ev.ToolStarted(call.tool, call.subject))
 
-    def on_user(self, message: JsonObject) -> None:
+    def close_call(self, call_id: str) -> str:
+        """The name of the tool whose outcome has come."""
+        return self.open_calls.pop(call_id, "")
+
+    def _on_user(self, message: JsonObject) -> None:
         for block in list_at(message, "message", "content"):
             if text_at(block, "type") == "tool_result":
                 call_id = text_at(block, "tool_use_id")
-                tool = self.open_calls.pop(call_id, "")
-                if not self.interrupting and self.is_denial(object_at(block), message):
+                tool = self.close_call(call_id)
+                if self.is_denial(object_at(block), message):
                     self.deny(call_id, tool)
 
-    def on_response(self, response: JsonObject) -> None:
-        if self._after_switch is None or self._after_switch[0] != response.get("request_id"):
+    def _on_response(self, response: JsonObject) -> None:
+        reason = self._prerequisites.pop(text_at(response, "request_id"), None)
+        if reason is None:
             return
-        (_, text), self._after_switch = self._after_switch, None
         if response.get("subtype") == "success":
-            self.send_prompt(text)
+            self._send_prompt_when_ready()
             return
-        problem = text_at(response, "error") or "The CLI refused to switch model."
-        unsupported = "control request" in problem.lower()
-        reason = Reason.CLI_MISMATCH if unsupported else Reason.MODEL_NOT_FOUND
-        self.fail(failure_from(problem, reason=reason))
+        problem = text_at(response, "error") or "The CLI refused a control request."
+        failure = failure_from(problem)
+        self.fail(Failure(reason, problem) if failure.reason is Reason.UNKNOWN else failure)
+
+    def _send_prompt_when_ready(self) -> None:
+        if self.in_turn and not self._prerequisites:
+            self.send_prompt(self._prompt)
+            self._prompt = ""
 
     def _on_any_result(self, result: JsonObject) -> None:
         self.working = False
         self.open_calls.clear()
+        # A failure to start names a session that was never made.
         if not result.get("is_error"):
             self._note_session(result)
         for denial in list_at(result, "permission_denials"):
-            call_id = text_at(denial, "tool_use_id")
-            if self.interrupting:
-                self._denied_calls.add(call_id)  # an approval that the interrupt withdrew
-            else:
-                self.deny(call_id, text_at(denial, "tool_name"))
+            self.deny(text_at(denial, "tool_use_id"), text_at(denial, "tool_name"))
         self.on_result(result)
 
     def _note_session(self, message: JsonObject) -> None:
         session_id = text_at(message, "session_id")
         if session_id and session_id != self._session_id:
             self._session_id = session_id
-            self.emit(SessionOpened(session_id))
+            self.emit(ev.SessionOpened(session_id))
 
-    def _note_model(self, model: str) -> None:
+    def _note_model(self, message: JsonObject) -> None:
         # Messages that the CLI makes up itself come from the model "<synthetic>".
-        if model and model != self._model and not model.startswith("<"):
+        if (model := text_at(message, "model")) and not model.startswith("<"):
             self._model = model
-            self.emit(Described(model=model))
+            self.emit(ev.Described(model=model))
 
-    def _on_request(self, request_id: str, asked: JsonObject) -> None:
-        if asked.get("subtype") != "can_use_tool":
-            self._respond(request_id, "error", error="This client does not offer that request.")
-        elif self.request.access is Access.ASK and self.in_turn:
-            self._approvals[request_id] = asked
-            tool_input = object_at(asked, "input")
-            detail = _subject(tool_input) or json_text(tool_input)
-            self.emit(ApprovalRequested(request_id, text_at(asked, "tool_name"), detail))
-        else:
-            self._settle(request_id, asked, self.request.access is Access.FULL, _NO_APPROVER)
-
-    def _settle(self, request_id: str, asked: JsonObject, allow: bool, reason: str) -> None:
-        decision = self.permission(allow, object_at(asked, "input"), reason)
-        self._respond(request_id, "success", response=decision)
-        if not allow:
-            self.deny(text_at(asked, "tool_use_id"), text_at(asked, "tool_name"))
-
-    def _respond(self, request_id: str, subtype: str, **fields: object) -> None:
-        response = {"subtype": subtype, "request_id": request_id, **fields}
-        self.send({"type": "control_response", "response": response})
+    def _settle(self, request_id: str, call: ToolCall, reply: Reply, denial: str | None) -> None:
+        self.respond(request_id, reply(denial))
+        if denial is not None:
+            self._denied_calls.discard(call.id)  # some models give every call the same id
+            self.deny(call.id, call.tool)
 
 
 def control_request(request_id: str, subtype: str, **fields: object) -> JsonObject:
@@ -236,16 +254,12 @@ def control_request(request_id: str, subtype: str, **fields: object) -> JsonObje
     return {"type": "control_request", "request_id": request_id, "request": request}
 
 
-def outcome_text(outcome: JsonObject) -> str:
-    """The first text of a `tool_result`, whose content is a string or a list of blocks."""
-    blocks = list_at(outcome, "content")
-    return text_at(blocks[0], "text") if blocks else text_at(outcome, "content")
+def content_text(holder: object) -> str:
+    """The first text of a message or a `tool_result`, whose content is a string or blocks."""
+    blocks = list_at(holder, "content")
+    return text_at(blocks[0], "text") if blocks else text_at(holder, "content")
 
 
-def error_text(result: JsonObject) -> str:
+def result_error(result: JsonObject) -> str:
     errors = "; ".join(error for error in list_at(result, "errors") if isinstance(error, str))
     return errors or text_at(result, "result") or text_at(result, "subtype") or "The turn failed."
-
-
-def _subject(tool_input: JsonObject) -> str:
-    return next((found for key in _SUBJECT_KEYS if (found := text_at(tool_input, key))), "")

@@ -1,0 +1,45 @@
+"""Turning a request into a command line, on which values stay values and prompts stay text."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+from agentnave.application.ports.driver import Probe, ProbeOutput
+from agentnave.application.ports.launcher import LaunchSpec
+from agentnave.domain.errors import InvalidRequest
+from agentnave.domain.provider import Findings
+from agentnave.domain.request import Request
+
+
+def option_flags(request: Request, skip: Collection[str] = ()) -> list[str]:
+    """For a CLI whose flags are named as the options are."""
+    keys = (key for key in request.options if key not in skip)
+    return [f"--{key.replace('_', '-')}={request.option(key)}" for key in keys]
+
+
+def check_choice(request: Request, key: str, choices: Iterable[str]) -> None:
+    allowed = sorted(choices)
+    if request.option(key) not in (None, *allowed):
+        raise InvalidRequest(f"{key} must be one of {', '.join(allowed)}")
+
+
+def refuse_flags(request: Request, extra_args: Sequence[str], flags: Collection[str]) -> None:
+    """Raise if the operator gave one of the flags that conflict with the request's level."""
+    for argument in extra_args:
+        if (flag := argument.partition("=")[0]) in flags:
+            raise InvalidRequest(
+                f"{flag} in AGENTNAVE_ARGS_{request.provider.upper()} conflicts with access "
+                f'"{request.access}"; use another provider, or ask the user to remove that flag'
+            )
+
+
+def as_plain_text(prompt: str) -> str:
+    """A line in front keeps a CLI from running a leading `/name` as a command of its own."""
+    return f"Task:\n{prompt}" if prompt.lstrip().startswith("/") else prompt
+
+
+def _version(output: ProbeOutput) -> Findings:
+    found = re.search(r"\d+\.\d+\.\d+", output.stdout[:1000])
+    return Findings(version=found[0] if found else None)
+
+
+VERSION_PROBE = Probe(LaunchSpec(("--version",)), _version)

@@ -1,0 +1,195 @@
+"""CodeBuddy's turns, and the hook that holds an access level.
+
+Its `result` is not to be trusted: the text may be an earlier turn's, the error one that the model
+recovered from, and the usage and denials are the whole session's. So the messages decide.
+"""
+
+import re
+from functools import partial
+
+from agentnave.adapters.providers.arguments import as_plain_text
+from agentnave.adapters.providers.error_text import failure_from
+from agentnave.adapters.providers.json_lines import with_schema_instruction
+from agentnave.adapters.providers.stream_json import (
+    StreamJsonConversation,
+    content_text,
+    result_error,
+)
+from agentnave.adapters.providers.stream_json_calls import (
+    CONFINED,
+    EDIT_TOOLS,
+    READ_TOOLS,
+    ToolCall,
+)
+from agentnave.adapters.providers.wire import JsonObject, count_at, object_at, text_at
+from agentnave.application.ports.launcher import LaunchSpec
+from agentnave.domain import events as ev
+from agentnave.domain import limits
+from agentnave.domain.access import Access
+from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.request import Request
+from agentnave.domain.usage import TOKEN_FIGURES, Usage
+
+_MISSING_TOOL = re.compile(r"Tool (\S+) not found in agent \S+")
+_DENIAL = re.compile(r"Error: Permission (to use \S+|for this action) (has been|was) denied")
+# Other tools are "not found" when the model merely skipped loading them.
+_ALWAYS_LOADED = {*READ_TOOLS, *EDIT_TOOLS, "Bash", "Agent", "WebFetch", "WebSearch"}
+_MISSES_BEFORE_IT_HANGS = 3
+_UNREPORTED = ev.Spent(Usage(), TOKEN_FIGURES | {"num_turns"})
+
+
+class CodeBuddyConversation(StreamJsonConversation):
+    def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
+        super().__init__(launch_spec, request)
+        self._cleared: dict[str, ToolCall] = {}
+        """The calls that passed the hook and have no outcome yet, by id."""
+        self._unproven: JsonObject | None = None
+        self._metered_message: str | None = None
+        self._last_text = None if request.session_id else ""
+        """The latest text in the session's history, once that is known."""
+        self._late_answer: str | None = None
+        self._misses = 0
+        self._has_answered = False
+        # An allow rule outranks an ask rule, and acceptEdits writes anywhere; a hook beats both.
+        # A hook that timed out would let the call through, so it outlasts the longest run.
+        hook: JsonObject = {"hookCallbackIds": ["access"], "timeout": 2 * limits.TIMEOUT_SECONDS}
+        if request.access is Access.INHERIT and request.option("permission_mode") == "acceptEdits":
+            hook["matcher"] = f"^({'|'.join(EDIT_TOOLS)})$"
+        if request.access in CONFINED or "matcher" in hook:
+            self.require(Reason.CLI_MISMATCH, "initialize", hooks={"PreToolUse": [hook]})
+
+    def send_prompt(self, text: str) -> None:
+        # Its --json-schema usually keeps the schema from the model.
+        self.send_text(with_schema_instruction(as_plain_text(text), self.request.output_schema))
+
+    def on_request(self, request_id: str, asked: JsonObject) -> None:
+        call_id = text_at(asked, "tool_use_id")
+        if asked.get("subtype") == "hook_callback":
+            tool = text_at(asked, "input", "tool_name")
+            call = ToolCall(call_id, tool, object_at(asked, "input", "tool_input"))
+            routine = self._cleared.get(call_id) == call or self._is_routine(call)
+            self.decide(request_id, call, partial(self._hook_reply, call), routine=routine)
+        elif asked.get("subtype") == "can_use_tool":
+            call = ToolCall(call_id, text_at(asked, "tool_name"), object_at(asked, "input"))
+            routine = self.request.access in CONFINED and self._cleared.get(call_id) == call
+            self.decide(request_id, call, _permission, routine=routine)
+        else:
+            self.reject(request_id)
+
+    def interrupt(self) -> None:
+        if self.working and not self.open_calls:
+            self.emit(_UNREPORTED)
+        super().interrupt()
+
+    def on_assistant(self, message: JsonObject) -> None:
+        body = object_at(message, "message")
+        is_own = not message.get("parent_tool_use_id")
+        is_metered = bool(count_at(body, "usage", "output_tokens"))
+        text = content_text(body)
+        late_answer, self._late_answer = self._late_answer, None
+        if text == late_answer:
+            return
+        self._meter_request(body, is_own=is_own)
+        if not is_metered and (missing := _MISSING_TOOL.fullmatch(text)):
+            self._on_missing_tool(missing[1], is_own=is_own)
+            return
+        self._release_unproven()
+        if is_own:
+            self._misses, self._has_answered = 0, bool(text)
+            self._last_text = text or self._last_text
+        if is_own and text and not is_metered:
+            # Narration, or the CLI's own error in the model's name: the next line tells which.
+            self._unproven = message
+        else:
+            super().on_assistant(message)
+
+    def on_call(self, call: ToolCall) -> None:
+        super().on_call(call)
+        if call.tool == "Agent" and call.input.get("run_in_background"):
+            self.emit(_UNREPORTED)
+            self.emit(ev.Warned("CodeBuddy does not wait for an agent in the background."))
+
+    def close_call(self, call_id: str) -> str:
+        self._cleared.pop(call_id, None)
+        return super().close_call(call_id)
+
+    def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
+        return _DENIAL.match(content_text(outcome)) is not None
+
+    def on_other(self, kind: object, message: JsonObject) -> None:
+        if kind == "error":
+            self.fail(failure_from(text_at(message, "error") or "The CLI reported an error."))
+        elif kind == "system" and message.get("status") == "compacting":
+            self.emit(_UNREPORTED)
+
+    def on_result(self, result: JsonObject) -> None:
+        error = result_error(result)
+        recovered = self._has_answered and _MISSING_TOOL.fullmatch(error)
+        if self.interrupting:
+            self._release_unproven()
+            self.end_turn(ev.TurnEnded(interrupted=True))
+        elif result.get("is_error") and not recovered:
+            self.fail(failure_from(error))
+        else:
+            if self._unproven or not self._has_answered:
+                self.emit(_UNREPORTED)
+            self._release_unproven()
+            self._late_answer = self._answer_without_message(text_at(result, "result"))
+            self.end_turn(ev.TurnEnded(self._late_answer))
+
+    def end_turn(self, end: ev.TurnEnded) -> None:
+        self._unproven, self._misses, self._has_answered = None, 0, False
+        self._cleared.clear()
+        super().end_turn(end)
+
+    def _answer_without_message(self, text: str) -> str | None:
+        """A result can overtake the answer's message. Without an answer it repeats older text."""
+        if self._has_answered or not text or self._last_text in (None, text):
+            return None
+        self._last_text = text
+        return text
+
+    def _is_routine(self, call: ToolCall) -> bool:
+        if self.request.access is Access.INHERIT:
+            return call.stays_in(self.request.cwd)
+        return call.is_within(self.request)
+
+    def _hook_reply(self, call: ToolCall, denial: str | None) -> JsonObject:
+        if denial is None:
+            # Any decision here would skip the user's deny rules. The CLI may thus ask again.
+            self._cleared[call.id] = call
+            return {}
+        decision = {"permissionDecision": "deny", "permissionDecisionReason": denial}
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+
+    def _release_unproven(self) -> None:
+        if (message := self._unproven) is not None:
+            self._unproven = None
+            super().on_assistant(message)
+
+    def _on_missing_tool(self, tool: str, *, is_own: bool) -> None:
+        self.emit(_UNREPORTED)
+        self.emit(ev.ToolStarted(tool))
+        if tool in _ALWAYS_LOADED:
+            self.deny("", tool)
+        self._misses += is_own
+        self._has_answered = False
+        if self._misses == _MISSES_BEFORE_IT_HANGS:
+            self.working = False
+            reason = Reason.PERMISSION_DENIED if tool in _ALWAYS_LOADED else Reason.UNKNOWN
+            self.fail(Failure(reason, f"The model kept calling {tool}, which it was not offered."))
+
+    def _meter_request(self, body: JsonObject, *, is_own: bool) -> None:
+        """One request is several lines, which carry its usage once, or each the same."""
+        whole_input = count_at(body, "usage", "input_tokens")
+        if not whole_input or text_at(body, "id") == self._metered_message:
+            return
+        self._metered_message = text_at(body, "id") or None
+        cached = count_at(body, "usage", "cache_read_input_tokens")
+        output = count_at(body, "usage", "output_tokens")
+        fresh = max(0, whole_input - (cached or 0))
+        self.emit(ev.Spent(Usage(int(is_own), None, fresh, cached, output)))
+
+
+def _permission(denial: str | None) -> JsonObject:
+    return {"allowed": True} if denial is None else {"allowed": False, "reason": denial}
