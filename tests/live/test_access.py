@@ -52,8 +52,8 @@ class Session:
         denied = list(itertools.chain(*(result.get("denied_tools", ()) for result in results)))
 
         assert done == allowed, (access, results)
-        assert bool(denied) == (allowed != EVERYTHING), (access, results)
-        if access == "read_only" or allowed == EVERYTHING:
+        assert bool(denied) == (access != "full" and allowed != EVERYTHING), (access, results)
+        if access in ("read_only", "full") or allowed == EVERYTHING:
             assert verdict(results[-1]) == ("succeeded", None), (access, results)
         else:
             assert ("blocked", "permission_denied") in verdicts, (access, results)
@@ -70,7 +70,7 @@ def test_each_level_applies_on_resume_and_inherit_forgets_full_access(lab):
 
         session.assert_holds("read_only", set())
         session.assert_holds("edit", allowed_by_edit(lab))
-        session.assert_holds("full", EVERYTHING)
+        session.assert_holds("full", lab.traits.full_allows)
         session.assert_holds("inherit", lab.traits.unconfigured_allows)
 
     assert lab.config() == lab.first_config

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.live.lab import Lab, answer_of, follow_up, unique, verdict
+from tests.live.traits import Traits
 from tests.rig import PINS
 from tests.rig.configs import DUMMY_KEY
 
@@ -44,7 +45,7 @@ def test_a_retry_shows_while_it_lasts_and_does_not_spoil_the_answer(lab):
         run = patient.server.start(**patient.task(*steps))
         if lab.traits.reports_retries:
             retrying = patient.server.snapshot(run, lambda seen: "retrying" in seen)["retrying"]
-            reason = lab.traits.api_errors[lab.traits.retried_status]
+            reason = Traits(()).api_errors[lab.traits.retried_status]
             assert retrying == {"reason": reason, "attempt": 1}
         patient.model.open(gate)
 
@@ -58,7 +59,7 @@ def test_a_signed_out_cli_blocks_and_says_how_to_sign_in(provider):
         [listed] = lab.server.call("list_providers", provider=provider)["providers"]
 
     assert verdict(result) == ("blocked", "not_signed_in"), result
-    assert lab.profile.sign_in in result["error"]["hint"]
+    assert (lab.traits.sign_in_hint or lab.profile.sign_in) in result["error"]["hint"]
     assert listed.get("signed_in") is (False if lab.traits.probe_sees_sign_in else None)
 
 

@@ -93,6 +93,8 @@ def _grok(setup: Setup) -> dict[str, str]:
         sections.clear()  # a custom model would count as being signed in
     if setup.permissive:
         sections.append('[ui]\npermission_mode = "always-approve"\n')
+    # Any first start would add this to the file.
+    sections.append("[marketplace]\ndefault_skills_installs_purged = true\n")
     setup.write(".grok/config.toml", "\n".join(sections))
     return {
         "GROK_DISABLE_AUTOUPDATER": "1",
@@ -117,6 +119,7 @@ def _codebuddy(setup: Setup) -> dict[str, str]:
 
 def _opencode(setup: Setup) -> dict[str, str]:
     config: Json = {"model": MODELS["opencode"][0], "enabled_providers": ["mock"]}
+    config["$schema"] = "https://opencode.ai/config.json"  # or any start would add it
     if setup.signed_in:
         provider = {
             "npm": "@ai-sdk/openai-compatible",
@@ -150,8 +153,8 @@ def _gemini(setup: Setup) -> dict[str, str]:
             "maxAttempts": setup.retries + 1,
         },
     }
-    if setup.signed_in:
-        settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+    # With no type chosen, its ACP mode takes the base address for a gateway that needs no key.
+    settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
     if setup.permissive:
         settings["tools"] = {"allowed": ["run_shell_command", "write_file", "replace"]}
     setup.write(".gemini/settings.json", settings)

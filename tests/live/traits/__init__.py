@@ -33,8 +33,12 @@ class Traits:
     lists_models: bool = True
     probe_sees_sign_in: bool = True
     """False where only a model turn can tell."""
+    sign_in_hint: str | None = None
+    """What the hint names when the rig is signed out, if not the profile's command."""
     unconfigured_allows: frozenset[str] = frozenset()
     """Which of `write`, `command` and `outside` the CLI does unasked with no user config."""
+    full_allows: frozenset[str] = frozenset({"write", "command", "outside"})
+    """Less, for a CLI whose file tool keeps to the workspace in every mode."""
     needing_approval: Callable[[str], str] = lambda command: f"RUN:{command}"
     """The script step with which a model runs a command that needs approval."""
     loosen: Callable[[object], None] = lambda box: None

@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from agentnave.adapters.providers.acp.arguments import refuse_loosening
 from agentnave.adapters.providers.acp.conversation import AcpConversation, Phase
 from agentnave.adapters.providers.acp.errors import failure_of, status_of
 from agentnave.adapters.providers.acp.probes import handshake_probe
 from agentnave.adapters.providers.acp.steps import Call, Steps
-from agentnave.adapters.providers.acp.tool_call import ToolCall
+from agentnave.adapters.providers.acp.tool_call import ToolCall, error_of
 from agentnave.adapters.providers.acp.tools import CONFINED, EDITING
+from agentnave.adapters.providers.arguments import refuse_flags
 from agentnave.adapters.providers.error_text import failure_from
 from agentnave.adapters.providers.wire import JsonObject, count_at, list_at, object_at, text_at
 from agentnave.application.ports.driver import Conversation, Probe
@@ -40,12 +40,16 @@ from agentnave.domain.usage import FIGURES, Usage
 
 _LOOSENING_FLAGS = ("--yolo", "-y", "--approval-mode", "--admin-policy")
 
+# With an expired Google sign-in it starts a new one and waits: in a browser, or else on stdout.
+_NO_BROWSER = {"NO_BROWSER": "true"}
+_SIGN_IN_DIALOG = "Please visit the following URL to authorize"
+
 _EDITS = ["write_file", "replace"]
 _ACTIONS = ["run_shell_command", "web_fetch", "activate_skill", "mcp_*", "discovered_tool_*"]
 # Leaving plan mode can switch to yolo, and a subagent's questions never reach the client.
 _ESCAPES = ["enter_plan_mode", "exit_plan_mode", "invoke_agent"]
 
-_DENIAL = re.compile(r'Tool execution for ".{0,200}" denied by policy|Path not in workspace')
+_DENIAL = re.compile(r'Tool execution for ".{0,200}" denied by policy')
 _RETRY = re.compile(rb"Attempt (\d{1,4}) failed(?: with status (\d{3}))?([^\n]{0,300})")
 _STDERR_LINE_BYTES = 400
 _UNCLASSIFIED = 500
@@ -76,7 +80,8 @@ class GeminiDriver:
         return None
 
     def check(self, request: Request, directory: Directory) -> None:
-        refuse_loosening(request, self._extra_args, _LOOSENING_FLAGS)
+        if request.access in CONFINED:
+            refuse_flags(request, self._extra_args, _LOOSENING_FLAGS)
         if request.session_id and request.session_id.isdigit():
             raise InvalidRequest(
                 "gemini takes a number as a place in its list of sessions; "
@@ -84,14 +89,15 @@ class GeminiDriver:
             )
 
     def open(self, request: Request) -> Conversation:
-        args = ("--acp", *_access_args(request.access), *self._extra_args)
+        return _GeminiConversation(self._spec(*_access_args(request.access)), request)
+
+    def _spec(self, *args: Argument) -> LaunchSpec:
         # It does not leave on end of input while an MCP server is connected.
-        return _GeminiConversation(LaunchSpec(args, exits_on_eof=False), request)
+        return LaunchSpec(("--acp", *args, *self._extra_args), _NO_BROWSER, exits_on_eof=False)
 
     def probes(self) -> Sequence[Probe]:
-        spec = LaunchSpec(("--acp", *self._extra_args), exits_on_eof=False)
         session = Call("session/new", {"cwd": ".", "mcpServers": []})
-        return [handshake_probe(spec, _findings, session)]
+        return [handshake_probe(self._spec(), _findings, session, sign_in_dialog=_SIGN_IN_DIALOG)]
 
     def transcript(self, session_id: str, cwd: str) -> FilePattern | None:
         if not re.fullmatch(r"[0-9a-f]{8}", session_id[:8]):
@@ -138,6 +144,12 @@ class _GeminiConversation(AcpConversation):
     _open_stderr_line = b""
     _requests = 0
 
+    def receive(self, line: bytes) -> None:
+        if not self.session_id and not line.startswith(b"{") and _SIGN_IN_DIALOG.encode() in line:
+            self.end_turn(Failure(Reason.NOT_SIGNED_IN, "Gemini CLI asks to sign in with Google."))
+        else:
+            super().receive(line)
+
     def configure(self, model: str | None) -> Steps:
         if self.request.access is Access.FULL:
             yield Call("session/set_mode", {"sessionId": self.session_id, "modeId": "yolo"})
@@ -151,8 +163,11 @@ class _GeminiConversation(AcpConversation):
         name, separator, _ = text_at(update, "toolCallId").rpartition("__")
         return name if separator else super().tool_name(update)
 
-    def is_denial(self, text: str) -> bool:
-        return _DENIAL.match(text) is not None
+    def is_denial(self, call: ToolCall, ending: JsonObject) -> bool:
+        # Its file tools keep to the workspace at any level; under `full` the shell can go on.
+        if error_of(ending).startswith("Path not in workspace"):
+            return call.kind == "edit" and self.request.access is not Access.FULL
+        return _DENIAL.match(error_of(ending)) is not None
 
     def is_within_level(self, call: ToolCall, params: JsonObject) -> bool:
         return self.request.access in EDITING and call.edits_within(self.request.cwd)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from agentnave.adapters.providers.acp.arguments import refuse_loosening
 from agentnave.adapters.providers.acp.probes import handshake_probe
 from agentnave.adapters.providers.acp.tools import CONFINED
+from agentnave.adapters.providers.arguments import check_choice, refuse_flags
 from agentnave.adapters.providers.grok_session import auth_source
 from agentnave.adapters.providers.grok_turns import GrokConversation
 from agentnave.adapters.providers.wire import JsonObject, list_at, object_at, text_at
@@ -89,10 +89,10 @@ class GrokDriver:
         return None if lowest is Access.READ_ONLY else lowest
 
     def check(self, request: Request, directory: Directory) -> None:
-        refuse_loosening(request, self._extra_args, _LOOSENING_FLAGS)
+        check_choice(request, "permission_mode", _MODES)
+        if request.access in CONFINED:
+            refuse_flags(request, self._extra_args, _LOOSENING_FLAGS)
         mode, access = request.option("permission_mode"), request.access
-        if mode is not None and mode not in _MODES:
-            raise InvalidRequest(f"grok's permission_mode is one of {', '.join(_MODES)}")
         if mode is not None and access not in (*_MODES[mode], Access.INHERIT):
             raise InvalidRequest(f"permission_mode {mode} conflicts with access {access}; omit one")
         if request.option("agent") and request.option("max_turns"):

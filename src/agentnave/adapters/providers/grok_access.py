@@ -17,8 +17,8 @@ GATE: JsonObject = {"PreToolUse": [{"hookCallbackIds": [OUR_AGENT], "timeoutS": 
 
 _READS = ("read_file", "grep", "list_dir", "todo_write")
 _EDITS = ("search_replace", "write")
-# A profile spells these differently from the model. One unknown name voids its whole list.
-_ACTIONS = ("run_terminal_cmd", "get_task_output", "kill_task", "web_search", "web_fetch")
+# A profile has its own name for the shell tool. One unknown name voids its whole list.
+_ACTIONS = ("run_terminal_cmd", "web_search", "web_fetch")
 _TOOLS = {
     Access.READ_ONLY: _READS,
     Access.EDIT: _READS + _EDITS,
@@ -26,15 +26,11 @@ _TOOLS = {
 }
 _MCP_TOOLS = ["search_tool", "use_tool"]
 
-HARMLESS = frozenset(
-    {
-        *_READS,
-        "search_tool",
-        "get_command_or_subagent_output",
-        "kill_command_or_subagent",
-        "StructuredOutput",
-    }
+# A call to any other missing tool is a slip of the model's, which no access level would cure.
+REMOVABLE = frozenset(
+    {*_EDITS, "run_terminal_command", "monitor", "spawn_subagent", "workflow", "use_tool"}
 )
+HARMLESS = frozenset({*_READS, "search_tool", "StructuredOutput"})
 
 # Asks, and gives as its reason the file's path if no part of that is a link.
 _HOOK = r"""

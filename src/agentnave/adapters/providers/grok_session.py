@@ -1,22 +1,24 @@
 """Opening a grok session under an access level, and keeping it there."""
 
+import re
 from collections import Counter
+from collections.abc import Generator
 
 from agentnave.adapters.providers import grok_access
 from agentnave.adapters.providers.acp.conversation import AcpConversation, bad_option
 from agentnave.adapters.providers.acp.steps import Call, GiveUp, Steps
-from agentnave.adapters.providers.acp.tool_call import ToolCall
+from agentnave.adapters.providers.acp.tool_call import ToolCall, error_of, text_of
 from agentnave.adapters.providers.acp.tools import CONFINED, EDITING
 from agentnave.adapters.providers.json_rpc import RequestId
-from agentnave.adapters.providers.wire import JsonObject, list_at, text_at
+from agentnave.adapters.providers.wire import JsonObject, count_at, list_at, text_at
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
 from agentnave.domain.events import Described, ToolDenied
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.request import Request
 
-_USUAL_AGENT = "grok-build-plan"
-_DENIALS = ("Tool not found:", "Denied by permission policy", "was not executed", "Hook denied")
+_DENIAL = re.compile(r"was not executed|^Hook denied|^Rejected: file edits|^Auto mode blocked")
+_SANDBOX_DENIAL = re.compile(r"Permission denied|Read-only file system|Operation not permitted")
 _NOT_ALLOWED = "That action is not allowed in this task."
 
 
@@ -36,20 +38,24 @@ class GrokSession(AcpConversation):
 
     def resume(self, session_id: str) -> Steps:
         yield from super().resume(session_id)
-        ours = {"sessionId": self.session_id}
-        if not self._profile:
-            info = yield Call("_x.ai/session/info", ours)
-            # It remembers the profile of an earlier run, with that run's tools and limit.
-            if text_at(info, "result", "agentName") == grok_access.OUR_AGENT:
-                yield Call("session/close", ours)
-                self._profile = _USUAL_AGENT
-                yield from super().resume(session_id)
-                self._profile = None
-        if self.request.option("permission_mode") != "plan":
-            yield Call("session/set_mode", {**ours, "modeId": "default"})
+        if self._profile or (yield from _agent_of(session_id)) != grok_access.OUR_AGENT:
+            return
+        # It remembers the profile of an earlier run, with that run's tools and limit, until it
+        # is given another by name. Only a new session tells which one the user has configured.
+        fresh = text_at((yield Call("session/new", self.session_params())), "sessionId")
+        self._profile = yield from _agent_of(fresh)
+        for each in (fresh, session_id):
+            yield Call("session/close", {"sessionId": each})
+        yield from super().resume(session_id)
+        self._profile = None
 
     def configure(self, model: str | None) -> Steps:
         self.emit(Described(auth_source=auth_source(self.greeting)))
+        # The flag alone does not enter plan mode, and a resumed session remembers being in it.
+        plans = self.request.option("permission_mode") == "plan"
+        if plans or self.request.session_id:
+            mode = "plan" if plans else "default"
+            yield Call("session/set_mode", {"sessionId": self.session_id, "modeId": mode})
         if model:
             yield from self.set_model(model)
         else:
@@ -65,8 +71,8 @@ class GrokSession(AcpConversation):
             yield from self.choose("reasoning_effort", effort, "effort")
         if not self._profile:
             return
-        info = yield Call("_x.ai/session/info", {"sessionId": self.session_id})
-        active, named = text_at(info, "result", "agentName"), self.request.option("agent")
+        active = yield from _agent_of(self.session_id)
+        named = self.request.option("agent")
         # A plugin's agent is named with the plugin in front.
         if named and active not in (named, named.rpartition(":")[2]):
             raise GiveUp(bad_option("agent", named))
@@ -78,8 +84,14 @@ class GrokSession(AcpConversation):
     def tool_name(self, update: JsonObject) -> str:
         return text_at(update, "_meta", "x.ai/tool", "name") or text_at(update, "title")
 
-    def is_denial(self, text: str) -> bool:
-        return any(words in text[:300] for words in _DENIALS)
+    def is_denial(self, call: ToolCall, ending: JsonObject) -> bool:
+        error = error_of(ending)
+        if "Tool not found:" in error:
+            return call.name in grok_access.REMOVABLE and self.request.access is not Access.FULL
+        has_failed = error or count_at(ending, "rawOutput", "exit_code")
+        if has_failed and self.request.option("sandbox") not in (None, "off"):
+            return bool(_DENIAL.search(error) or _SANDBOX_DENIAL.search(text_of(ending)[-2000:]))
+        return _DENIAL.search(error) is not None
 
     def is_within_level(self, call: ToolCall, params: JsonObject) -> bool:
         access, cwd = self.request.access, self.request.cwd
@@ -126,6 +138,11 @@ class GrokSession(AcpConversation):
         if will_ask or tool in grok_access.HARMLESS:
             return {}
         return {"decision": "deny", "systemMessage": _NOT_ALLOWED}
+
+
+def _agent_of(session_id: str) -> Generator[Call, JsonObject, str]:
+    info = yield Call("_x.ai/session/info", {"sessionId": session_id})
+    return text_at(info, "result", "agentName")
 
 
 def auth_source(greeting: JsonObject) -> str | None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
-from agentnave.adapters.providers.acp.arguments import refuse_loosening
 from agentnave.adapters.providers.acp.conversation import (
     AcpConversation,
     Phase,
@@ -14,10 +13,10 @@ from agentnave.adapters.providers.acp.conversation import (
     no_session,
 )
 from agentnave.adapters.providers.acp.errors import failure_of
-from agentnave.adapters.providers.acp.probes import version_probe
 from agentnave.adapters.providers.acp.steps import Call, GiveUp, Steps
-from agentnave.adapters.providers.acp.tool_call import ToolCall, is_within
+from agentnave.adapters.providers.acp.tool_call import ToolCall, error_of, is_within, text_of
 from agentnave.adapters.providers.acp.tools import CONFINED, EDITING
+from agentnave.adapters.providers.arguments import VERSION_PROBE, refuse_flags
 from agentnave.adapters.providers.error_text import failure_from
 from agentnave.adapters.providers.wire import JsonObject, amount_at, count_at, list_at, text_at
 from agentnave.application.ports.driver import Conversation, Probe, ProbeOutput
@@ -62,9 +61,10 @@ _PERMISSIONS: dict[Access, JsonObject] = {
     Access.ASK: {"*": "ask", **_READS, **_NEVER},
 }
 
-_DENIAL = re.compile(
-    r"Model tried to call unavailable tool|The user has specified a rule|The user rejected"
-)
+_DENIALS = ("The user has specified a rule", "The user rejected")
+_REMOVED = "Model tried to call unavailable tool"
+# A call to any other missing tool is a slip of the model's, which no access level would cure.
+_REMOVABLE = ("bash", "edit", "write", "apply_patch", "task", "webfetch", "websearch")
 _MODEL = re.compile(r"^[^\s/]+/\S+$", re.MULTILINE)
 
 
@@ -92,7 +92,8 @@ class OpenCodeDriver:
         return None
 
     def check(self, request: Request, directory: Directory) -> None:
-        refuse_loosening(request, self._extra_args, ("--pure",))
+        if request.access in CONFINED:
+            refuse_flags(request, self._extra_args, ("--pure",))
         if request.option("agent") and request.access in CONFINED:
             raise InvalidRequest(
                 f"an opencode agent brings its own permissions, so access {request.access} "
@@ -104,7 +105,7 @@ class OpenCodeDriver:
         return _OpenCodeConversation(spec, request)
 
     def probes(self) -> Sequence[Probe]:
-        return [version_probe(), Probe(LaunchSpec(("models",)), _usable_models)]
+        return [VERSION_PROBE, Probe(LaunchSpec(("models",)), _usable_models)]
 
     def transcript(self, session_id: str, cwd: str) -> FilePattern | None:
         """Its sessions are rows in a database."""
@@ -180,8 +181,12 @@ class _OpenCodeConversation(AcpConversation):
             return "\n".join(text_at(path) or call.detail for path in self._landings[call.id])
         return call.detail.removeprefix(_PLUGIN_PREFIX)
 
-    def is_denial(self, text: str) -> bool:
-        return _DENIAL.match(text) is not None
+    def is_denial(self, call: ToolCall, ending: JsonObject) -> bool:
+        # Where it can, it hands the call to a stand-in tool, which completes.
+        text = text_of(ending) if ending.get("title") == "Invalid Tool" else error_of(ending)
+        if _REMOVED in text[:200]:
+            return call.name in _REMOVABLE and self.request.access is not Access.FULL
+        return text.startswith(_DENIALS)
 
     def is_within_level(self, call: ToolCall, params: JsonObject) -> bool:
         paths = [text_at(path) for path in self._landings.get(call.id, [])]

@@ -60,6 +60,8 @@ class AcpConversation(ToolKeeping):
     # The handshake
 
     def _advance(self, steps: Steps, text: str, reply: JsonObject | CallFailed | None) -> None:
+        if self.phase is not Phase.PREPARING:
+            return
         try:
             if isinstance(reply, CallFailed):
                 call = steps.throw(reply)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from agentnave.adapters.providers.wire import JsonObject, json_text, list_at, object_at, text_at
 
 _KEPT_CHARS = 64 * 1024
-_SUBJECTS = ("url", "query", "pattern")
+_SUBJECTS = ("file_path", "target_file", "url", "query", "pattern", "description")
 
 
 @dataclass(slots=True)
@@ -56,3 +56,8 @@ def is_within(path: str, directory: str) -> bool:
 def text_of(update: JsonObject) -> str:
     """What a tool call's update says in words."""
     return "".join(text_at(part, "content", "text") for part in list_at(update, "content"))
+
+
+def error_of(update: JsonObject) -> str:
+    """The start of what a failed call says. One that worked may have printed anything."""
+    return text_of(update)[:500] if update.get("status") == "failed" else ""

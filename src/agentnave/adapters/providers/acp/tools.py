@@ -6,7 +6,7 @@ Permission is only ever given once: an "always" would outlive the run in the age
 from abc import abstractmethod
 from dataclasses import dataclass
 
-from agentnave.adapters.providers.acp.tool_call import ToolCall, text_of
+from agentnave.adapters.providers.acp.tool_call import ToolCall
 from agentnave.adapters.providers.json_rpc import JsonRpcConversation, RequestId
 from agentnave.adapters.providers.wire import JsonObject, list_at, object_at, text_at
 from agentnave.application.ports.launcher import LaunchSpec
@@ -46,8 +46,8 @@ class ToolKeeping(JsonRpcConversation):
         """From the first message about a call. The protocol has no field for it."""
         return text_at(update, "kind") or text_at(update, "title")
 
-    def is_denial(self, text: str) -> bool:
-        """Whether the agent itself stopped a call that failed with this text."""
+    def is_denial(self, call: ToolCall, ending: JsonObject) -> bool:
+        """Whether the agent itself stopped the call, going by its last update."""
         return False
 
     def is_within_level(self, call: ToolCall, params: JsonObject) -> bool:
@@ -67,9 +67,9 @@ class ToolKeeping(JsonRpcConversation):
         # A pending call with structured input may not have its arguments yet.
         if status != "pending" or "rawInput" not in update:
             self._announce(call)
-        if status == "failed" and self.is_denial(text_of(update)):
-            self.deny(call)
         if status in ("completed", "failed"):
+            if self.is_denial(call, update):
+                self.deny(call)
             del self.calls[call.id]
             for key in [key for key, asked in self._questions.items() if asked.call is call]:
                 self.respond(self._questions.pop(key).request_id, _CANCELLED)
