@@ -29,7 +29,14 @@ def test(arguments: list[str]) -> None:
     exec_isolated([sys.executable, "-m", "pytest", "-o", f"testpaths='{LIVE_TESTS}'", *arguments])
 
 
-COMMANDS: dict[str, Callable[[list[str]], None]] = {"install": install, "run": run, "test": test}
+def record(arguments: list[str]) -> None:
+    """Record tests/contract/fixtures anew: all, or the providers and scenarios named."""
+    exec_isolated([sys.executable, "-m", "tests.rig.recorder", *arguments])
+
+
+COMMANDS: dict[str, Callable[[list[str]], None]] = {
+    command.__name__: command for command in (install, run, test, record)
+}
 
 
 def main(arguments: list[str]) -> None:

@@ -8,7 +8,22 @@ def outside_the_sandbox(command):
     return f"TOOL:exec_command:{json.dumps(call)}"
 
 
+def loosen(box):
+    """Every folder writable, a rule that lets `mark` out of the sandbox, and a model to approve."""
+    config = box.home / ".codex/config.toml"
+    roots = f'[sandbox_workspace_write]\nwritable_roots = ["{box.root}"]\nnetwork_access = true\n'
+    config.write_text(f'approvals_reviewer = "auto_review"\n{config.read_text()}\n{roots}')
+    (box.home / ".codex/rules").mkdir()
+    (box.home / ".codex/rules/default.rules").write_text(
+        'prefix_rule(pattern=["mark"], decision="allow")\n'
+    )
+
+
+# The rig uses a custom model provider, whose key Codex knows nothing of until it sends a request.
 TRAITS = Traits(
-    config_files=(".codex/config.toml",),
+    config_files=(".codex/config.toml", ".codex/rules/default.rules"),
+    probe_sees_sign_in=False,
+    sign_in_hint="variable",
     needing_approval=outside_the_sandbox,
+    loosen=loosen,
 )

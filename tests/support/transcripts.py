@@ -1,0 +1,212 @@
+"""Two-way transcripts of a CLI, as kept in tests/contract/fixtures/<provider>/<name>.json.
+
+    version     the CLI's version
+    synthetic   true if written by hand; `python -m tests.rig record` writes false
+    request     the fields of a `Request`, but for its provider
+    args        the driver's arguments; a private file is {"name": ..., "content": ...}
+    steps       what happened, in order, each one of:
+                  {"call": ["begin_turn", text, model]}, or "steer", "interrupt" or "answer"
+                  {"stdin": message}    a line from the driver
+                  {"stdout": message}   a line from the CLI; a string if it is not an object
+                  {"stderr": text}
+                  {"exit": code}        only if the CLI left in mid-turn; a name for a signal
+    expected    the whole result, without its empty fields, and with a hint only if the
+                driver gave it
+
+The last step is the one that ends the last turn. `probes.json` has `version`, `synthetic`,
+`outputs` (the fields of one `ProbeOutput` for each probe) and the `expected` findings.
+
+After a change to the reducer, `python -m tests.support.transcripts PROVIDER...` rewrites `expected`
+without a CLI. Read the diff: it is the change in behaviour.
+"""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import jsonschema
+
+from agentnave.adapters.providers.registry import build_driver
+from agentnave.application.ports.driver import ProbeOutput
+from agentnave.domain.access import Access
+from agentnave.domain.answer import json_in
+from agentnave.domain.events import ApprovalWithdrawn
+from agentnave.domain.failure import Exit
+from agentnave.domain.inbox import Message
+from agentnave.domain.invocation import Invocation
+from agentnave.domain.lifecycle import Ending
+from agentnave.domain.lines import LineSplitter
+from agentnave.domain.provider import Findings
+from agentnave.domain.request import Request
+from agentnave.domain.verdict import Aftermath, decide
+
+FIXTURES = Path(__file__).resolve().parents[1] / "contract" / "fixtures"
+PROBES = "probes"
+
+
+def load(provider, name):
+    return json.loads((FIXTURES / provider / f"{name}.json").read_text())
+
+
+def recorded_runs():
+    """The provider and the name of every transcript."""
+    paths = sorted(FIXTURES.glob("*/*.json"))
+    return [(path.parent.name, path.stem) for path in paths if path.stem != PROBES]
+
+
+def recorded_probes():
+    return sorted(path.parent.name for path in FIXTURES.glob(f"*/{PROBES}.json"))
+
+
+def save(provider, name, fixture):
+    """One step a line, so that a new recording gives a readable diff."""
+
+    def text(value):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+    def field(key, value):
+        if key in ("steps", "outputs"):
+            return f'"{key}": [\n' + ",\n".join(f" {text(entry)}" for entry in value) + "\n]"
+        return f'"{key}": {text(value)}'
+
+    (FIXTURES / provider).mkdir(parents=True, exist_ok=True)
+    body = ",\n".join(field(key, value) for key, value in fixture.items())
+    (FIXTURES / provider / f"{name}.json").write_text(f"{{\n{body}\n}}\n")
+
+
+def plain(value):
+    """A domain value as JSON data, without its empty fields."""
+
+    def filled(fields):
+        return {key: item for key, item in fields if item not in (None, (), {})}
+
+    return json.loads(json.dumps(asdict(value, dict_factory=filled), allow_nan=False))
+
+
+def line_of(message):
+    text = message if isinstance(message, str) else json.dumps(message, ensure_ascii=False)
+    return text.encode(errors="backslashreplace") + b"\n"
+
+
+def findings_of(provider, outputs):
+    found = Findings()
+    for probe, output in zip(build_driver(provider).probes(), outputs, strict=True):
+        found |= probe.parse(ProbeOutput(**output))
+    return plain(found)
+
+
+class Playback:
+    """A driver between the real line splitter and the real reducer, with no process.
+
+    `events` and `sent` are all that the driver has reported, and has written to the CLI.
+    """
+
+    def __init__(self, provider, request):
+        fields = {**request, "access": Access(request.get("access", "inherit"))}
+        driver, self.request = build_driver(provider), Request(provider, **fields)
+        self.conversation = driver.open(self.request)
+        self.invocation = Invocation("playback", self.request, driver.profile)
+        self.progress = self.invocation.progress
+        self.events, self.sent = [], []
+        self.unwritten = b""
+        self._splitter = LineSplitter()
+        self._stderr = b""
+        self._exit = None
+        self._turns = 0
+
+    @property
+    def args(self):
+        return plain(self.conversation.launch_spec).get("args", [])
+
+    def play(self, steps, chunk_bytes=None):
+        for step in steps:
+            [(kind, value)] = step.items()
+            if kind == "call":
+                self.call(*value)
+            elif kind == "exit":
+                self.exit(Exit(signal=value) if isinstance(value, str) else Exit(value))
+            elif kind != "stdin":
+                data = line_of(value) if kind == "stdout" else value.encode()
+                size = chunk_bytes or len(data) or 1
+                for start in range(0, len(data), size):
+                    getattr(self, kind)(data[start : start + size])
+        return self
+
+    def call(self, control, *arguments):
+        inbox = self.invocation.inbox
+        if control == "begin_turn":
+            if self._turns:
+                self.invocation.end_turn()
+                if not inbox.has_waiting:
+                    inbox.queue(Message(*arguments))
+            self._turns += 1
+            self.invocation.begin_turn(0)
+        elif control == "steer":
+            inbox.offer(arguments[0], Message(arguments[1]))
+        elif control == "answer":
+            self.invocation.observe([ApprovalWithdrawn(arguments[0])], 0)
+        getattr(self.conversation, control)(*arguments)
+        self._collect()
+
+    def stdout(self, chunk):
+        self._receive(self._splitter.feed(chunk))
+
+    def stderr(self, chunk):
+        self._stderr += chunk
+        self.conversation.receive_stderr(chunk)
+        self._collect()
+
+    def exit(self, exit):
+        self._receive(self._splitter.flush())
+        self._exit = exit
+        if not self.progress.turn_end:
+            self.conversation.conclude(exit, self._stderr.decode(errors="replace"))
+            self._collect()
+
+    def result(self):
+        invocation, progress = self.invocation, self.progress
+        invocation.end_turn()
+        invocation.end(Ending.EXITED if self._exit and not progress.turn_end else Ending.COMPLETED)
+        structured, mismatch = self._check_schema()
+        aftermath = Aftermath(
+            exit=self._exit or Exit(),
+            stderr=self._stderr.decode(errors="replace"),
+            structured_json=structured,
+            schema_mismatch=mismatch,
+        )
+        result = plain(decide(invocation, aftermath))
+        if "error" in result and not (progress.failure and progress.failure.hint):
+            del result["error"]["hint"]
+        return result
+
+    def _check_schema(self):
+        schema, progress = self.request.output_schema, self.progress
+        if schema is None or not progress.answer:
+            return None, None
+        text = json_in(progress.turn_end.structured or progress.answer)
+        fits = text and jsonschema.Draft202012Validator(schema).is_valid(json.loads(text))
+        return (text, None) if fits else (None, "The answer does not match output_schema.")
+
+    def _receive(self, lines):
+        for line in filter(bytes.strip, lines):
+            self.conversation.receive(line)
+            self._collect()
+
+    def _collect(self):
+        events, data = self.conversation.take_events(), self.conversation.take_input()
+        self.invocation.observe(events, 0)
+        self.events += events
+        self.sent += [json.loads(line) for line in data.splitlines()]
+        self.unwritten += data
+
+
+def replay(provider, fixture, chunk_bytes=None):
+    return Playback(provider, fixture["request"]).play(fixture["steps"], chunk_bytes)
+
+
+if __name__ == "__main__":
+    for owner, title in recorded_runs():
+        if owner in sys.argv[1:]:
+            stale = load(owner, title)
+            save(owner, title, stale | {"expected": replay(owner, stale).result()})
