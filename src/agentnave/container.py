@@ -3,6 +3,8 @@
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 from dependency_injector import containers
@@ -15,6 +17,7 @@ from agentnave.adapters.posix.clock import SystemClock
 from agentnave.adapters.posix.launcher import PosixLauncher
 from agentnave.adapters.posix.nesting import nesting_depth
 from agentnave.adapters.providers.registry import build_driver
+from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.driver import Drivers, ProviderDriver
 from agentnave.application.ports.launcher import ProcessLauncher
 from agentnave.application.ports.link import Connector
@@ -40,7 +43,11 @@ from agentnave.application.use_cases.survey import Surveyor
 from agentnave.application.use_cases.wait import Waiter
 from agentnave.domain.policy import Policy
 from agentnave.domain.redaction import Redactor
-from agentnave.settings import Settings
+from agentnave.settings import PREFIX, Settings, SettingsError
+
+if TYPE_CHECKING:
+    from agentnave.adapters.sqlite.database import Database
+    from agentnave.application.team.services import Team
 
 Environ = Mapping[str, str]
 
@@ -95,8 +102,37 @@ def _remotes(
     return launchers
 
 
-def _store(settings: Settings) -> RunStore:
-    return MemoryStore()
+def _journal(settings: Settings, closers: AsyncExitStack) -> "Database | None":
+    if settings.state_dir is None:
+        return None
+    from agentnave.adapters.sqlite.database import Database
+    from agentnave.adapters.sqlite.schema import JournalRefused
+
+    try:
+        journal = Database(Path(settings.state_dir))
+    except JournalRefused as error:
+        raise SettingsError(f"Invalid {PREFIX}STATE_DIR: {error}") from None
+    closers.callback(journal.close)
+    return journal
+
+
+def _store(
+    settings: Settings,
+    journal: "Database | None",
+    redactor: Redactor,
+    clock: Clock,
+    depth: Callable[[], int],
+) -> RunStore:
+    if journal is None:
+        return MemoryStore()
+    from agentnave.adapters.sqlite.store import Retention, SqliteStore
+
+    retention = Retention(settings.keep_runs, settings.keep_days)
+    store = SqliteStore(journal, retention, redactor, clock.wall)
+    # A subagent's own registration may have other limits than its manager's.
+    if depth() == 0:
+        store.apply_retention()
+    return store
 
 
 def _terminal(settings: Settings) -> Connector | None:
@@ -119,13 +155,14 @@ class Container(containers.DeclarativeContainer):
     launcher = Singleton(_launcher, settings, environ, closers)
     remotes = Singleton(_remotes, settings, environ, closers)
     depth = Singleton(_depth, environ)
-    store = Singleton(_store, settings)
+    redactor = Singleton(Redactor.for_environment, environ)
+    journal = Singleton(_journal, settings, closers)
+    store = Singleton(_store, settings, journal, redactor, clock, depth)
     changes = Singleton(GitChangeTracker, environ)
     schemas = Singleton(JsonSchemaChecker)
     terminal = Singleton(_terminal, settings)
 
     policy = Singleton(_policy, settings)
-    redactor = Singleton(Redactor.for_environment, environ)
     background = Singleton(Background)
     machines = Singleton(Machines, launcher, remotes, settings.provided.max_concurrent)
     roster = Singleton(Roster, store, clock, background)
@@ -170,6 +207,25 @@ class Container(containers.DeclarativeContainer):
         reader=Singleton(Reader, roster, redactor),
         surveyor=Singleton(Surveyor, policy, drivers, machines, limit_book, clock),
         deliveries=Singleton(Deliveries, roster, store),
+    )
+
+
+def team_of(container: Container) -> "Team":
+    from agentnave.adapters.text_file_editor import TextFileEditor
+    from agentnave.application.team.batch import BatchStarter
+    from agentnave.application.team.mail import PostOffice
+    from agentnave.application.team.replace import Replacer
+    from agentnave.application.team.services import Team
+
+    services, mailboxes = container.services(), None
+    if journal := container.journal():
+        from agentnave.adapters.sqlite.mailboxes import SqliteMailboxes
+
+        mailboxes = SqliteMailboxes(journal)
+    return Team(
+        BatchStarter(services.starter, services.deliveries),
+        PostOffice(mailboxes, services.redactor, container.clock()),
+        Replacer(services.policy, container.roster(), container.launcher(), TextFileEditor()),
     )
 
 

@@ -10,7 +10,8 @@ from agentnave.adapters.mcp.core_tools import core_tools
 from agentnave.adapters.mcp.server import build_server
 from agentnave.adapters.mcp.stdio import serve_stdio
 from agentnave.adapters.mcp.tool import AnyTool
-from agentnave.container import Container, running
+from agentnave.application.ports.pruning import RunPruner
+from agentnave.container import Container, running, team_of
 from agentnave.settings import Settings
 
 
@@ -21,7 +22,18 @@ def serve(settings: Settings, environ: Mapping[str, str]) -> None:
 
 
 def tools_of(container: Container) -> list[AnyTool]:
-    return core_tools(container.services(), container.settings())
+    services, settings = container.services(), container.settings()
+    tools = core_tools(services, settings)
+    if isinstance(store := container.store(), RunPruner):
+        from agentnave.adapters.mcp.journal_tools import journal_tools
+        from agentnave.application.use_cases.prune import Pruner
+
+        tools += journal_tools(Pruner(store, container.clock()))
+    if "team" in settings.toolsets:
+        from agentnave.adapters.mcp.team_tools import team_tools
+
+        tools += team_tools(team_of(container), services, settings)
+    return tools
 
 
 async def _serve(container: Container) -> None:

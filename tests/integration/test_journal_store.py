@@ -18,6 +18,7 @@ from agentnave.adapters.sqlite.store import Retention, SqliteStore
 from agentnave.application.ports.store import StoreError
 from agentnave.domain.errors import SessionBusy
 from agentnave.domain.record import EventPage
+from agentnave.domain.redaction import Redactor
 from agentnave.domain.result import Status
 from tests.support.records import NOW, WITH_EVERY_FIELD, ended, keep, listed, live
 
@@ -44,7 +45,7 @@ def server(file):
 
         def start(keep_runs=200):
             database = stack.enter_context(closing(Database(file.parent)))
-            store = SqliteStore(database, Retention(keep_runs, 14), lambda: NOW)
+            store = SqliteStore(database, Retention(keep_runs, 14), Redactor(), lambda: NOW)
             store.database = database
             return store
 

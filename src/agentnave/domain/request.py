@@ -29,6 +29,7 @@ class Task:
     label: str | None = None
     remote: str | None = None
     terminal: bool = False
+    team_memory: bool = False
 
 
 @dataclass(frozen=True, slots=True)

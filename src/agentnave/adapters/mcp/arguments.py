@@ -50,6 +50,7 @@ class TaskArguments(Arguments):
     prompt_file: Text | None = Field(None, description="Absolute path; its text follows prompt.")
     label: Text | None = Field(None, description="A short name, shown in lists and waits.")
     remote: Text | None = Field(None, description="Run on that machine; paths are its own.")
+    team_memory: bool = Field(False, description="Have it read and update TEAM_MEMORY.md in cwd.")
 
     def task(self) -> Task:
         return Task(**{name: getattr(self, name) for name in TaskArguments.model_fields})

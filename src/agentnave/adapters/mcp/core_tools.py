@@ -15,6 +15,7 @@ def task_tailoring(policy: Policy, settings: Settings) -> dict[str, Json | None]
     return {
         "provider": {"enum": list(policy.providers), "description": policy.provider_lists},
         "remote": {"enum": sorted(settings.remote)} if settings.remote else None,
+        "team_memory": {} if "team" in settings.toolsets else None,
         # The base contract lets a client send null for these two.
         "session_id": {"type": ["string", "null"]},
         "provider_options": {"type": ["object", "null"]},

@@ -16,6 +16,7 @@ from agentnave.application.ports.store import StoreError
 from agentnave.domain import limits
 from agentnave.domain.access import Access
 from agentnave.domain.record import EventPage, RunRecord, RunSummary
+from agentnave.domain.request import Request
 from agentnave.domain.result import Status
 from agentnave.domain.usage import FIGURES, Usage
 
@@ -49,8 +50,8 @@ def columns(record: RunRecord) -> dict[str, Any]:
     }
 
 
-def request_json(record: RunRecord) -> bytes:
-    return _dump(record.request)
+def request_json(request: Request) -> bytes:
+    return _dump(request)
 
 
 def state_json(record: RunRecord) -> bytes:

@@ -14,6 +14,7 @@ from agentnave.adapters.sqlite.presence import Presence
 from agentnave.domain import limits
 from agentnave.domain.errors import SessionBusy
 from agentnave.domain.record import RunRecord, RunSummary
+from agentnave.domain.redaction import Redactor
 from agentnave.domain.usage import FIGURES, Usage, UsageTotals
 
 CRASHED = "(status IS NULL AND instr(:gone, server) > 0)"
@@ -22,9 +23,12 @@ LIVE = "(status IS NULL AND instr(:gone, server) = 0)"
 
 
 class Runs:
-    def __init__(self, connection: sqlite3.Connection, presence: Presence) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, presence: Presence, redactor: Redactor
+    ) -> None:
         self._connection = connection
         self._presence = presence
+        self._redactor = redactor
 
     def add(self, record: RunRecord, ended_here: Container[str]) -> None:
         """`ended_here` are runs whose result could not be written; they hold no session."""
@@ -55,7 +59,9 @@ class Runs:
         )
         documents = {"states": rows.state_json(record)}
         if with_request:
-            documents["requests"] = rows.request_json(record)
+            # A server that reads this prompt later may not know which of its words are secret.
+            prompt = self._redactor.known(record.request.prompt)
+            documents["requests"] = rows.request_json(replace(record.request, prompt=prompt))
         for table, document in documents.items():
             execute(
                 f"INSERT INTO {table} SELECT position, ? FROM runs WHERE id = ? ON CONFLICT "

@@ -2,7 +2,6 @@
 
 import asyncio
 import sqlite3
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +13,9 @@ from agentnave.adapters.sqlite.runs import ENDED, LIVE, Runs
 from agentnave.application.ports.store import RunPage, StoreError
 from agentnave.domain import limits
 from agentnave.domain.record import RunRecord, RunSummary
+from agentnave.domain.redaction import Redactor
 from agentnave.domain.usage import UsageTotals
 
-_DAY_SECONDS = 86400
 _RETRY_SECONDS = 2
 
 
@@ -28,10 +27,15 @@ class Retention:
 
 class SqliteStore:
     def __init__(
-        self, database: Database, retention: Retention, wall: Callable[[], float] = time.time
+        self,
+        database: Database,
+        retention: Retention,
+        redactor: Redactor,
+        wall: Callable[[], float],
     ) -> None:
         self._database = database
         self._retention = retention
+        self._redactor = redactor
         self._wall = wall
         self._unsaved: dict[str, RunRecord] = {}
         self._retrying: asyncio.Task[None] | None = None
@@ -107,7 +111,7 @@ class SqliteStore:
         self._database.write_later("retention", partial(self._expire, sparing=None))
 
     def _expire(self, db: sqlite3.Connection, sparing: str | None) -> None:
-        runs, oldest = self._runs(db), self._wall() - self._retention.days * _DAY_SECONDS
+        runs, oldest = self._runs(db), self._wall() - self._retention.days * limits.DAY_SECONDS
         expired = {*runs.ended_before(oldest), *runs.surplus(self._retention.runs)}
         runs.delete([run_id for run_id in expired if run_id != sparing])
         db.execute("DELETE FROM messages WHERE posted_at < ?", (oldest,))
@@ -118,7 +122,7 @@ class SqliteStore:
         return await self._database.read(lambda db: self._runs(db).newest(where, limit, **values))
 
     def _runs(self, db: sqlite3.Connection) -> Runs:
-        return Runs(db, self._database.presence)
+        return Runs(db, self._database.presence, self._redactor)
 
     def _retry_later(self, record: RunRecord) -> None:
         """Until its result is written, other servers take the run for live."""

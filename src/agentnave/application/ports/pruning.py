@@ -1,9 +1,10 @@
 """Deleting old runs from the journal."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 
+@runtime_checkable
 class RunPruner(Protocol):
     async def prune(self, ended_before: float, *, dry_run: bool) -> Sequence[str]:
         """The ids that went, or would go, oldest first. A live run never does."""

@@ -24,6 +24,7 @@ from agentnave.domain.provider import Profile
 from agentnave.domain.record import RunSummary
 from agentnave.domain.redaction import Redactor
 from agentnave.domain.request import LATEST_SESSION, Request, Task
+from agentnave.domain.team_memory import with_team_memory
 from agentnave.domain.text import decode_prompt_file
 from agentnave.domain.validation import check_prompt, check_task
 
@@ -81,6 +82,9 @@ class Starter:
                 previous = await self._latest_run(task, directory)
             sessions.check_directory(directory.path, previous, profile)
             request = self._request(task, directory.path, previous, profile)
+            if task.team_memory:
+                request = with_team_memory(request)
+                check_prompt("prompt with team_memory", request.prompt, profile)
             self._drivers(task.provider).check(request, directory)
             run = Run(
                 self._invocation(request, profile),

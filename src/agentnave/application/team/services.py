@@ -1,0 +1,14 @@
+"""The team's use cases, as a front end receives them."""
+
+from dataclasses import dataclass
+
+from agentnave.application.team.batch import BatchStarter
+from agentnave.application.team.mail import PostOffice
+from agentnave.application.team.replace import Replacer
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    batch: BatchStarter
+    mail: PostOffice
+    replacer: Replacer
