@@ -147,7 +147,7 @@ class Container(containers.DeclarativeContainer):
     """Pass an adapter by its name here to replace it, as in `Container(clock=FakeClock())`."""
 
     settings = Dependency(instance_of=Settings)
-    environ = Dependency[Environ]()
+    environ = Dependency(instance_of=Mapping)
     closers = Singleton(AsyncExitStack[bool | None])
 
     clock = Singleton(SystemClock)
