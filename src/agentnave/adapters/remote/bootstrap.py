@@ -1,4 +1,4 @@
-"""Starting a keeper on a machine that has nothing of ours: a fixed command, then source on stdin."""
+"""Starting a keeper on a machine that has nothing of ours: fixed words, then source on stdin."""
 
 import functools
 from importlib import resources

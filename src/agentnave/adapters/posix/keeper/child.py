@@ -21,16 +21,14 @@ def could_not_start(what: str, error: OSError) -> Refusal:
     return Refusal(problem)
 
 
-def spawn(argv: list[str], env: dict[str, str], cwd: str) -> tuple[int, int, int, int]:
-    """Its pid, and our ends of its stdin, stdout and stderr. Moves this process to `cwd`.
+def start(argv: list[str], env: dict[str, str], cwd: str, its_ends: tuple[int, ...] = ()) -> int:
+    """Its pid. `its_ends` replace its stdin, stdout and stderr. Moves this process to `cwd`.
 
     It leads a process group, so that its `kill 0` spares the keeper.
     """
     try:
         os.chdir(cwd)
-        (its_in, stdin), (stdout, its_out), (stderr, its_err) = os.pipe(), os.pipe(), os.pipe()
-        its_ends = (its_in, its_out, its_err)
-        pid = os.posix_spawn(
+        return os.posix_spawn(
             argv[0],
             argv,
             env,
@@ -47,8 +45,23 @@ def spawn(argv: list[str], env: dict[str, str], cwd: str) -> tuple[int, int, int
             problem = f"Could not start {argv[0]}: the interpreter that it names was not found."
             raise Refusal(problem, "Install the CLI again.", missing=True) from None
         raise could_not_start(argv[0], error) from None
-    for fd in its_ends:
-        os.close(fd)
+
+
+def spawn(argv: list[str], env: dict[str, str], cwd: str) -> tuple[int, int, int, int]:
+    """Start it on pipes, and return its pid and our ends of its stdin, stdout and stderr."""
+    ends: list[int] = []
+    try:
+        for _ in range(3):
+            ends.extend(os.pipe())
+        its_in, stdin, stdout, its_out, stderr, its_err = ends
+        pid = start(argv, env, cwd, (its_in, its_out, its_err))
+        ends = [its_in, its_out, its_err]
+    except OSError as error:
+        raise could_not_start(argv[0], error) from None
+    finally:
+        # After a failure, all of them: removing the private files takes a descriptor too.
+        for fd in ends:
+            os.close(fd)
     for fd in (stdin, stdout, stderr):
         os.set_blocking(fd, False)
     return pid, stdin, stdout, stderr

@@ -121,7 +121,7 @@ class Keeper:
         """Note the members, here and at the server, and say when to look again."""
         before, began = tree.known, time.monotonic()
         try:
-            tree.members()
+            tree.members(by_marker=False)
         except OSError:  # No process to spare for `ps`: no reason to end the run.
             return began + 1.0
         if tree.known != before and not self._lifeline.backlog:

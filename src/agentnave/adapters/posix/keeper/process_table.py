@@ -77,8 +77,9 @@ class PsTable:
 
         # `e` appends the environment to the arguments, and a mention in those proves nothing.
         anywhere = mentions("axeww")
-        in_arguments = mentions("axww") if anywhere else {}
-        return {pid for pid in pids if anywhere.get(pid, 0) > in_arguments.get(pid, 0)}
+        suspects = anywhere.keys() & set(pids)
+        in_arguments = mentions("axww") if suspects else {}
+        return {pid for pid in suspects if anywhere[pid] > in_arguments.get(pid, 0)}
 
     def stdin_of(self, pid: int) -> str | None:
         return None

@@ -67,14 +67,14 @@ class Tree:
             return not self._reap()
         return not self.cli_is_running() and not self.members()
 
-    def members(self) -> list[Entry]:
-        """Parents come before their children, as far as can be told."""
+    def members(self, *, by_marker: bool = True) -> list[Entry]:
+        """Reading every environment is the costly part, and one that can wait for the end."""
         me = os.getpid()
         entries = self.table.all()
         children: dict[int, list[Entry]] = {}
         for entry in entries:
             children.setdefault(entry.parent, []).append(entry)
-        queue = list(children.get(me, ())) if self.adopting else self._recognise(entries)
+        queue = list(children.get(me, ())) if self.adopting else self._recognise(entries, by_marker)
         found: dict[int, Entry] = {}
         for entry in queue:
             if entry.pid not in found and entry.pid != me:
@@ -115,12 +115,12 @@ class Tree:
                 os.close(handle)
         return True
 
-    def _recognise(self, entries: list[Entry]) -> list[Entry]:
+    def _recognise(self, entries: list[Entry], by_marker: bool) -> list[Entry]:
         ours = {entry.pid for entry in entries if self.known.get(entry.pid) == entry.born}
         if self.cli is not None and self.status is None:
             ours.add(self.cli)
-        if self._marker:
-            ours |= self.table.carrying(self._marker, (entry.pid for entry in entries))
+        if by_marker and self._marker:
+            ours |= self.table.carrying(self._marker, {entry.pid for entry in entries} - ours)
         # A session can only be inherited, so one that a member leads holds members alone. So
         # does the keeper's, unless its pid has since gone to a stranger.
         sessions = set(ours)

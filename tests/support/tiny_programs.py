@@ -1,0 +1,149 @@
+"""Stand-ins for a CLI, each staging one situation: `python tiny_programs.py NAME [ARGUMENTS]`.
+
+Those that start others print one JSON line, the pids of all of them, once they are in place.
+"""
+
+import json
+import os
+import select
+import signal
+import sys
+import time
+
+
+def say(value):
+    print(json.dumps(value), flush=True)
+
+
+def idle():
+    # Bounded, so that a failed test leaves nothing for long.
+    time.sleep(300)
+    os._exit(0)
+
+
+def child(*, session=False, bare=False, stubborn=False, orphan=False, stdin=None):
+    """Start a `sleep`, and return its pid once it is as described."""
+    ready, tell = os.pipe()
+    first = os.fork()
+    if first == 0:
+        if session:
+            os.setsid()
+        if orphan and os.fork():
+            os._exit(0)
+        if stubborn:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        os.dup2(os.open(os.devnull, os.O_RDONLY) if stdin is None else stdin, 0)
+        os.write(tell, str(os.getpid()).encode())
+        os.execve("/bin/sleep", ["sleep", "300"], {} if bare else os.environ)
+    os.close(tell)
+    with open(ready) as pipe:  # It ends with the exec.
+        pid = int(pipe.read())
+    if orphan:
+        os.waitpid(first, 0)
+    return pid
+
+
+def describe(*arguments):
+    files = {
+        value: [open(value).read(), os.stat(value).st_mode & 0o777]  # noqa: SIM115
+        for value in (*arguments, *os.environ.values())
+        if "agentnave-" in value and os.path.isfile(value)
+    }
+    here = {"cwd": os.getcwd(), "listing": os.listdir(), "keeper": os.getppid(), "pid": os.getpid()}
+    say({"args": arguments, "env": dict(os.environ), "files": files, **here})
+    sys.stdin.read()
+
+
+def echo():
+    while data := os.read(0, 65536):
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
+def fail():
+    os.write(1, b"out")
+    os.write(2, b"err")
+    sys.exit(3)
+
+
+def deaf():
+    say([os.getpid()])
+    idle()
+
+
+def closes_stdin():
+    os.close(0)
+    deaf()
+
+
+def unruly(*_files):
+    """Ignores SIGTERM, as do its children, which have each escaped in another way."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    ways = ({}, {"session": True, "bare": True}, {"session": True, "orphan": True})
+    say([os.getpid(), *(child(stubborn=True, **way) for way in ways)])
+    idle()
+
+
+def family(*_files):
+    """Like `unruly`, but all of them yield to SIGTERM."""
+    say([os.getpid(), child(), child(session=True, bare=True), child(session=True, orphan=True)])
+    idle()
+
+
+def leaves(*traits):
+    """Starts one child, which holds stdout open, and exits when stdin ends or gives a line."""
+    say([child(**dict.fromkeys(traits, True))])
+    sys.stdin.readline()
+
+
+def with_helper():
+    """Has a child that takes orders on a pipe, as an MCP server does."""
+    orders, _ = os.pipe()
+    say([child(stdin=orders)])
+    sys.stdin.read()
+
+
+def flood(fd, mebibytes):
+    with open(int(fd), "wb", closefd=False) as stream:
+        for _ in range(int(mebibytes)):
+            stream.write(bytes(range(256)) * 4096)
+    os.write(1, b"done")
+
+
+def farewell(mebibytes):
+    def last_words(*_):
+        flood(1, mebibytes)
+        os._exit(0)
+
+    signal.signal(signal.SIGTERM, last_words)
+    deaf()
+
+
+def floods_until_held(path):
+    """Creates `path` once its stdout has stayed full for a while, and goes on."""
+    say([os.getpid()])
+    os.set_blocking(1, False)
+    written = 0
+    while True:
+        try:
+            written += os.write(1, b"x" * 65536)
+        except BlockingIOError:
+            if not select.select([], [1], [], 0.3)[1] and not os.path.exists(path):
+                with open(f"{path}.new", "w") as file:
+                    file.write(str(written))
+                os.rename(f"{path}.new", path)
+
+
+def forks_on(path):
+    """Keeps starting children that ignore SIGTERM, and lists them in `path`."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    with open(path, "a", buffering=1) as listing:
+        for count in range(200):
+            listing.write(f"{child(session=True)}\n")
+            if count == 3:
+                say([os.getpid()])
+            time.sleep(0.02)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
