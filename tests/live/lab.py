@@ -154,3 +154,16 @@ def follow_up(server, invocation_id, *steps, **arguments):
     assert reply["delivery"] == "resumed", reply
     assert reply["invocation_id"] != invocation_id
     return reply["invocation_id"]
+
+
+def decide(server, run, allow):
+    """Answer each approval with `allow(detail)`. Returns the approvals and the result."""
+    asked = []
+    while True:
+        reply = server.call("wait_agent", invocation_id=run, wait_timeout_seconds=50)
+        if reply["state"] == "finished":
+            return asked, reply["result"]
+        if approval := reply["snapshot"].get("approval"):
+            asked.append(approval)
+            answer = {"request_id": approval["request_id"], "allow": allow(approval["detail"])}
+            server.call("answer_agent", invocation_id=run, **answer)

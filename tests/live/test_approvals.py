@@ -1,20 +1,7 @@
 """Under `ask`, nothing beyond an edit happens until the manager allows it, and then only once."""
 
-from tests.live.lab import Lab, answer_of, unique, verdict
+from tests.live.lab import Lab, answer_of, decide, unique, verdict
 from tests.rig.script import WRITTEN
-
-
-def decide(server, run, allow):
-    """Answer each approval with `allow(detail)`. Returns the approvals and the result."""
-    asked = []
-    while True:
-        reply = server.call("wait_agent", invocation_id=run, wait_timeout_seconds=50)
-        if reply["state"] == "finished":
-            return asked, reply["result"]
-        if approval := reply["snapshot"].get("approval"):
-            asked.append(approval)
-            answer = {"request_id": approval["request_id"], "allow": allow(approval["detail"])}
-            server.call("answer_agent", invocation_id=run, **answer)
 
 
 def test_with_default_settings_a_subagent_edits_code_and_runs_its_tests(lab):
@@ -51,7 +38,7 @@ def test_with_default_settings_a_subagent_edits_code_and_runs_its_tests(lab):
 def test_a_denied_command_does_not_run_even_if_the_user_config_allows_it(provider):
     with Lab(provider, permissive=True) as lab:
         target = lab.folder("outside") / "file"
-        step = lab.traits.needing_approval(f"mark {target}")
+        step = lab.traits.needing_approval(f"env mark {target}")
         run = lab.server.start(**lab.task(step, "SAY:gave up", access="ask"))
 
         asked, result = decide(lab.server, run, lambda _: False)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from agentnave.adapters.providers import codex_reports as reports
 from agentnave.adapters.providers.codex_access import ThreadOpener, objection_to
-from agentnave.adapters.providers.codex_tools import ToolWatch
+from agentnave.adapters.providers.codex_tools import ToolWatch, call_in
 from agentnave.adapters.providers.json_lines import with_schema_instruction
 from agentnave.adapters.providers.json_rpc import JsonRpcConversation, RequestId
 from agentnave.adapters.providers.strict_schema import is_strict
@@ -247,6 +247,8 @@ class CodexConversation(JsonRpcConversation):
         if text_at(item, "type") in ("userMessage", "hookPrompt", "contextCompaction"):
             return
         turn.retries = 0
+        if call_in(item):  # some models give no phase, and only this shows that they narrated
+            turn.answer = ""
         self._settle_recorded(turn, ev.Steer.SEEN)
 
     def _settle_recorded(self, turn: _Turn, outcome: ev.Steer) -> None:

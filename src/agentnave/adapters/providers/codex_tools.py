@@ -80,13 +80,13 @@ class ToolWatch:
         self._refused.clear()
 
     def on_started(self, item: JsonObject) -> None:
-        call, item_id = _call_in(item), text_at(item, "id")
+        call, item_id = call_in(item), text_at(item, "id")
         if call and item_id not in self._running:
             self._running[item_id] = call
             self._channel.emit(call)
 
     def on_completed(self, item: JsonObject) -> None:
-        call = self._running.pop(text_at(item, "id"), None) or _call_in(item)
+        call = self._running.pop(text_at(item, "id"), None) or call_in(item)
         if call is None:
             return
         status = text_at(item, "status")
@@ -212,6 +212,6 @@ _CALLS: dict[str, Callable[[JsonObject], ToolStarted]] = {
 }
 
 
-def _call_in(item: JsonObject) -> ToolStarted | None:
+def call_in(item: JsonObject) -> ToolStarted | None:
     describe = _CALLS.get(text_at(item, "type"))
     return describe(item) if describe else None
