@@ -74,7 +74,7 @@ class ThreadOpener:
         self.overrides_rules |= found
         self._unread_folders -= 1
         if self._unread_folders <= 0:
-            sandbox = _sandbox_despite_rules if self.overrides_rules else _plain_sandbox
+            sandbox = sandbox_despite_rules if self.overrides_rules else _plain_sandbox
             writes = self._request.access is not Access.READ_ONLY
             self._open({**_ASK_US, **sandbox(writes), "runtimeWorkspaceRoots": [self._request.cwd]})
 
@@ -111,7 +111,7 @@ def _plain_sandbox(writes: bool) -> JsonObject:
     return {"sandbox": "read-only"}
 
 
-def _sandbox_despite_rules(writes: bool) -> JsonObject:
+def sandbox_despite_rules(writes: bool) -> JsonObject:
     """A command that a rule allows leaves the sandbox, unless the sandbox also denies a read."""
     filesystem: JsonObject = {":root": "read", _MATCHES_NOTHING: "deny"}
     if writes:

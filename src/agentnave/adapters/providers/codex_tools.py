@@ -36,7 +36,7 @@ _LOGGED_REFUSAL = re.compile(
     rb"|(?P<patch>patch rejected)"
 )
 _LOG_LINE_BYTES = 4096
-_REFUSED_WRITE = re.compile(r"(?:: |\] )read-only file system(?::|,|$)", re.I | re.M)
+REFUSED_WRITE = re.compile(r"(?:: |\] )read-only file system(?::|,|$)", re.I | re.M)
 _REFUSED_BY_SEATBELT = re.compile(r"(?:: |\] )operation not permitted(?::|,|$)", re.I | re.M)
 _OUTPUT_TAIL_CHARS = 8000
 
@@ -95,9 +95,7 @@ class ToolWatch:
         elif self.is_sandboxed:
             output = text_at(item, "aggregatedOutput")[-_OUTPUT_TAIL_CHARS:]
             has_failed = status == "failed"
-            if _REFUSED_WRITE.search(output) or (
-                has_failed and _REFUSED_BY_SEATBELT.search(output)
-            ):
+            if REFUSED_WRITE.search(output) or (has_failed and _REFUSED_BY_SEATBELT.search(output)):
                 self._note_refusal(call.tool)
 
     def on_stderr(self, chunk: bytes) -> None:
