@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
+from typing import cast
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -147,7 +148,7 @@ class Container(containers.DeclarativeContainer):
     """Pass an adapter by its name here to replace it, as in `Container(clock=FakeClock())`."""
 
     settings = Dependency(instance_of=Settings)
-    environ = Dependency(instance_of=Mapping)
+    environ = cast("Dependency[Environ]", Dependency())
     closers = Singleton(AsyncExitStack[bool | None])
 
     clock = Singleton(SystemClock)

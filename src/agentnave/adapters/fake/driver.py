@@ -12,7 +12,7 @@ from agentnave.adapters.providers.wire import JsonObject, encode_line, text_at
 from agentnave.application.ports.driver import Probe
 from agentnave.application.ports.launcher import Directory, FilePattern, LaunchSpec
 from agentnave.domain.access import Access
-from agentnave.domain.events import Event
+from agentnave.domain.events import Event, Steered, TurnEnded
 from agentnave.domain.provider import Abilities, Commands, Interrupt, OptionKind, Profile
 from agentnave.domain.request import OptionValue, Request
 
@@ -31,17 +31,32 @@ def event_line(event: Event) -> bytes:
 
 
 class FakeConversation(JsonLinesConversation):
+    def __init__(self, launch_spec: LaunchSpec) -> None:
+        super().__init__(launch_spec)
+        self._offered: set[str] = set()
+        self._held_end: TurnEnded | None = None
+
     def handle(self, message: JsonObject) -> None:
-        if (name := text_at(message, "event")) in _EVENT_TYPES:
-            try:
-                self.emit(_codec(name).validate_python(message.get("fields")))
-            except ValidationError:
-                return
+        try:
+            event: Event = _codec(text_at(message, "event")).validate_python(message.get("fields"))
+        except (KeyError, ValidationError):
+            return
+        if isinstance(event, TurnEnded):
+            self._held_end = event
+        else:
+            self.emit(event)
+        if isinstance(event, Steered):
+            self._offered.discard(event.message_id)
+        # The port promises that every offered message is accounted for before the turn ends.
+        if self._held_end and not self._offered:
+            self.emit(self._held_end)
+            self._held_end = None
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
         self.send({"control": "begin_turn", "with": [text, model]})
 
     def steer(self, message_id: str, text: str) -> None:
+        self._offered.add(message_id)
         self.send({"control": "steer", "with": [message_id, text]})
 
     def interrupt(self) -> None:
