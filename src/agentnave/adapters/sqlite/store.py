@@ -85,18 +85,13 @@ class SqliteStore:
         return await self._database.read(lambda db: self._runs(db).usage())
 
     async def last_on_session(self, provider: str, session_id: str) -> RunSummary | None:
-        where = "provider = :provider AND session_id = :session"
-        found = await self._newest(where, 1, provider=provider, session=storable(session_id))
-        return found[0][1] if found else None
+        found = await self._matching(1, provider=provider, session_id=session_id)
+        return found[0] if found else None
 
     async def recent_in(
         self, provider: str, cwd: str, remote: str | None, limit: int
     ) -> Sequence[RunSummary]:
-        where = "provider = :provider AND cwd = :cwd AND remote IS :remote"
-        found = await self._newest(
-            where, limit, provider=provider, cwd=storable(cwd), remote=remote
-        )
-        return [run for _, run in found]
+        return await self._matching(limit, provider=provider, cwd=cwd, remote=remote)
 
     async def prune(self, ended_before: float, *, dry_run: bool) -> Sequence[str]:
         def old(db: sqlite3.Connection) -> list[str]:
@@ -115,6 +110,26 @@ class SqliteStore:
         expired = {*runs.ended_before(oldest), *runs.surplus(self._retention.runs)}
         runs.delete([run_id for run_id in expired if run_id != sparing])
         db.execute("DELETE FROM messages WHERE posted_at < ?", (oldest,))
+
+    async def _matching(self, limit: int, **wanted: str | None) -> list[RunSummary]:
+        """Unsaved runs count, or a full disk would make `latest` resume an older session."""
+        unsaved = {
+            run.id: run
+            for run in (record.summary for record in self._unsaved.values())
+            if all(getattr(run, name) == value for name, value in wanted.items())
+        }
+        where = " AND ".join(f"{name} IS :{name}" for name in wanted)
+        values = {name: storable(value) for name, value in wanted.items()}
+        try:
+            stored = [run for _, run in await self._newest(where, limit, **values)]
+        except StoreError:
+            if not unsaved:
+                raise
+            stored = []
+        if not unsaved:
+            return stored
+        merged = {run.id: run for run in stored} | unsaved
+        return sorted(merged.values(), key=lambda run: run.started_at, reverse=True)[:limit]
 
     async def _newest(
         self, where: str, limit: int, **values: object
