@@ -41,7 +41,7 @@ def build_server(services: Services, settings: Settings, tools: Sequence[AnyTool
         except RequestError as error:
             return refusal(str(error))
         except StoreError as error:
-            return refusal(f"The journal failed: {error} Retry; if it lasts, tell the user.")
+            return refusal(f"The journal failed: {error}. Retry; if it lasts, tell the user.")
         content = types.TextContent(type="text", text=encode(reply))
         return types.CallToolResult(content=[content], structured_content=reply)
 
