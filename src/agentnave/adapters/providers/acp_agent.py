@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 
-from agentnave.adapters.providers.acp.conversation import AcpConversation, config_option
+from agentnave.adapters.providers.acp.conversation import AcpConversation
 from agentnave.adapters.providers.acp.probes import handshake_probe
+from agentnave.adapters.providers.acp.sessions import choices_in, config_option, require_listed
 from agentnave.adapters.providers.acp.steps import Call, Steps
+from agentnave.adapters.providers.acp.tool_call import ToolCall
 from agentnave.adapters.providers.wire import JsonObject, list_at, text_at
 from agentnave.application.ports.driver import Conversation, Probe
 from agentnave.application.ports.launcher import Directory, FilePattern, LaunchSpec
 from agentnave.domain.access import Access
+from agentnave.domain.events import Warned
 from agentnave.domain.provider import Abilities, Commands, Findings, Interrupt, Profile
 from agentnave.domain.request import OptionValue, Request
 
 _ASKING_MODE = "default"
+_ACTIONS = ("execute", "edit", "delete", "move", "fetch")
 
 
 class AcpAgentDriver:
@@ -56,19 +60,24 @@ class _AgentConversation(AcpConversation):
     """Reports no usage: agents disagree on whether a figure covers a request, a turn or the
     session, and on whether it includes cached tokens."""
 
-    _session: JsonObject
-
-    def on_session(self, session_id: str, session: JsonObject) -> None:
-        super().on_session(session_id, session)
-        self._session = session
+    def resume(self, session_id: str) -> Steps:
+        if self.offers("list"):
+            yield from require_listed(session_id, self.request.cwd)
+        yield from super().resume(session_id)
 
     def configure(self, model: str | None) -> Steps:
         """Under `ask`, leave any mode that approves by itself, if the agent has the usual one."""
         if self.request.access is not Access.ASK:
             return
-        modes = [text_at(mode, "id") for mode in list_at(self._session, "modes", "availableModes")]
-        option = config_option(self._session, "mode")
+        modes = [text_at(mode, "id") for mode in list_at(self.session, "modes", "availableModes")]
+        option = config_option(self.session, "mode")
         if _ASKING_MODE in modes:
             yield Call("session/set_mode", {"sessionId": self.session_id, "modeId": _ASKING_MODE})
-        elif any(text_at(choice, "value") == _ASKING_MODE for choice in list_at(option, "options")):
+        elif _ASKING_MODE in choices_in(option):
             yield from self.choose(text_at(option, "id"), _ASKING_MODE, "mode")
+
+    def on_tool_completed(self, call: ToolCall) -> None:
+        is_beyond_edits = call.kind in _ACTIONS and not call.edits_within(self.request.cwd)
+        if self.request.access is Access.ASK and is_beyond_edits and not call.asked:
+            advice = "Tell the user: only its own settings can make it ask."
+            self.emit(Warned(f"The agent used a tool ({call.kind}) without asking. {advice}"))

@@ -38,7 +38,7 @@ _WORDINGS = tuple(
         (Reason.RATE_LIMITED, r"rate[_ -]?limit|too many requests|resource[_ ]exhausted"),
         (
             Reason.MODEL_NOT_FOUND,
-            r"model_not_found|(unknown|invalid|unsupported) model"
+            r"model_not_found|requested entity was not found|(unknown|invalid|unsupported) model"
             r"|model\b.{0,120}\b(not found|does not exist|not supported)",
         ),
         (Reason.LIMIT_REACHED, r"max(imum)?[_ ]turns|context (window|length)|prompt is too long"),

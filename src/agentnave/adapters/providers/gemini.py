@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from agentnave.adapters.providers.acp.conversation import AcpConversation, Phase
-from agentnave.adapters.providers.acp.errors import failure_of, status_of
+from agentnave.adapters.providers.acp.conversation import UNKNOWN_USAGE, AcpConversation, Phase
+from agentnave.adapters.providers.acp.errors import failure_of, retrying, status_of
 from agentnave.adapters.providers.acp.probes import handshake_probe
 from agentnave.adapters.providers.acp.steps import Call, Steps
 from agentnave.adapters.providers.acp.tool_call import ToolCall, error_of
@@ -24,7 +24,7 @@ from agentnave.application.ports.launcher import (
 )
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
-from agentnave.domain.events import Described, Retrying, Spent
+from agentnave.domain.events import Described, Spent
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.provider import (
     Abilities,
@@ -36,7 +36,7 @@ from agentnave.domain.provider import (
     Profile,
 )
 from agentnave.domain.request import OptionValue, Request
-from agentnave.domain.usage import FIGURES, Usage
+from agentnave.domain.usage import TOKEN_FIGURES, Usage
 
 _LOOSENING_FLAGS = ("--yolo", "-y", "--approval-mode", "--admin-policy")
 
@@ -53,7 +53,6 @@ _DENIAL = re.compile(r'Tool execution for ".{0,200}" denied by policy')
 _RETRY = re.compile(rb"Attempt (\d{1,4}) failed(?: with status (\d{3}))?([^\n]{0,300})")
 _STDERR_LINE_BYTES = 400
 _UNCLASSIFIED = 500
-_UNKNOWN_USAGE = Spent(Usage(), frozenset(FIGURES))
 
 
 class GeminiDriver:
@@ -175,6 +174,8 @@ class _GeminiConversation(AcpConversation):
     def on_update(self, kind: str, update: JsonObject) -> None:
         if kind == "usage_update":
             self._requests += 1
+        if kind == "tool_call" and self.tool_name(update) == "invoke_agent":
+            self.emit(Spent(Usage(), TOKEN_FIGURES))  # the turn's figures leave out a subagent's
         if object_at(update, "_meta").get("reset") is True:
             self.close_message()  # a broken stream starts again from its first word
         if not re.fullmatch(r"\[MODE_UPDATE\] \w+", text_at(update, "content", "text")):
@@ -186,9 +187,8 @@ class _GeminiConversation(AcpConversation):
         for line in lines:
             if self.phase is Phase.PROMPTED and (retry := _RETRY.match(line)):
                 status = int(retry[2]) if retry[2] else None
-                reason = failure_from(retry[3].decode(errors="replace"), status=status).reason
-                known = reason is not Reason.UNKNOWN
-                self.emit(Retrying(reason if known else Reason.PROVIDER_UNAVAILABLE, int(retry[1])))
+                cause = failure_from(retry[3].decode(errors="replace"), status=status)
+                self.emit(retrying(cause, int(retry[1])))
 
     def on_prompt_result(self, result: JsonObject) -> None:
         self._report(object_at(result, "usage"))
@@ -209,7 +209,7 @@ class _GeminiConversation(AcpConversation):
             written += count_at(usage, "thoughtTokens") or 0
             self.emit(Spent(Usage(requests or None, None, read - cached, cached, written)))
         elif requests:
-            self.emit(_UNKNOWN_USAGE)  # a cancelled or failed turn keeps its figures to itself
+            self.emit(UNKNOWN_USAGE)  # a cancelled or failed turn keeps its figures to itself
 
     def failure_in(self, error: JsonObject) -> Failure:
         status = status_of(error)

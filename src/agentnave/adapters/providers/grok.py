@@ -83,7 +83,7 @@ class GrokDriver:
         self._extra_args = tuple(extra_args)
 
     def access_needed(self, options: Mapping[str, OptionValue]) -> Access | None:
-        if str(options.get("sandbox")).strip().lower() in _OPEN_SANDBOXES:
+        if str(options.get("sandbox", "")).strip().lower() in _OPEN_SANDBOXES:
             return Access.FULL
         lowest = _MODES.get(str(options.get("permission_mode")), CONFINED)[0]
         return None if lowest is Access.READ_ONLY else lowest

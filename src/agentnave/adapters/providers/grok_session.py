@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Generator
 
 from agentnave.adapters.providers import grok_access
-from agentnave.adapters.providers.acp.conversation import AcpConversation, bad_option
+from agentnave.adapters.providers.acp.conversation import AcpConversation
+from agentnave.adapters.providers.acp.sessions import bad_option
 from agentnave.adapters.providers.acp.steps import Call, GiveUp, Steps
 from agentnave.adapters.providers.acp.tool_call import ToolCall, error_of, text_of
 from agentnave.adapters.providers.acp.tools import CONFINED, EDITING

@@ -5,7 +5,7 @@ last one, and when background work ends. Ours is over only when none of those is
 from dataclasses import replace
 
 from agentnave.adapters.providers.acp.conversation import Phase, as_plain_text, prompt_of
-from agentnave.adapters.providers.acp.errors import failure_of_stop
+from agentnave.adapters.providers.acp.errors import failure_of_stop, retrying
 from agentnave.adapters.providers.error_text import failure_from
 from agentnave.adapters.providers.grok_session import GrokSession
 from agentnave.adapters.providers.wire import (
@@ -23,7 +23,6 @@ from agentnave.domain.events import (
     Answered,
     AwaitingBackground,
     Event,
-    Retrying,
     Said,
     Spent,
     Steer,
@@ -33,6 +32,9 @@ from agentnave.domain.events import (
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.request import Request
 from agentnave.domain.usage import TOKEN_FIGURES, Usage
+
+LONGEST_INTERJECTION = 20_000
+"""In bytes. grok cuts a long message in mid-turn, so such a one waits to be a turn of its own."""
 
 _ERROR_TYPES = {
     "auth": Reason.NOT_SIGNED_IN,
@@ -61,7 +63,7 @@ class _Turn:
         self.error_type = ""
         self.held: dict[str, str] = {}
         """Messages that wait for the prompt to start, which they must not overtake."""
-        self.offered: set[str] = set()
+        self.offered: list[str] = []
         self.accepted: list[str] = []
         self.due: list[str] = []
         """Accepted messages that the next model request is sure to carry."""
@@ -93,7 +95,8 @@ class GrokConversation(GrokSession):
     # Messages in mid-turn
 
     def steer(self, message_id: str, text: str) -> None:
-        if self.phase is Phase.IDLE or self.interrupted or self._turn.is_answered:
+        is_too_long = len(text.encode(errors="replace")) > LONGEST_INTERJECTION
+        if self.phase is Phase.IDLE or self.interrupted or self._turn.is_answered or is_too_long:
             self.emit(Steered(message_id, Steer.REFUSED))
         else:
             self._turn.held[message_id] = text
@@ -103,7 +106,7 @@ class GrokConversation(GrokSession):
         turn = self._turn
         while turn.running and turn.held and not self.interrupted:
             message_id = next(iter(turn.held))
-            turn.offered.add(message_id)
+            turn.offered.append(message_id)
             turn.is_extended = True
             self.call(
                 "_x.ai/interject",
@@ -195,9 +198,8 @@ class GrokConversation(GrokSession):
         self._turn.error_type = text_at(state, "error_type")
         if text_at(state, "type") == "retrying":
             named = _ERROR_TYPES.get(self._turn.error_type)
-            reason = failure_from(text_at(state, "reason"), reason=named).reason
-            known = reason if reason is not Reason.UNKNOWN else Reason.PROVIDER_UNAVAILABLE
-            self.emit(Retrying(known, count_at(state, "attempt") or 1))
+            cause = failure_from(text_at(state, "reason"), reason=named)
+            self.emit(retrying(cause, count_at(state, "attempt")))
 
     def _on_turn_completed(self, completed: JsonObject) -> None:
         turn, usage = self._turn, object_at(completed, "usage")
@@ -272,8 +274,9 @@ class GrokConversation(GrokSession):
 
     def end_turn(self, failure: Failure | None = None, structured: str | None = None) -> None:
         turn, self._turn = self._turn, _Turn()
-        for message_id in (*turn.offered, *turn.held):
-            # A turn that ends early drops what it was offered.
+        for message_id in turn.offered:
+            self.emit(Steered(message_id, Steer.JOINS))  # grok has it, though it may never be seen
+        for message_id in turn.held:
             self.emit(Steered(message_id, Steer.REFUSED))
         super().end_turn(failure, structured)
 

@@ -7,13 +7,13 @@ from functools import cache
 from importlib.resources import files
 
 from agentnave.adapters.providers.acp.conversation import (
+    UNKNOWN_USAGE,
     AcpConversation,
     Phase,
-    config_option,
-    no_session,
 )
-from agentnave.adapters.providers.acp.errors import failure_of
-from agentnave.adapters.providers.acp.steps import Call, GiveUp, Steps
+from agentnave.adapters.providers.acp.errors import failure_of, retrying
+from agentnave.adapters.providers.acp.sessions import choices_in, config_option, require_listed
+from agentnave.adapters.providers.acp.steps import GiveUp, Steps
 from agentnave.adapters.providers.acp.tool_call import ToolCall, error_of, is_within, text_of
 from agentnave.adapters.providers.acp.tools import CONFINED, EDITING
 from agentnave.adapters.providers.arguments import VERSION_PROBE, refuse_flags
@@ -30,7 +30,7 @@ from agentnave.application.ports.launcher import (
 )
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
-from agentnave.domain.events import Retrying, Spent, ToolDenied
+from agentnave.domain.events import Spent, ToolDenied
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.provider import (
     Abilities,
@@ -118,7 +118,7 @@ def _plugin() -> PrivateFile:
     return PrivateFile("agentnave.js", source.read_text(encoding="utf-8"))
 
 
-def _agent_for(access: Access) -> str:
+def agent_for(access: Access) -> str:
     return f"agentnave-{access}"
 
 
@@ -132,7 +132,7 @@ def _environment(access: Access) -> dict[str, Variable]:
         # Global rules would lose to an agent's own. This agent exists in this process alone, so
         # a later resume cannot fall back into it.
         agent = {"mode": "primary", "permission": _PERMISSIONS[access]}
-        config["agent"] = {_agent_for(access): agent}
+        config["agent"] = {agent_for(access): agent}
         env["OPENCODE_PURE"] = "0"
     return {**env, "OPENCODE_CONFIG_CONTENT": MergedJson(config)}
 
@@ -148,27 +148,23 @@ class _OpenCodeConversation(AcpConversation):
 
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
-        self._has_models = True
         self._api_error: JsonObject = {}
         self._landings: dict[str, list[object]] = {}
 
     def resume(self, session_id: str) -> Steps:
         # It would resume a session from anywhere, and then work in the session's old directory.
-        listed = yield Call("session/list", {"cwd": self.request.cwd})
-        here = (s for s in list_at(listed, "sessions") if text_at(s, "cwd") == self.request.cwd)
-        if not any(text_at(session, "sessionId") == session_id for session in here):
-            raise GiveUp(no_session("That is not among opencode's last 100 sessions in this cwd."))
+        yield from require_listed(session_id, self.request.cwd)
         yield from super().resume(session_id)
 
-    def on_session(self, session_id: str, session: JsonObject) -> None:
-        super().on_session(session_id, session)
-        self._has_models = config_option(session, "model").get("options") != []
-
     def configure(self, model: str | None) -> Steps:
-        if not self._has_models:
+        if config_option(self.session, "model").get("options") == []:
             raise GiveUp(Failure(Reason.NOT_SIGNED_IN, "opencode has no provider to call."))
         access = self.request.access
-        if agent := _agent_for(access) if access in CONFINED else self.request.option("agent"):
+        agent = agent_for(access) if access in CONFINED else self.request.option("agent")
+        if not agent and self.request.session_id:
+            # It remembers the session's last agent. The user's default comes first in the list.
+            agent = next(iter(choices_in(config_option(self.session, "mode"))), None)
+        if agent:
             yield from self.choose("mode", agent, "agent")
         yield from super().configure(model)
 
@@ -177,9 +173,10 @@ class _OpenCodeConversation(AcpConversation):
         return "bash" if kind == "execute" else text_at(update, "title") or kind
 
     def describe(self, call: ToolCall) -> str:
+        detail = super().describe(call)
         if call.kind == "edit" and self._landings.get(call.id):
-            return "\n".join(text_at(path) or call.detail for path in self._landings[call.id])
-        return call.detail.removeprefix(_PLUGIN_PREFIX)
+            return "\n".join(text_at(path) or detail for path in self._landings[call.id])
+        return detail.removeprefix(_PLUGIN_PREFIX)
 
     def is_denial(self, call: ToolCall, ending: JsonObject) -> bool:
         # Where it can, it hands the call to a stand-in tool, which completes.
@@ -206,9 +203,8 @@ class _OpenCodeConversation(AcpConversation):
             case "_agentnave/error" if self.is_ours(params):
                 self._api_error = params
             case "_agentnave/retry":
-                reason = failure_from(text_at(params, "message")).reason
-                known = reason if reason is not Reason.UNKNOWN else Reason.PROVIDER_UNAVAILABLE
-                self.emit(Retrying(known, count_at(params, "attempt") or 1))
+                cause = failure_from(text_at(params, "message"))
+                self.emit(retrying(cause, count_at(params, "attempt")))
             case _:
                 super().on_notification(method, params)
 
@@ -236,6 +232,8 @@ class _OpenCodeConversation(AcpConversation):
         return replace(failure, retry_after_seconds=delay)
 
     def end_turn(self, failure: Failure | None = None, structured: str | None = None) -> None:
+        if self.interrupted and self.phase is Phase.PROMPTED:
+            self.emit(UNKNOWN_USAGE)  # it never reports the request that was cut short
         self._api_error = {}
         self._landings.clear()
         super().end_turn(failure, structured)

@@ -3,7 +3,7 @@
 import { lstatSync, realpathSync } from "node:fs"
 import { basename, dirname, join } from "node:path"
 
-const tell = (kind, params) =>
+const print = (kind, params) =>
   process.stdout.write(JSON.stringify({ jsonrpc: "2.0", method: `_agentnave/${kind}`, params }) + "\n")
 
 // Where a write would land; null behind a link that leads nowhere.
@@ -17,7 +17,9 @@ const landing = (path) => {
   }
 }
 
-export const AgentNave = async ({ client }) => {
+export const AgentNave = async ({ client }, { tell = print } = {}) => {
+  // An opencode that the model starts inherits the variables that load this file.
+  if (tell === print && !process.argv.includes("acp")) return {}
   const access = process.env.OPENCODE_AGENTNAVE_ACCESS
   const subagents = new Set()
 

@@ -7,19 +7,23 @@ the words of an agent's own subagents thus never become output.
 from enum import Enum, auto
 
 from agentnave.adapters.providers.acp.errors import failure_of, failure_of_stop, status_of
+from agentnave.adapters.providers.acp.sessions import bad_option, config_option, no_session
 from agentnave.adapters.providers.acp.steps import Call, CallFailed, GiveUp, Steps
 from agentnave.adapters.providers.acp.tools import ToolKeeping
 from agentnave.adapters.providers.json_lines import with_schema_instruction
 from agentnave.adapters.providers.json_rpc import INVALID_PARAMS
-from agentnave.adapters.providers.wire import JsonObject, list_at, object_at, text_at, value_at
+from agentnave.adapters.providers.wire import JsonObject, object_at, text_at, value_at
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.domain.events import Described, Failed, Said, SessionOpened, TurnEnded
+from agentnave.domain.events import Described, Failed, Said, SessionOpened, Spent, TurnEnded
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.request import Request
+from agentnave.domain.usage import FIGURES, Usage
 
 PROTOCOL_VERSION = 1
 # With no capability, an agent reads, writes and runs things itself, under its own rules.
 HELLO: JsonObject = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
+
+UNKNOWN_USAGE = Spent(Usage(), frozenset(FIGURES))
 
 _COMMAND_MARKS = ("/", "$", "!")
 
@@ -35,6 +39,7 @@ class AcpConversation(ToolKeeping):
         super().__init__(launch_spec, request)
         self.session_id = ""
         self.greeting: JsonObject = {}
+        self.session: JsonObject = {}
         self.phase = Phase.IDLE
         self.interrupted = False
         self._is_set_up = False
@@ -93,6 +98,10 @@ class AcpConversation(ToolKeeping):
         elif model:
             yield from self.set_model(model)
 
+    def offers(self, ability: str) -> bool:
+        stated = value_at(self.greeting, "agentCapabilities", "sessionCapabilities", ability)
+        return stated not in (None, False)
+
     def session_params(self) -> JsonObject:
         return {"cwd": self.request.cwd, "mcpServers": []}
 
@@ -103,13 +112,12 @@ class AcpConversation(ToolKeeping):
         session = yield Call("session/new", self.session_params())
         if not text_at(session, "sessionId"):
             raise GiveUp(Failure(Reason.CLI_MISMATCH, "The agent did not name its session."))
-        self.on_session(text_at(session, "sessionId"), session)
+        self._adopt(text_at(session, "sessionId"), session)
 
     def resume(self, session_id: str) -> Steps:
-        able = object_at(self.greeting, "agentCapabilities")
-        if value_at(able, "sessionCapabilities", "resume") not in (None, False):
+        if self.offers("resume"):
             method = "session/resume"
-        elif able.get("loadSession") is True:
+        elif value_at(self.greeting, "agentCapabilities", "loadSession") is True:
             method = "session/load"
         else:
             raise GiveUp(no_session("This agent cannot resume a session."))
@@ -121,10 +129,10 @@ class AcpConversation(ToolKeeping):
             if failure.reason in (Reason.UNKNOWN, Reason.SESSION_NOT_FOUND):
                 failure = no_session(f"The session could not be resumed here: {failure.message}")
             raise GiveUp(failure) from None
-        self.on_session(text_at(session, "sessionId") or session_id, session)
+        self._adopt(text_at(session, "sessionId") or session_id, session)
 
-    def on_session(self, session_id: str, session: JsonObject) -> None:
-        self.session_id = session_id
+    def _adopt(self, session_id: str, session: JsonObject) -> None:
+        self.session_id, self.session = session_id, session
         self.emit(SessionOpened(session_id))
         model = text_at(config_option(session, "model"), "currentValue")
         if model := model or text_at(session, "models", "currentModelId"):
@@ -222,20 +230,3 @@ def as_plain_text(text: str) -> str:
     """Agents run, or drop, what looks like a command of theirs. Leading space does not help."""
     first = next((char for char in text if not char.isspace() and char != "\ufeff"), "")
     return f"Task:\n{text}" if first in _COMMAND_MARKS else text
-
-
-def config_option(session: JsonObject, category: str) -> JsonObject:
-    options = (object_at(option) for option in list_at(session, "configOptions"))
-    return next((o for o in options if category in (o.get("category"), o.get("id"))), JsonObject())
-
-
-def no_session(message: str) -> Failure:
-    hint = "Resume with the cwd in which the session began, or start anew without session_id."
-    return Failure(Reason.SESSION_NOT_FOUND, message, hint=hint)
-
-
-def bad_option(option: str, value: str) -> Failure:
-    message = f"The CLI does not offer the {option} {value!r} here."
-    if option == "model":
-        return Failure(Reason.MODEL_NOT_FOUND, message)
-    return Failure(Reason.UNKNOWN, message, hint=f"Correct or omit provider_options.{option}.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from agentnave.adapters.providers.error_text import failure_from
 from agentnave.adapters.providers.json_rpc import METHOD_NOT_FOUND
 from agentnave.adapters.providers.wire import JsonObject, count_at, text_at
+from agentnave.domain.events import Retrying
 from agentnave.domain.failure import Failure, Reason
 
 _AUTHENTICATION_REQUIRED = -32000
@@ -37,6 +38,12 @@ def failure_of(error: JsonObject, *, status: int | None = None) -> Failure:
 def status_of(error: JsonObject) -> int | None:
     """The model API's HTTP status, where an agent passes it on."""
     return count_at(error, "data", "http_status") or count_at(error, "code")
+
+
+def retrying(cause: Failure, attempt: int | None) -> Retrying:
+    """An agent retries only what may pass, so an unknown cause counts as an outage."""
+    is_known = cause.reason is not Reason.UNKNOWN
+    return Retrying(cause.reason if is_known else Reason.PROVIDER_UNAVAILABLE, attempt or 1)
 
 
 def failure_of_stop(stop_reason: str) -> Failure | None:

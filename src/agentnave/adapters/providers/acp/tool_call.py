@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from agentnave.adapters.providers.wire import JsonObject, json_text, list_at, object_at, text_at
 
 _KEPT_CHARS = 64 * 1024
-_SUBJECTS = ("file_path", "target_file", "url", "query", "pattern", "description")
+_PATH_ARGUMENTS = ("file_path", "target_file")
 
 
 @dataclass(slots=True)
@@ -19,27 +19,30 @@ class ToolCall:
     arguments: str = ""
     paths: tuple[str, ...] = ()
     announced: bool = False
+    asked: bool = False
     denied: bool = False
 
     def absorb(self, update: JsonObject) -> None:
         """A field that the update leaves out keeps its value."""
         given = object_at(update, "rawInput")
         places = (*list_at(update, "locations"), *list_at(update, "content"))
-        paths = dict.fromkeys(path for place in places if (path := text_at(place, "path")))
+        named = [text_at(given, key) for key in _PATH_ARGUMENTS]
+        paths = dict.fromkeys(filter(None, (*named, *(text_at(p, "path") for p in places))))
         self.kind = text_at(update, "kind") or self.kind
         self.title = text_at(update, "title") or self.title
         self.command = text_at(given, "command") or self.command
         self.paths = tuple(paths) or self.paths
-        if given and not self.command and not self.paths:
-            subject = next(filter(None, (text_at(given, key) for key in _SUBJECTS)), "")
-            self.arguments = (subject or json_text(given))[:_KEPT_CHARS]
+        if given and (self.kind == "other" or not (self.command or self.paths)):
+            self.arguments = json_text(given)[:_KEPT_CHARS]
 
-    @property
-    def detail(self) -> str:
-        """The exact command or path, else the best that the agent gave."""
+    def detail(self, directory: str) -> str:
+        """The exact command or paths; for any other tool, its arguments."""
         if self.kind == "execute":
             return self.command or self.title
-        return self.command or next(iter(self.paths), "") or self.arguments or self.title
+        if self.kind == "other" and self.arguments:
+            return self.arguments
+        paths = dict.fromkeys(posixpath.join(directory, path) for path in self.paths)
+        return self.command or "\n".join(paths) or self.arguments or self.title
 
     def edits_within(self, directory: str) -> bool:
         """By the spelling of its paths. Links are for each agent's own check to see through."""

@@ -55,11 +55,14 @@ class ToolKeeping(JsonRpcConversation):
         return False
 
     def describe(self, call: ToolCall) -> str:
-        return call.detail
+        return call.detail(self.request.cwd)
 
     def refusal(self, reason: str | None) -> JsonObject:
         """What to add to a refusal, for an agent that can pass a reason on to its model."""
         return {}
+
+    def on_tool_completed(self, call: ToolCall) -> None:
+        """The call has run."""
 
     def on_tool_update(self, update: JsonObject) -> None:
         call = self._call_in(update)
@@ -70,6 +73,8 @@ class ToolKeeping(JsonRpcConversation):
         if status in ("completed", "failed"):
             if self.is_denial(call, update):
                 self.deny(call)
+            elif status == "completed":
+                self.on_tool_completed(call)
             del self.calls[call.id]
             for key in [key for key, asked in self._questions.items() if asked.call is call]:
                 self.respond(self._questions.pop(key).request_id, _CANCELLED)
@@ -83,6 +88,7 @@ class ToolKeeping(JsonRpcConversation):
             self.respond(request_id, _CANCELLED)
             return
         call = self._call_in(object_at(params, "toolCall"))
+        call.asked = True
         self._announce(call)
         options = {text_at(o, "kind"): text_at(o, "optionId") for o in list_at(params, "options")}
         question = _Question(request_id, call, options)
