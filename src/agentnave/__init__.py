@@ -1,0 +1,64 @@
+"""Run coding CLIs as subagents from Python. docs/python-api.md is the manual.
+
+    async with agentnave.open() as nave:
+        run = await nave.start("claude", "Review this project.", cwd="/path/to/project")
+        report = await nave.wait(run)
+
+The names in `__all__`, and `agentnave.testing`, are public. Every other module is internal.
+"""
+
+# The command's start-up passes through here, so nothing is imported until a name is used.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentnave.api import Client, open
+    from agentnave.application.ports.store import StoreError
+    from agentnave.application.use_cases.send import Sent
+    from agentnave.domain.access import Access
+    from agentnave.domain.errors import RequestError
+    from agentnave.domain.event_log import LoggedEvent
+    from agentnave.domain.result import Error, Report, Result, Snapshot, Status
+    from agentnave.domain.usage import Usage
+    from agentnave.settings import SettingsError
+
+__all__ = [
+    "Access",
+    "Client",
+    "Error",
+    "LoggedEvent",
+    "Report",
+    "RequestError",
+    "Result",
+    "Sent",
+    "SettingsError",
+    "Snapshot",
+    "Status",
+    "StoreError",
+    "Usage",
+    "open",
+]
+
+_HOMES = {
+    "api": ("Client", "open"),
+    "application.ports.store": ("StoreError",),
+    "application.use_cases.send": ("Sent",),
+    "domain.access": ("Access",),
+    "domain.errors": ("RequestError",),
+    "domain.event_log": ("LoggedEvent",),
+    "domain.result": ("Error", "Report", "Result", "Snapshot", "Status"),
+    "domain.usage": ("Usage",),
+    "settings": ("SettingsError",),
+}
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from agentnave.adapters.hosts.table import HOSTS
 from agentnave.settings import FLAGS, PREFIX, SettingsError, read_settings
 from agentnave.version import VERSION
 
@@ -19,6 +20,19 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--check",
+        action="store_true",
+        help="show the installed CLIs and the settings in force; fail if no CLI is usable",
+    )
+    instead.add_argument(
+        "--print-config",
+        choices=HOSTS,
+        type=str.lower,
+        metavar="HOST",
+        help=f"print a registration to paste, for one of {', '.join(HOSTS)}",
+    )
     group = parser.add_argument_group("settings", "docs/settings.md describes each of them.")
     for name in FLAGS:
         flag = f"--{name.lower().replace('_', '-')}"
@@ -30,10 +44,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     given = vars(_parser().parse_args(argv))
     logging.basicConfig(level=logging.WARNING, format="agentnave: %(levelname)s: %(message)s")
     environ = dict(os.environ)
+    flags = {name: given[name] for name in FLAGS if given[name] is not None}
     try:
-        settings = read_settings(environ, {n: given[n] for n in FLAGS if given[n] is not None})
+        settings = read_settings(environ, flags)
         for name in settings.unknown_names:
             logger.warning("%s is not a setting, and is ignored.", name)
+        if given["check"]:
+            from agentnave.check import check
+
+            checkup = check(settings, environ)
+            sys.stdout.write(checkup.text)
+            return 0 if checkup.passed else 1
+        if host := given["print_config"]:
+            from agentnave.adapters.hosts.registration import register
+
+            registration = register(HOSTS[host], settings, environ, flags)
+            sys.stdout.write(registration.text)
+            sys.stdout.flush()
+            sys.stderr.write(f"\n{registration.advice}")
+            return 0
         from agentnave.serve import serve
 
         serve(settings, environ)

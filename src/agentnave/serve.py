@@ -2,7 +2,7 @@
 
 import gc
 import signal
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import anyio
 
@@ -11,14 +11,28 @@ from agentnave.adapters.mcp.server import build_server
 from agentnave.adapters.mcp.stdio import serve_stdio
 from agentnave.adapters.mcp.tool import AnyTool
 from agentnave.application.ports.pruning import RunPruner
+from agentnave.application.services import Services
 from agentnave.container import Container, running, team_of
 from agentnave.settings import Settings
 
+Transport = Callable[[Services, Settings, Sequence[AnyTool]], Awaitable[None]]
+
 
 def serve(settings: Settings, environ: Mapping[str, str]) -> None:
+    transport = _transport(settings)
     # The imports' objects never die. Sparing the collector them also makes the exit quick.
     gc.freeze()
-    anyio.run(_serve, Container(settings=settings, environ=environ))
+    anyio.run(_serve, Container(settings=settings, environ=environ), transport)
+
+
+def _transport(settings: Settings) -> Transport:
+    if not (settings.http and settings.http_token):
+        return lambda services, settings, tools: serve_stdio(
+            build_server(services, settings, tools)
+        )
+    from agentnave.adapters.mcp.http import HttpTransport
+
+    return HttpTransport(*settings.http, settings.http_token).serve
 
 
 def tools_of(container: Container) -> list[AnyTool]:
@@ -36,9 +50,12 @@ def tools_of(container: Container) -> list[AnyTool]:
     return tools
 
 
-async def _serve(container: Container) -> None:
+async def _serve(container: Container, transport: Transport) -> None:
+    stopping = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+        stopping.append(signal.SIGHUP)
     # The receiver is outermost, so that a second signal cannot cut the clean-up short.
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+    with anyio.open_signal_receiver(*stopping) as signals:
         async with running(container) as services, anyio.create_task_group() as group:
 
             async def stop_on_signal() -> None:
@@ -46,5 +63,5 @@ async def _serve(container: Container) -> None:
                 group.cancel_scope.cancel()
 
             group.start_soon(stop_on_signal)
-            await serve_stdio(build_server(services, container.settings(), tools_of(container)))
+            await transport(services, container.settings(), tools_of(container))
             group.cancel_scope.cancel()

@@ -1,4 +1,4 @@
-"""What a request reveals of its caller: how long it can wait, and whether it wants progress."""
+"""What a request reveals of its caller: who it is, how long it can wait, if it wants progress."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -6,6 +6,7 @@ from typing import Any
 
 from mcp.server import ServerRequestContext
 
+from agentnave.adapters.hosts.table import longest_wait
 from agentnave.adapters.mcp.tool import Call
 from agentnave.application.use_cases.wait import OnProgress
 from agentnave.domain.result import Report
@@ -13,23 +14,31 @@ from agentnave.settings import Settings
 
 Context = ServerRequestContext[Any, Any]
 
-# These hosts give a tool call at least 300 s by default; others give up after 60 s.
-_PATIENT_HOSTS = ("claude-code", "codex-mcp-client", "gemini-cli-mcp-client", "grok-shell-")
-_PATIENT_SECONDS = 270
-_DEFAULT_SECONDS = 50
+UNKNOWN_CLIENT = "unknown"
+# A name that the client chose comes first, since it outlasts a session.
+_IDENTIFYING_HEADERS = ("agentnave-client", "mcp-session-id")
 
 
 def call_from(context: Context, settings: Settings) -> Call:
     params = context.session.client_params
     host = params.client_info.name if params else ""
-    by_host = _PATIENT_SECONDS if host.startswith(_PATIENT_HOSTS) else _DEFAULT_SECONDS
     wants_progress = context.meta is not None and "progress_token" in context.meta
     return Call(
-        client="stdio",
+        client=_client(context),
         room=settings.max_output_chars,
-        max_wait_seconds=settings.max_wait_seconds or by_host,
+        max_wait_seconds=settings.max_wait_seconds or longest_wait(host),
         on_progress=_progress_reporter(context) if wants_progress else None,
     )
+
+
+def _client(context: Context) -> str:
+    """`clientInfo` will not do over HTTP: every window of one host sends the same."""
+    if context.request is None:
+        return "stdio"
+    for header in _IDENTIFYING_HEADERS:
+        if value := context.request.headers.get(header):
+            return f"{header}: {value}"
+    return UNKNOWN_CLIENT
 
 
 def _progress_reporter(context: Context) -> OnProgress:

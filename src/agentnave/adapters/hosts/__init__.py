@@ -1,0 +1,1 @@
+"""The coding CLIs as MCP hosts. Nothing here imports the MCP SDK."""

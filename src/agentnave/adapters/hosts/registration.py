@@ -1,0 +1,107 @@
+"""`agentnave-mcp --print-config`: a registration to paste. Nothing is written anywhere."""
+
+import math
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from agentnave.adapters.hosts.table import Host, Launch
+from agentnave.settings import PREFIX, Settings
+
+_COMMAND = "agentnave-mcp"
+# A host's time-out must also cover the work around the wait.
+_MARGIN_SECONDS = 60
+_NOT_CARRIED = ("HTTP", "HTTP_TOKEN", "INVOCATION")
+
+_PROVIDERS_VARIABLE = re.compile(
+    r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|XAI|GROK|GEMINI|GOOGLE|CODEBUDDY|OPENCODE|OPENROUTER|XDG)_\w+"
+    r"|(?i:(HTTPS?|ALL|NO)_PROXY)|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS"
+    r"|SSH_AUTH_SOCK|DBUS_SESSION_BUS_ADDRESS|(WAYLAND_)?DISPLAY",
+    re.ASCII,
+)
+# These are set only because a coding CLI is running this command.
+_SESSIONS_VARIABLE = re.compile(r"SESSION_ID|MESSAGING|ENTRYPOINT|PROJECT_DIR|_PID$|_CLI$|SANDBOX")
+_EXPANDED = re.compile(r"\$[\w{]|\{(env|file):")
+
+
+@dataclass(frozen=True, slots=True)
+class Registration:
+    text: str
+    advice: str
+    """For the person, not for the host."""
+
+
+def register(
+    host: Host, settings: Settings, environ: Mapping[str, str], flags: Mapping[str, str]
+) -> Registration:
+    wait = settings.max_wait_seconds or host.wait_seconds
+    chosen = {"MAX_WAIT_SECONDS": f"{wait:g}"}
+    if host.reply_chars:
+        chosen["MAX_OUTPUT_CHARS"] = str(host.reply_chars)
+    chosen |= _given(settings, environ, flags)
+    chosen["EXCLUDED_PROVIDERS"] = ",".join(sorted({host.provider, *settings.excluded_providers}))
+    command, *args = _own_command()
+    launch = Launch(
+        command,
+        args,
+        {PREFIX + name: text for name, text in sorted(chosen.items())},
+        _wanted_variables(settings, environ),
+        timeout_seconds=math.ceil(wait) + _MARGIN_SECONDS,
+    )
+    advice = "".join(f"{line}\n" for line in _advice(host, settings, launch))
+    return Registration(host.registration(launch), advice)
+
+
+def _given(
+    settings: Settings, environ: Mapping[str, str], flags: Mapping[str, str]
+) -> dict[str, str]:
+    variables = {n[len(PREFIX) :].upper(): t for n, t in environ.items() if n.startswith(PREFIX)}
+    given = {
+        name: text.strip()
+        for name, text in {**variables, **flags}.items()
+        if text.strip() and name not in _NOT_CARRIED and PREFIX + name not in settings.unknown_names
+    }
+    # The host starts the server in another directory.
+    for provider, path in settings.bin.items():
+        if os.sep in path:
+            given[f"BIN_{provider.upper()}"] = os.path.abspath(path)
+    return given
+
+
+def _own_command() -> list[str]:
+    """A link is not resolved, since an upgrade may move what it points to."""
+    if os.path.basename(sys.argv[0]) == _COMMAND:
+        return [os.path.abspath(sys.argv[0])]
+    # Without -P, files in whatever project the host has open could stand in for our imports.
+    return [sys.executable, "-P", "-m", "agentnave.mcp_server"]
+
+
+def _wanted_variables(settings: Settings, environ: Mapping[str, str]) -> list[str]:
+    """Only those that are set: one host would pass on an unset one as an empty key."""
+    withheld = {name.upper() for name in settings.withhold_env}
+    return sorted(
+        name
+        for name in environ
+        if _PROVIDERS_VARIABLE.fullmatch(name)
+        and not _SESSIONS_VARIABLE.search(name)
+        and name.upper() not in withheld
+    )
+
+
+def _advice(host: Host, settings: Settings, launch: Launch) -> Iterator[str]:
+    where = f"Merge that into {host.file}" if host.file else "Run that in a shell"
+    yield f"{where}, then restart {host.title}."
+    yield from host.notes
+    if settings.http:
+        yield f"{PREFIX}HTTP is left out, since this registration is for stdio."
+    if not host.has_own_timeout and (settings.max_wait_seconds or 0) > host.wait_seconds:
+        yield f"Start {host.title} with MCP_TOOL_TIMEOUT={launch.timeout_seconds * 1000}."
+    for name, text in {"The command's path": launch.command, **launch.settings}.items():
+        if _EXPANDED.search(text):
+            yield f"{name} holds what looks like a variable, which the host may expand."
+    if host.approval:
+        file, rule = host.approval
+        yield f"{host.title} asks before each call. For unattended use, merge this into {file}:"
+        yield rule

@@ -1,0 +1,75 @@
+"""What every HTTP request passes before any of its body is read: Host, Origin, then the token.
+
+The SDK's own checks take a fixed list of names, which cannot describe a bind to every address.
+Nothing that a request holds is logged or echoed, since it may be the token.
+"""
+
+import hashlib
+import hmac
+import os
+import re
+import socket
+
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+PATH = "/mcp"
+
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+_AUTHORITY = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
+
+
+class Gate:
+    """`host` is the name or address that the operator gave; `is_wildcard` if it means all."""
+
+    def __init__(self, app: ASGIApp, token: str, host: str, *, is_wildcard: bool) -> None:
+        self._app = app
+        self._token_digest = _digest(os.fsencode(token))
+        self._own_names = {
+            *_LOOPBACK_NAMES,
+            (socket.gethostname() if is_wildcard else host).lower(),
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._refusal(scope) or self._app)(scope, receive, send)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        headers = Headers(scope=scope)
+        authority = _only(headers, "host").lower()
+        if not self._is_own(authority, arrived_at=scope["server"][0]):
+            return _refuse(421, "Foreign Host. Use the address that this server listens on.")
+        if "origin" in headers and _only(headers, "origin").lower() != f"http://{authority}":
+            return _refuse(403, "Foreign Origin. Web pages cannot call this server.")
+        if not self._bears_token(_only(headers, "authorization")):
+            refusal = _refuse(401, "Send AGENTNAVE_HTTP_TOKEN as `Authorization: Bearer TOKEN`.")
+            refusal.headers["WWW-Authenticate"] = "Bearer"
+            return refusal
+        if scope["path"].rstrip("/") != PATH:
+            return _refuse(404, f"MCP is served at {PATH}.")
+        return None
+
+    def _is_own(self, authority: str, arrived_at: str) -> bool:
+        """The port is not compared: a tunnel changes it, and DNS rebinding needs a foreign name."""
+        parts = _AUTHORITY.fullmatch(authority)
+        return bool(parts) and (parts["address"] or parts["name"]) in {*self._own_names, arrived_at}
+
+    def _bears_token(self, authorization: str) -> bool:
+        scheme, _, token = authorization.partition(" ")
+        given = _digest(token.strip(" ").encode("latin-1"))
+        return hmac.compare_digest(given, self._token_digest) and scheme.lower() == "bearer"
+
+
+def _digest(token: bytes) -> bytes:
+    """Digests are of one length, so comparing them does not reveal the token's."""
+    return hashlib.sha256(token).digest()
+
+
+def _only(headers: Headers, name: str) -> str:
+    """A repeated header counts as a blank one: a proxy may have judged the other copy."""
+    values = headers.getlist(name)
+    return values[0] if len(values) == 1 else ""
+
+
+def _refuse(status: int, advice: str) -> Response:
+    return PlainTextResponse(f"{advice}\n", status)

@@ -1,0 +1,181 @@
+"""The Python API: the same use cases as the MCP tools, with no reply cut and no wait shortened."""
+
+import logging
+import math
+import os
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, Literal
+
+from agentnave.application.services import Services
+from agentnave.application.use_cases.send import Sent
+from agentnave.container import Container, running
+from agentnave.domain.access import Access
+from agentnave.domain.errors import InvalidRequest
+from agentnave.domain.event_log import LoggedEvent
+from agentnave.domain.request import DEFAULT_TIMEOUT_SECONDS, Task
+from agentnave.domain.result import Report, Result
+from agentnave.settings import PREFIX, Settings, SettingsError, read_settings
+
+logger = logging.getLogger("agentnave")
+
+PathText = str | os.PathLike[str]
+SettingValue = PathText | float
+AccessName = Access | Literal["read_only", "edit", "ask", "full", "inherit"]
+
+_CLIENT = "python"
+
+
+class Client:
+    """What `agentnave.open` gives. Any number of tasks of its event loop may share it.
+
+    A call that you can correct raises `RequestError`. A run that goes wrong, or cannot be
+    launched, raises nothing: its `Result` says what happened. Cancelling a call ends no run.
+    """
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    async def start(
+        self,
+        provider: str,
+        prompt: str,
+        *,
+        cwd: PathText,
+        access: AccessName | None = None,
+        session_id: str | None = None,
+        timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
+        provider_options: Mapping[str, str | float | bool] | None = None,
+        output_schema: Mapping[str, Any] | None = None,
+        prompt_file: PathText | None = None,
+        label: str | None = None,
+        remote: str | None = None,
+    ) -> str:
+        """Start a run and return its invocation id. The arguments are those of `start_agent`."""
+        for key, value in (provider_options or {}).items():
+            _require(f"provider_options.{key}", value, str | int | float, "a string or a number")
+        return await self._services.starter.start(
+            Task(
+                provider=provider,
+                prompt=prompt,
+                cwd=os.fspath(cwd),
+                session_id=session_id,
+                timeout_seconds=timeout_seconds,
+                provider_options=provider_options,
+                access=_access(access),
+                output_schema=output_schema,
+                prompt_file=None if prompt_file is None else os.fspath(prompt_file),
+                label=label,
+                remote=remote,
+            )
+        )
+
+    async def wait(self, invocation_id: str, *, timeout: float | None = None) -> Report:
+        """Wait until the run finishes or asks for an approval, or for `timeout` seconds.
+
+        `report.result` is set if it has finished, and `report.snapshot` if not.
+        """
+        return (await self.wait_many([invocation_id], timeout=timeout))[0]
+
+    async def wait_many(
+        self,
+        invocation_ids: Iterable[str],
+        *,
+        until: Literal["all", "any"] = "all",
+        timeout: float | None = None,
+    ) -> list[Report]:
+        """As `wait`, until all or any have finished. One report for each id, in their order."""
+        if isinstance(invocation_ids, str):
+            raise InvalidRequest("invocation_ids must be a list of ids")
+        if until not in ("all", "any"):
+            raise InvalidRequest('until must be "all" or "any"')
+        ids = list(invocation_ids)
+        reports = await self._services.waiter.wait(
+            ids, math.inf if timeout is None else timeout, for_all=until == "all"
+        )
+        by_id = {report.invocation_id: self._delivered(report) for report in reports}
+        return [by_id[invocation_id] for invocation_id in ids]
+
+    async def send(
+        self,
+        invocation_id: str,
+        message: str | None = None,
+        *,
+        interrupt: bool = False,
+        model: str | None = None,
+        access: AccessName | None = None,
+    ) -> Sent:
+        """Steer or interrupt a live run, or continue a finished one under a new id."""
+        return await self._services.messenger.send(
+            invocation_id, message, interrupt=interrupt, model=model, access=_access(access)
+        )
+
+    async def answer(
+        self, invocation_id: str, request_id: str, *, allow: bool, reason: str | None = None
+    ) -> None:
+        """Allow or deny the request in `report.snapshot.approval`."""
+        # "no" would be true.
+        _require("allow", allow, bool, "True or False")
+        await self._services.approver.answer(invocation_id, request_id, allow, reason)
+
+    async def cancel(self, invocation_id: str) -> Result:
+        """End the run, and return once its processes are gone. A finished run keeps its result."""
+        result = self._delivered(await self._services.canceller.cancel(invocation_id)).result
+        assert result is not None
+        return result
+
+    def events(self, invocation_id: str) -> AsyncIterator[LoggedEvent]:
+        """The run's events as they come, from the first that is kept, until the run finishes."""
+        return self._services.reader.follow(invocation_id)
+
+    def _delivered(self, report: Report) -> Report:
+        if report.result:
+            self._services.deliveries.mark_sent(_CLIENT, report.invocation_id)
+        return report
+
+
+@asynccontextmanager
+async def open(
+    environ: Mapping[str, str] | None = None, /, **settings: SettingValue
+) -> AsyncGenerator[Client]:
+    """Give a `Client`. Leaving the block, in any way, ends every run and all its processes.
+
+    `environ` replaces `os.environ` as the source of settings and the CLIs' environment. A keyword
+    such as `max_access="full"` outranks its `AGENTNAVE_` variable, and takes the same text.
+    Raises `SettingsError`.
+    """
+    environ = dict(os.environ if environ is None else environ)
+    container = Container(settings=settings_from(environ, settings), environ=environ)
+    async with running(container) as services:
+        yield Client(services)
+
+
+def settings_from(environ: Mapping[str, str], keywords: Mapping[str, object]) -> Settings:
+    flags = {name.upper(): _setting_text(name, value) for name, value in keywords.items()}
+    settings = read_settings(environ, flags)
+    for name in settings.unknown_names:
+        if name.removeprefix(PREFIX) in flags:
+            raise SettingsError(f"{name.removeprefix(PREFIX).lower()} is not a setting.")
+        logger.warning("%s is not a setting, and is ignored.", name)
+    return settings
+
+
+def _setting_text(name: str, value: Any) -> str:
+    try:
+        return str(value) if isinstance(value, int | float) else os.fsdecode(value)
+    except TypeError:
+        raise SettingsError(
+            f"Invalid {name}: expected a number, a path, or text as in {PREFIX}{name.upper()}."
+        ) from None
+
+
+def _access(name: AccessName | None) -> Access | None:
+    try:
+        return None if name is None else Access(name)
+    except ValueError:
+        raise InvalidRequest(f"access must be one of {', '.join(Access)}") from None
+
+
+def _require(name: str, value: object, kind: Any, wording: str) -> None:
+    if not isinstance(value, kind):
+        raise InvalidRequest(f"{name} must be {wording}")

@@ -1,0 +1,129 @@
+"""`agentnave-mcp --check`: what is installed, and the settings in force. No model turn is taken."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import anyio
+
+from agentnave.application.use_cases.survey import ProviderReport, Surveyor
+from agentnave.container import Container, running
+from agentnave.domain.errors import RequestError
+from agentnave.domain.text import one_line
+from agentnave.settings import FIXED, NAMED, PER_PROVIDER, PREFIX, Settings
+from agentnave.version import VERSION
+
+_COMMANDS = ("TERMINAL", "ACP", "REMOTE")
+_WHEN_UNSET = {
+    "MAX_WAIT_SECONDS": "by host",
+    "ALLOWED_ROOTS": "any",
+    "TMUX_SOCKET": "private",
+    "TERMINAL": "found",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Checkup:
+    text: str
+    passed: bool
+
+
+def check(settings: Settings, environ: Mapping[str, str]) -> Checkup:
+    # Opening the journal would apply its retention, and a check must delete nothing.
+    container = Container(settings=replace(settings, state_dir=None), environ=environ)
+    reports = anyio.run(_survey, container)
+    usable = [report.profile.name for report in reports if _is_usable(report)]
+    verdict = f"Usable: {', '.join(usable)}." if usable else "No provider is usable."
+    try:
+        container.policy().check_depth(container.depth()())
+    except RequestError:
+        verdict += f" This shell is a subagent's, so {PREFIX}MAX_DEPTH forbids starts from it."
+    lines = [
+        f"AgentNave {VERSION}",
+        "",
+        "Providers",
+        *(f"  {line}" for report in reports for line in _provider_lines(report)),
+        "",
+        f"Settings ({PREFIX}...)",
+        *(f"  {name:<20} {value}" for name, value in _settings(settings)),
+        "",
+        verdict,
+    ]
+    return Checkup(container.redactor().known("\n".join(lines) + "\n"), bool(usable))
+
+
+async def _survey(container: Container) -> list[ProviderReport]:
+    reports: dict[str, ProviderReport] = {}
+
+    async def inspect(surveyor: Surveyor, name: str) -> None:
+        reports[name] = await surveyor.inspect(name)
+
+    async with running(container) as services, anyio.create_task_group() as group:
+        reports |= {report.profile.name: report for report in await services.surveyor.locate_all()}
+        for name in services.policy.permitted:
+            group.start_soon(inspect, services.surveyor, name)
+    return list(reports.values())
+
+
+def _is_usable(report: ProviderReport) -> bool:
+    """Some CLIs cannot say whether they are signed in; those get the benefit of the doubt."""
+    if report.is_excluded or report.location.path is None:
+        return False
+    findings = report.findings
+    is_broken = bool(report.problems) and not (findings.version or findings.signed_in)
+    return findings.signed_in is not False and not is_broken
+
+
+def _provider_lines(report: ProviderReport) -> Iterator[str]:
+    state, *details = _facts(report)
+    yield f"{report.profile.name:<12} {state}"
+    yield from (f"{'':<12} {detail}" for detail in details)
+
+
+def _facts(report: ProviderReport) -> Iterator[str]:
+    profile, findings, path = report.profile, report.findings, report.location.path
+    if report.is_excluded:
+        yield "excluded"
+        return
+    if path is None:
+        setting = f"{PREFIX}BIN_{profile.name.upper()}"
+        yield f"not installed: install {profile.executable}, or set {setting}"
+        return
+    version = one_line(findings.version or "version unknown", 80)
+    if profile.tested_version and profile.tested_version not in version:
+        version += f" (tested with {profile.tested_version})"
+    source = f" ({one_line(findings.auth_source, 80)})" if findings.auth_source else ""
+    sign_in = {
+        True: f"signed in{source}",
+        False: f"not signed in: {profile.sign_in}",
+        None: "sign-in state unknown",
+    }
+    yield f"{version}, {sign_in[findings.signed_in]}"
+    yield path
+    yield from (f"hides {other}" for other in report.location.shadowed)
+    yield from (f"problem: {one_line(problem, 200)}" for problem in report.problems)
+
+
+def _settings(settings: Settings) -> Iterator[tuple[str, str]]:
+    for name in FIXED:
+        yield name, _shown(name, getattr(settings, name.lower()))
+    for family in (*PER_PROVIDER, *NAMED):
+        for member, value in sorted(getattr(settings, family.lower()).items()):
+            yield f"{family}_{member.upper()}", _shown(family, value)
+
+
+def _shown(name: str, value: Any) -> str:
+    """A command's arguments are only counted, since they may hold a key."""
+    if value is None or value in ((), frozenset()):
+        return _WHEN_UNSET.get(name, "none")
+    if name == "HTTP_TOKEN":
+        return "set"
+    if name == "HTTP":
+        return "{}, port {}".format(*value)
+    if name == "ARGS":
+        return f"arguments, not shown: {len(value)}"
+    if name in _COMMANDS:
+        return value[0] + (f"; arguments, not shown: {len(value) - 1}" if value[1:] else "")
+    if isinstance(value, str):
+        return value
+    return f"{value:.10g}" if isinstance(value, int | float) else ", ".join(sorted(value))

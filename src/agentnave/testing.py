@@ -1,0 +1,106 @@
+"""Test code that uses the Python API, with no CLI, model or account.
+
+The lifecycle, the guards and each provider's options are the real ones. Only the processes are
+pretend: a script of yours plays the agent.
+"""
+
+import uuid
+from collections.abc import AsyncGenerator, Callable
+from contextlib import asynccontextmanager
+from functools import cache
+
+from agentnave.adapters.fake.agent import FakeAgent
+from agentnave.adapters.fake.driver import FakeDriver
+from agentnave.adapters.fake.launcher import FakeLauncher, FakeProcess
+from agentnave.adapters.providers.registry import build_driver
+from agentnave.api import Client, SettingValue, settings_from
+from agentnave.application.ports.driver import ProviderDriver
+from agentnave.container import Container, running
+from agentnave.domain import events as ev
+from agentnave.domain.failure import Failure, Reason
+
+__all__ = ["Agent", "open"]
+
+
+class Agent(FakeAgent):
+    """One pretend CLI process. Its run stays running until it calls `reply` or `fail`.
+
+    `provider`, `cwd`, `model` and `access` say how it was started, and `received` lists its
+    prompts and messages.
+    """
+
+    def __init__(self, process: FakeProcess, script: Callable[["Agent", str], object]) -> None:
+        def take_turn(_: FakeAgent, text: str) -> None:
+            script(self, text)
+
+        super().__init__(process, take_turn)
+        self.cwd = process.cwd
+        self._on_answer: dict[str, Callable[[bool], object]] = {}
+
+    def use_tool(self, tool: str, detail: str = "") -> None:
+        self.emit(ev.ToolStarted(tool, detail))
+
+    def ask(self, tool: str, detail: str, then: Callable[[bool], object]) -> None:
+        """Request an approval. `then` is called with whether it was allowed."""
+        request_id = str(uuid.uuid4())
+
+        def on_answer(allowed: bool) -> None:
+            if not allowed:
+                self.emit(ev.ToolDenied(tool))
+            then(allowed)
+
+        self._on_answer[request_id] = on_answer
+        self.emit(ev.ApprovalRequested(request_id, tool, detail))
+
+    def fail(self, reason: str, message: str = "A scripted failure.") -> None:
+        """End the turn with that `error.reason`, such as "rate_limited"."""
+        self.emit(ev.Failed(Failure(Reason(reason), message)), ev.TurnEnded())
+
+    def answer(self, request_id: str, allow: bool, reason: str | None) -> None:
+        super().answer(request_id, allow, reason)
+        self._on_answer.pop(request_id)(allow)
+
+
+@asynccontextmanager
+async def open(
+    script: Callable[[Agent, str], object] = Agent.reply, /, **settings: SettingValue
+) -> AsyncGenerator[Client]:
+    """As `agentnave.open`, but `script(agent, text)` takes each turn; by default it echoes.
+
+    The environment is not read. What a script raises is raised again on leaving the block.
+    """
+    chosen = settings_from({}, settings)
+    mistakes: list[Exception] = []
+
+    def play(agent: Agent, text: str) -> None:
+        try:
+            script(agent, text)
+        except Exception as error:
+            mistakes.append(error)
+            agent.fail(Reason.CRASHED, f"The script raised {error!r}.")
+
+    def pretend(process: FakeProcess) -> None:
+        Agent(process, play)
+
+    @cache
+    def driver(name: str) -> ProviderDriver:
+        fake = FakeDriver(name)
+        fake.profile = build_driver(name, (), chosen.acp).profile
+        return fake
+
+    launcher = FakeLauncher(pretend)
+    container = Container(
+        settings=chosen,
+        environ={},
+        drivers=driver,
+        launcher=launcher,
+        remotes=dict.fromkeys(chosen.remote, launcher),
+        # The tests may themselves be run by a subagent.
+        depth=lambda: 0,
+    )
+    try:
+        async with running(container) as services:
+            yield Client(services)
+    finally:
+        if mistakes:
+            raise mistakes[0]
