@@ -23,7 +23,7 @@ _ASK_THE_DRIVER = {
     "autoMemoryEnabled": False,
     **_NO_HOOKS,
 }
-_TOOLS = {
+TOOLS = {
     Access.READ_ONLY: READ_TOOLS,
     Access.EDIT: (*READ_TOOLS, "Write", "Edit", "NotebookEdit"),
 }
@@ -72,8 +72,8 @@ def _access_arguments(access: Access) -> list[str]:
     ]
     if access in CONFINED:
         args.append(f"--settings={json_text(_ASK_THE_DRIVER)}")
-    if access in _TOOLS:
-        args += [f"--tools={','.join(_TOOLS[access])}", "--strict-mcp-config"]
+    if access in TOOLS:
+        args += [f"--tools={','.join(TOOLS[access])}", "--strict-mcp-config"]
     return args
 
 

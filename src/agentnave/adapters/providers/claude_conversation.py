@@ -63,9 +63,10 @@ class ClaudeConversation(StreamJsonConversation):
             self.send_text(text)
 
     def steer(self, message_id: str, text: str) -> None:
-        if self.in_turn and not self._init:
+        is_open = self.in_turn and not (self.interrupting or self.is_preparing)
+        if is_open and not self._init:
             self._early_steers[message_id] = text
-        elif self._tracks_messages and self.is_steerable:
+        elif is_open and self._tracks_messages:
             self._queued_steers[message_id] = None
             self.send_text(text, uuid=message_id)
         else:
@@ -77,8 +78,8 @@ class ClaudeConversation(StreamJsonConversation):
         for task_id in self._tasks:
             self.control("stop_task", task_id=task_id)
         self._tasks = {}
-        if was_waiting:
-            self.end_turn(ev.TurnEnded(interrupted=True))
+        if was_waiting:  # so the answer is whole, and must not be lost
+            self.end_turn(ev.TurnEnded(self._last_answer or "", self._structured))
 
     def end_turn(self, end: ev.TurnEnded) -> None:
         for message_id in self._early_steers:
@@ -92,6 +93,9 @@ class ClaudeConversation(StreamJsonConversation):
         super().on_init(init)
         if (source := text_at(init, "apiKeySource")) not in ("", "none"):
             self.emit(ev.Described(auth_source=source))
+        agent, known_agents = self.request.option("agent"), list_at(init, "agents")
+        if agent and known_agents and not any(str(name).endswith(agent) for name in known_agents):
+            self.emit(ev.Warned(f"The CLI has no agent {agent}, and used its default one."))
         if self._last_answer is not None:
             self.emit(ev.AwaitingBackground(self._last_answer, "a task's report"))
             self._last_answer = None

@@ -1,4 +1,4 @@
-"""CodeBuddy's turns, and the hook that holds an access level.
+"""CodeBuddy's turns, and the hooks that hold an access level and keep its lines in order.
 
 Its `result` is not to be trusted: the text may be an earlier turn's, the error one that the model
 recovered from, and the usage and denials are the whole session's. So the messages decide.
@@ -37,34 +37,49 @@ _ALWAYS_LOADED = {*READ_TOOLS, *EDIT_TOOLS, "Bash", "Agent", "WebFetch", "WebSea
 _MISSES_BEFORE_IT_HANGS = 3
 _UNREPORTED = ev.Spent(Usage(), TOKEN_FIGURES | {"num_turns"})
 
+# An allow rule outranks an ask rule, and acceptEdits writes anywhere; only a hook beats both.
+# One that timed out would let the call through, so it outlasts the longest run.
+_ACCESS_HOOK = {"hookCallbackIds": ["access"], "timeout": 2 * limits.TIMEOUT_SECONDS}
+# On a busy machine the result overtakes the answer, which is lost along with the next prompt.
+# This hook is held until the answer is out.
+_STOP_HOOK = {"hookCallbackIds": ["stop"], "timeout": 10}
+
 
 class CodeBuddyConversation(StreamJsonConversation):
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
         self._cleared: dict[str, ToolCall] = {}
         """The calls that passed the hook and have no outcome yet, by id."""
+        self._held_stop: str | None = None
         self._unproven: JsonObject | None = None
         self._metered_message: str | None = None
-        self._last_text = None if request.session_id else ""
-        """The latest text in the session's history, once that is known."""
-        self._late_answer: str | None = None
+        self._unmetered_messages: set[str] = set()
         self._misses = 0
         self._has_answered = False
-        # An allow rule outranks an ask rule, and acceptEdits writes anywhere; a hook beats both.
-        # A hook that timed out would let the call through, so it outlasts the longest run.
-        hook: JsonObject = {"hookCallbackIds": ["access"], "timeout": 2 * limits.TIMEOUT_SECONDS}
-        if request.access is Access.INHERIT and request.option("permission_mode") == "acceptEdits":
-            hook["matcher"] = f"^({'|'.join(EDIT_TOOLS)})$"
-        if request.access in CONFINED or "matcher" in hook:
-            self.require(Reason.CLI_MISMATCH, "initialize", hooks={"PreToolUse": [hook]})
+        self.require(Reason.CLI_MISMATCH, "initialize", hooks=_hooks(request))
 
     def send_prompt(self, text: str) -> None:
         # Its --json-schema usually keeps the schema from the model.
         self.send_text(with_schema_instruction(as_plain_text(text), self.request.output_schema))
 
+    def interrupt(self) -> None:
+        if self.working and not self.open_calls:
+            self.emit(_UNREPORTED)
+        super().interrupt()
+        self._release_stop()
+
+    def handle(self, message: JsonObject) -> None:
+        # Before it answers `initialize`, a resumed CLI prints the whole session again.
+        if not self.is_preparing or message.get("type") in ("control_response", "error"):
+            super().handle(message)
+
     def on_request(self, request_id: str, asked: JsonObject) -> None:
         call_id = text_at(asked, "tool_use_id")
-        if asked.get("subtype") == "hook_callback":
+        if asked.get("callback_id") == "stop":
+            self._held_stop = request_id
+            if self._has_answered or self.interrupting:
+                self._release_stop()
+        elif asked.get("callback_id") == "access":
             tool = text_at(asked, "input", "tool_name")
             call = ToolCall(call_id, tool, object_at(asked, "input", "tool_input"))
             routine = self._cleared.get(call_id) == call or self._is_routine(call)
@@ -76,32 +91,24 @@ class CodeBuddyConversation(StreamJsonConversation):
         else:
             self.reject(request_id)
 
-    def interrupt(self) -> None:
-        if self.working and not self.open_calls:
-            self.emit(_UNREPORTED)
-        super().interrupt()
-
     def on_assistant(self, message: JsonObject) -> None:
         body = object_at(message, "message")
         is_own = not message.get("parent_tool_use_id")
-        is_metered = bool(count_at(body, "usage", "output_tokens"))
+        is_metered = self._meter(body, is_own=is_own)
         text = content_text(body)
-        late_answer, self._late_answer = self._late_answer, None
-        if text == late_answer:
-            return
-        self._meter_request(body, is_own=is_own)
         if not is_metered and (missing := _MISSING_TOOL.fullmatch(text)):
             self._on_missing_tool(missing[1], is_own=is_own)
             return
         self._release_unproven()
         if is_own:
             self._misses, self._has_answered = 0, bool(text)
-            self._last_text = text or self._last_text
         if is_own and text and not is_metered:
             # Narration, or the CLI's own error in the model's name: the next line tells which.
             self._unproven = message
-        else:
-            super().on_assistant(message)
+            return
+        super().on_assistant(message)
+        if self._has_answered:
+            self._release_stop()
 
     def on_call(self, call: ToolCall) -> None:
         super().on_call(call)
@@ -126,28 +133,21 @@ class CodeBuddyConversation(StreamJsonConversation):
         error = result_error(result)
         recovered = self._has_answered and _MISSING_TOOL.fullmatch(error)
         if self.interrupting:
-            self._release_unproven()
             self.end_turn(ev.TurnEnded(interrupted=True))
         elif result.get("is_error") and not recovered:
             self.fail(failure_from(error))
         else:
-            if self._unproven or not self._has_answered:
+            if self._unmetered_messages or not self._has_answered:
                 self.emit(_UNREPORTED)
             self._release_unproven()
-            self._late_answer = self._answer_without_message(text_at(result, "result"))
-            self.end_turn(ev.TurnEnded(self._late_answer))
+            self.end_turn(ev.TurnEnded())
 
     def end_turn(self, end: ev.TurnEnded) -> None:
-        self._unproven, self._misses, self._has_answered = None, 0, False
+        self._unproven = self._metered_message = self._held_stop = None
+        self._misses, self._has_answered = 0, False
         self._cleared.clear()
+        self._unmetered_messages.clear()
         super().end_turn(end)
-
-    def _answer_without_message(self, text: str) -> str | None:
-        """A result can overtake the answer's message. Without an answer it repeats older text."""
-        if self._has_answered or not text or self._last_text in (None, text):
-            return None
-        self._last_text = text
-        return text
 
     def _is_routine(self, call: ToolCall) -> bool:
         if self.request.access is Access.INHERIT:
@@ -161,6 +161,11 @@ class CodeBuddyConversation(StreamJsonConversation):
             return {}
         decision = {"permissionDecision": "deny", "permissionDecisionReason": denial}
         return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+
+    def _release_stop(self) -> None:
+        if self._held_stop is not None:
+            self.respond(self._held_stop, {})
+            self._held_stop = None
 
     def _release_unproven(self) -> None:
         if (message := self._unproven) is not None:
@@ -179,16 +184,31 @@ class CodeBuddyConversation(StreamJsonConversation):
             reason = Reason.PERMISSION_DENIED if tool in _ALWAYS_LOADED else Reason.UNKNOWN
             self.fail(Failure(reason, f"The model kept calling {tool}, which it was not offered."))
 
-    def _meter_request(self, body: JsonObject, *, is_own: bool) -> None:
-        """One request is several lines, which carry its usage once, or each the same."""
-        whole_input = count_at(body, "usage", "input_tokens")
-        if not whole_input or text_at(body, "id") == self._metered_message:
-            return
-        self._metered_message = text_at(body, "id") or None
+    def _meter(self, body: JsonObject, *, is_own: bool) -> bool:
+        """Whether this line has usage. A request is several lines, and counts once."""
+        message_id, whole_input = text_at(body, "id"), count_at(body, "usage", "input_tokens")
+        if message_id == self._metered_message:
+            return bool(whole_input)
+        if not whole_input:
+            self._unmetered_messages.add(message_id)
+            return False
+        self._unmetered_messages.discard(message_id)
+        self._metered_message = message_id or None
         cached = count_at(body, "usage", "cache_read_input_tokens")
         output = count_at(body, "usage", "output_tokens")
         fresh = max(0, whole_input - (cached or 0))
         self.emit(ev.Spent(Usage(int(is_own), None, fresh, cached, output)))
+        return True
+
+
+def _hooks(request: Request) -> JsonObject:
+    hooks: JsonObject = {"Stop": [_STOP_HOOK]}
+    if request.access in CONFINED:
+        hooks["PreToolUse"] = [_ACCESS_HOOK]
+    elif request.access is Access.INHERIT and request.option("permission_mode") == "acceptEdits":
+        # The operator's ceiling counts that option as `edit`, so it must not write elsewhere.
+        hooks["PreToolUse"] = [{**_ACCESS_HOOK, "matcher": f"^({'|'.join(EDIT_TOOLS)})$"}]
+    return hooks
 
 
 def _permission(denial: str | None) -> JsonObject:

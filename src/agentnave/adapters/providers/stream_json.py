@@ -1,4 +1,4 @@
-"""The stream-json channel that Claude Code and CodeBuddy share. It needs no handshake.
+"""The stream-json channel that Claude Code and CodeBuddy share.
 
 Each turn is a user line in, then `system/init`, messages and a `result` out. Control requests go
 both ways beside them. What a `result` means differs, and is left to each CLI's subclass.
@@ -43,7 +43,8 @@ class StreamJsonConversation(JsonLinesConversation):
         self._denied_calls: set[str] = set()
         self._approvals: dict[str, tuple[ToolCall, Reply]] = {}
         self._controls_sent = 0
-        self._prerequisites: dict[str, Reason] = {}
+        self._prerequisites: dict[str, tuple[Reason, JsonObject]] = {}
+        self._awaited: dict[str, str] = {}
         self._prompt = ""
 
     @abstractmethod
@@ -65,14 +66,18 @@ class StreamJsonConversation(JsonLinesConversation):
         """Whether a `tool_result` block of this message says that the CLI stopped the call."""
 
     @property
-    def is_steerable(self) -> bool:
-        """Whether a message sent now would come after the prompt, and not be cut off."""
-        return self.in_turn and not (self.interrupting or self._prerequisites)
+    def is_preparing(self) -> bool:
+        """Whether the prompt still waits for a control request."""
+        return bool(self._prerequisites)
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
         self.in_turn, self._prompt = True, text
         if model is not None:
             self.require(Reason.MODEL_NOT_FOUND, "set_model", model=model)
+        self._awaited = {
+            self.control(subtype, **fields): subtype
+            for subtype, (_, fields) in self._prerequisites.items()
+        }
         self._send_prompt_when_ready()
 
     def interrupt(self) -> None:
@@ -99,8 +104,8 @@ class StreamJsonConversation(JsonLinesConversation):
         return request_id
 
     def require(self, reason_if_refused: Reason, subtype: str, **fields: object) -> None:
-        """Send a control request without whose success the next prompt must not go."""
-        self._prerequisites[self.control(subtype, **fields)] = reason_if_refused
+        """No prompt goes until this control request has succeeded, in this turn or a later."""
+        self._prerequisites[subtype] = (reason_if_refused, fields)
 
     def respond(self, request_id: str, body: JsonObject) -> None:
         response = {"subtype": "success", "request_id": request_id, "response": body}
@@ -205,14 +210,15 @@ class StreamJsonConversation(JsonLinesConversation):
                     self.deny(call_id, tool)
 
     def _on_response(self, response: JsonObject) -> None:
-        reason = self._prerequisites.pop(text_at(response, "request_id"), None)
-        if reason is None:
+        subtype = self._awaited.pop(text_at(response, "request_id"), None)
+        if subtype is None:
             return
         if response.get("subtype") == "success":
+            del self._prerequisites[subtype]
             self._send_prompt_when_ready()
             return
         problem = text_at(response, "error") or "The CLI refused a control request."
-        failure = failure_from(problem)
+        failure, (reason, _) = failure_from(problem), self._prerequisites[subtype]
         self.fail(Failure(reason, problem) if failure.reason is Reason.UNKNOWN else failure)
 
     def _send_prompt_when_ready(self) -> None:

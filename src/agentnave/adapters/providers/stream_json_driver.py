@@ -26,7 +26,7 @@ LEVELS = {
     Access.INHERIT: Commands.AS_CONFIGURED,
 }
 
-_CHANNEL = ("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
+CHANNEL = ("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
 _MODES: Mapping[OptionValue, Access | None] = {
     **dict.fromkeys(("default", "manual", "dontAsk", "plan")),
     "acceptEdits": Access.EDIT,
@@ -79,12 +79,12 @@ class StreamJsonDriver:
             options.append(f"--permission-mode={mode}")
         resume = [f"--resume={request.session_id}"] if request.session_id else []
         # Of two values for a flag the last counts, and the caller's choice outranks a default.
-        return (*_CHANNEL, *self.extra_args, *own, *options, *resume)
+        return (*CHANNEL, *self.extra_args, *own, *options, *resume)
 
     def greeting_probe(self, parse: Callable[[JsonObject], Findings], *args: str) -> Probe:
         """Asks the CLI to `initialize`, which it answers with its models and its account."""
         return Probe(
-            LaunchSpec((*_CHANNEL, "--strict-mcp-config", *args)),
+            LaunchSpec((*CHANNEL, "--strict-mcp-config", *args)),
             lambda output: parse(found) if (found := _greeting(output.stdout)) else Findings(),
             stdin=encode_line(control_request("probe", "initialize")),
             is_complete=lambda stdout: '"control_response"' in stdout.rpartition("\n")[0],
