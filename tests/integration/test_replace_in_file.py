@@ -53,6 +53,8 @@ async def test_mixed_line_ends_stay_as_they_are(file):
     ("content", "old", "new", "words"),
     [
         (b"a", "b", "c", "not in the file"),
+        (b"", "b", "c", "is empty"),
+        (b"a \n\tb", "a\n b", "c", "other indentation"),
         (b"a\r\nb\r\na", "a", "c", "lines 1 and 3"),
         (b"aaa", "aa", "c", "more than once"),
         (b"a", "a", "a", "the same"),
@@ -62,7 +64,7 @@ async def test_mixed_line_ends_stay_as_they_are(file):
         (b"a \xe9", "é", "e", "plain ASCII"),
         (b"a" + b" " * FILE_BYTES, "a", "b", "over 8 MiB"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 async def test_a_doubtful_replacement_changes_nothing(file, content, old, new, words):
     file.write_bytes(content)

@@ -56,8 +56,8 @@ def replace_once(text: str, old: str, new: str) -> tuple[str, int]:
     start = plain.find(wanted)
     if start < 0:
         raise RequestError(
-            "Nothing was changed: old_text is not in the file. Read it again, and copy the text "
-            "exactly, with its indentation."
+            f"Nothing was changed: {_why_missing(plain, wanted)}. Read the file again, and copy "
+            "the text exactly."
         )
     line = plain.count("\n", 0, start) + 1
     if (again := plain.find(wanted, start + 1)) >= 0:
@@ -70,6 +70,14 @@ def replace_once(text: str, old: str, new: str) -> tuple[str, int]:
     nearest = _LINE_END.search(text, begin) or _LINE_END.search(text)
     lines = _with_plain_ends(new).replace("\n", nearest[0] if nearest else "\n")
     return text[:begin] + lines + text[end:], line
+
+
+def _why_missing(text: str, wanted: str) -> str:
+    if not text:
+        return "the file is empty"
+    if " ".join(wanted.split()) in " ".join(text.split()):
+        return "the file has old_text only with other indentation, spaces or line breaks"
+    return "old_text is not in the file"
 
 
 def _with_plain_ends(text: str) -> str:
