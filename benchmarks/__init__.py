@@ -1,0 +1,1 @@
+"""AgentNave measured beside its rivals. docs/performance.md describes the method."""

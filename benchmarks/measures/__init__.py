@@ -1,0 +1,8 @@
+"""One module a measure. Each has `measure(quick) -> Findings`, which raises at a wrong answer."""
+
+WITH_REAL_CLIS = ("real_clis", "warm")
+NAMES = (
+    *("overhead", "changed_files", "cancel", "events", "responsiveness"),
+    *("startup", "memory", "scale", "idle"),
+    *WITH_REAL_CLIS,
+)

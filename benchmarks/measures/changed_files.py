@@ -1,0 +1,49 @@
+"""What `changed_files` costs in a large repository."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from benchmarks.contenders import AgentNave, AgentPrism, enter
+from benchmarks.report import OURS, Findings, Row
+from benchmarks.sampling import PAUSE_SECONDS, count_of, interleave, medians, timed
+from benchmarks.stage import Order, Stage
+
+_STATUS = "one `git status`"
+
+
+def measure(quick: bool) -> Findings:
+    files = 2000 if quick else 50_000
+    with Stage() as stage:
+        repository = stage.repository(files)
+        ours, prism = enter(stage, AgentNave), enter(stage, AgentPrism)
+
+        def run_ours(cwd: Path) -> None:
+            result = ours.run_in_one_call(Order("edit"), cwd)
+            expected = ["edited.txt"] if cwd == repository else None
+            assert result.get("changed_files") == expected, result
+
+        def run_prism(cwd: Path) -> None:
+            prism.run(Order("edit"), cwd)
+
+        trials = {
+            OURS: partial(_extra, run_ours, repository, stage.work),
+            prism.name: partial(_extra, run_prism, repository, stage.work),
+            _STATUS: partial(timed, stage.git, repository, "status", "--porcelain"),
+        }
+        samples = interleave(trials, 2 if quick else 9, seconds=15)
+        prism.tidy()
+    note = (
+        f"Median of {count_of(samples)}: a run that writes one file, less the same run outside "
+        "Git. AgentNave looks before and after the turn; a real CLI boots during the first look, "
+        "but the stand-in does not hide it. agentprism looks only afterwards, so it also lists "
+        "what was changed before the run."
+    )
+    return Findings([Row(f"`changed_files` among {files:,} files", medians(samples))], note)
+
+
+def _extra(run: Callable[[Path], None], repository: Path, plain: Path) -> float:
+    inside = timed(run, repository)
+    time.sleep(PAUSE_SECONDS)
+    return inside - timed(run, plain)

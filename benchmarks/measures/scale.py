@@ -1,0 +1,55 @@
+"""Many runs at once: none may answer until all are alive."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from statistics import median
+
+from benchmarks import processes
+from benchmarks.contenders import ALL, AT_ONCE, Contender, enter
+from benchmarks.report import OURS, Findings, Row, Target
+from benchmarks.sampling import count_of, interleave
+from benchmarks.stage import Order, Stage
+
+
+def measure(quick: bool) -> Findings:
+    few, many = (4, 16) if quick else (25, AT_ONCE)
+    with Stage() as stage:
+        trials = {kind.name: partial(_both_sizes, enter(stage, kind), few, many) for kind in ALL}
+        samples = interleave(trials, 1 if quick else 3, seconds=30)
+    few_wall, few_cpu, many_wall, many_cpu = (
+        {name: median(costs[index] for costs in runs) for name, runs in samples.items()}
+        for index in range(4)
+    )
+    base = f"at {few}"
+    rows = [
+        Row(f"Time a run, {few} at once", few_wall),
+        Row(f"Time a run, {many} at once", many_wall, target=Target(base, few_wall[OURS], 1.5)),
+        Row(f"CPU a run, {few} at once", few_cpu),
+        Row(f"CPU a run, {many} at once", many_cpu, target=Target(base, few_cpu[OURS], 1.5)),
+    ]
+    note = (
+        f"Median of {count_of(samples)} batches, from the first start to the last result, over "
+        "the number of runs. Every answer was correct. CPU covers the server and all that it "
+        f"starts. The concurrency limits of AgentNave and agent-dispatch are raised to {AT_ONCE}."
+    )
+    return Findings(rows, note)
+
+
+def _both_sizes(server: Contender, few: int, many: int) -> tuple[float, ...]:
+    return (*_cost_per_run(server, few), *_cost_per_run(server, many))
+
+
+def _cost_per_run(server: Contender, runs: int) -> tuple[float, float]:
+    stage, orders = server.stage, [Order("hold") for _ in range(runs)]
+    cpu_before, began = processes.cpu_seconds(server.pid), time.perf_counter()
+    with ThreadPoolExecutor(runs) as pool:
+        with stage.gate_shut():
+            outcomes = pool.map(server.run, orders)
+            for order in orders:
+                stage.await_pid(order)
+        list(outcomes)
+        seconds = time.perf_counter() - began
+    cpu = processes.cpu_seconds(server.pid) - cpu_before
+    server.tidy()
+    return seconds / runs, cpu / runs
