@@ -21,7 +21,7 @@ def idle():
     os._exit(0)
 
 
-def child(*, session=False, bare=False, stubborn=False, orphan=False, stdin=None):
+def child(*, session=False, bare=False, stubborn=False, orphan=False, job=False, piped=()):
     """Start a `sleep`, and return its pid once it is as described."""
     ready, tell = os.pipe()
     first = os.fork()
@@ -32,7 +32,12 @@ def child(*, session=False, bare=False, stubborn=False, orphan=False, stdin=None
             os._exit(0)
         if stubborn:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        os.dup2(os.open(os.devnull, os.O_RDONLY) if stdin is None else stdin, 0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for fd in piped:
+            os.dup2(os.pipe()[fd], fd)
+        if job:
+            for number in (signal.SIGINT, signal.SIGQUIT):
+                signal.signal(number, signal.SIG_IGN)
         os.write(tell, str(os.getpid()).encode())
         os.execve("/bin/sleep", ["sleep", "300"], {} if bare else os.environ)
     os.close(tell)
@@ -96,10 +101,12 @@ def leaves(*traits):
     sys.stdin.readline()
 
 
-def with_helper():
-    """Has a child that takes orders on a pipe, as an MCP server does."""
-    orders, _ = os.pipe()
-    say([child(stdin=orders)])
+def with_helpers():
+    """Leaves a plain child and a shell's `&` job; then MCP servers and a cut-short shell step."""
+    from_a_shell = {"session": True, "orphan": True, "piped": [1]}
+    strays = [child(), child(job=True, **from_a_shell)]
+    servers = [child(piped=[0, 1], session=session) for session in (False, True)]
+    say([strays, [*servers, child(**from_a_shell)]])
     sys.stdin.read()
 
 

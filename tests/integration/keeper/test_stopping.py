@@ -102,13 +102,14 @@ async def test_a_child_with_no_marker_is_remembered_from_while_its_parent_lived(
 
 
 @linux_only
-async def test_a_plain_background_child_is_named_but_a_helper_is_not(site):
-    careless, helped = await site.start("leaves"), await site.start("with_helper")
-    [stray], [helper] = await first_line(careless), await first_line(helped)
+async def test_background_children_are_named_but_the_clis_helpers_are_not(site):
+    process = await site.start("with_helpers")
+    strays, helpers = await first_line(process)
 
-    assert await careless.stop(gently=True) == Exit(code=0, leftovers=(f"sleep (pid {stray})",))
-    assert await helped.stop(gently=True) == Exit(code=0)
-    assert living([stray, helper]) == []
+    ended = await process.stop(gently=True)
+
+    assert set(ended.leftovers) == {f"sleep (pid {pid})" for pid in strays}
+    assert living(strays + helpers) == []
 
 
 @pytest.mark.parametrize("exits_on_eof", [True, False])

@@ -1,7 +1,7 @@
 """Runs placed through `srun` on a one-node Slurm. Opt in with RIG_SLURM=1.
 
-It needs root, Debian's `slurm-wlm` and `iproute2`, and the rig's namespace, since Slurm listens on every
-interface.
+It needs root, Debian's `slurm-wlm` and `iproute2`, and the rig's namespace, since Slurm
+listens on every interface.
 """
 
 import os

@@ -35,6 +35,26 @@ def keeper_command(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-I", "-S", "-X", "utf8", "-c", code, TITLE]
 
 
+def machine_rules(
+    environ: Mapping[str, str],
+    binaries: Mapping[str, str],
+    allowed_roots: Sequence[str],
+    withheld: Collection[str],
+    system_folders: Sequence[str] = SYSTEM_FOLDERS,
+) -> dict[str, Any]:
+    """The arguments of a keeper's `Machine`, for this one."""
+    return {
+        "environ": dict(environ),
+        "binaries": {
+            provider: _anchored(path) if os.sep in path else path
+            for provider, path in binaries.items()
+        },
+        "allowed_roots": [_anchored(root) for root in allowed_roots],
+        "withheld": list(withheld),
+        "system_folders": list(system_folders),
+    }
+
+
 class PosixLauncher(KeeperClient):
     """`portable` takes the clean-up path of systems that have no subreaper."""
 
@@ -48,18 +68,7 @@ class PosixLauncher(KeeperClient):
         portable: bool = False,
         system_folders: Sequence[str] = SYSTEM_FOLDERS,
     ) -> None:
-        super().__init__(
-            {
-                "environ": dict(environ),
-                "binaries": {
-                    provider: _anchored(path) if os.sep in path else path
-                    for provider, path in binaries.items()
-                },
-                "allowed_roots": [_anchored(root) for root in allowed_roots],
-                "withheld": list(withheld),
-                "system_folders": list(system_folders),
-            }
-        )
+        super().__init__(machine_rules(environ, binaries, allowed_roots, withheld, system_folders))
         self._machine = Machine(**self._rules)
         self._portable = portable
         self._scratch_paths: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()

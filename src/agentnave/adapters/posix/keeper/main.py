@@ -90,7 +90,7 @@ class Keeper:
         self._relay.attach(stdin, stdout, stderr)
         self._lifeline.send_value(frames.REPLY, (pid, None))
         tree = Tree(order["invocation_id"], pid, os.getpid(), adopting=self._adopting)
-        tree.cli_stdin = f"pipe:[{os.fstat(stdin).st_ino}]"
+        tree.cli_pipes = [f"pipe:[{os.fstat(fd).st_ino}]" for fd in (stdin, stdout, stderr)]
         return tree
 
     def _keep(self, tree: Tree, order: dict[str, Any]) -> dict[str, object]:

@@ -8,6 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+_INT_AND_QUIT = 0b110
+
 
 class Entry:
     __slots__ = ("born", "group", "name", "parent", "pid", "session")
@@ -49,11 +51,17 @@ class ProcTable:
         wanted = os.fsencode(variable)
         return {pid for pid in pids if wanted in _read(f"/proc/{pid}/environ").split(b"\0")}
 
-    def stdin_of(self, pid: int) -> str | None:
+    def descriptor(self, pid: int, fd: int) -> str | None:
+        """What it refers to, such as `pipe:[123]`; None if that cannot be told."""
         try:
-            return os.readlink(f"/proc/{pid}/fd/0")
+            return os.readlink(f"/proc/{pid}/fd/{fd}")
         except OSError:
             return None
+
+    def is_shell_job(self, pid: int) -> bool:
+        """Whether it ignores SIGINT and SIGQUIT, as a shell makes a command that ends in `&`."""
+        ignored = _read(f"/proc/{pid}/stat", whole=False).rpartition(b") ")[2].split()[30:31]
+        return bool(ignored) and int(ignored[0]) & _INT_AND_QUIT == _INT_AND_QUIT
 
 
 class PsTable:
@@ -81,8 +89,11 @@ class PsTable:
         in_arguments = mentions("axww") if suspects else {}
         return {pid for pid in suspects if anywhere[pid] > in_arguments.get(pid, 0)}
 
-    def stdin_of(self, pid: int) -> str | None:
+    def descriptor(self, pid: int, fd: int) -> str | None:
         return None
+
+    def is_shell_job(self, pid: int) -> bool:
+        return False
 
     def _entries(self, *selection: str) -> list[Entry]:
         entries: list[Entry] = []

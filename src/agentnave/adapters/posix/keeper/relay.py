@@ -33,7 +33,8 @@ class Relay:
 
     def attach(self, stdin: int, stdout: int, stderr: int) -> None:
         self._stdin = stdin
-        self._outputs = {stdout: frames.STDOUT, stderr: frames.STDERR}
+        # stderr first: a CLI may say there what went wrong just before it ends a turn on stdout.
+        self._outputs = {stderr: frames.STDERR, stdout: frames.STDOUT}
 
     def end_input(self) -> None:
         """Close the CLI's stdin once it has taken what is queued."""

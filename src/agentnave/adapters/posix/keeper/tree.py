@@ -53,8 +53,8 @@ class Tree:
         """The CLI's wait status, once it has exited."""
         self.known: dict[int, str] = {}
         """The start time of each member at the last look."""
-        self.cli_stdin: str | None = None
-        """What the CLI was given as stdin, as the table names it."""
+        self.cli_pipes: list[str] = []
+        """The CLI's own stdin, stdout and stderr, as the table names them."""
         self._marker = invocation_id and f"{MARKER}={invocation_id}"
         self._keeper = keeper
 
