@@ -198,6 +198,16 @@ async def test_warm_clis_give_way_to_new_work_oldest_first():
         assert [agent.received for agent in w.alive] == [["b"], ["c"]]
 
 
+async def test_a_warm_cli_that_dies_well_into_its_turn_is_not_sent_the_message_again():
+    async with world(keep_warm_seconds=30) as w:
+        run, _ = await w.run()
+        w.agent.process.on_input = lambda _: None
+        sent = await w.send(run, "more")
+        await w.advance(5)
+        w.agent.process.end(Exit(signal="SIGKILL"))
+        assert ((await w.result(sent.invocation_id)).error.reason, len(w.agents)) == ("crashed", 1)
+
+
 @pytest.mark.parametrize("unnoticed", [False, True])
 async def test_a_warm_cli_that_has_died_falls_back_to_a_cold_resume(unnoticed):
     async with world(echo, keep_warm_seconds=30) as w:

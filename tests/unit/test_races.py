@@ -2,7 +2,7 @@
 
 import anyio
 import anyio.lowlevel
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from agentnave.adapters.fake.driver import FakeDriver
@@ -97,6 +97,7 @@ async def check(able, warm, moves):
 
 
 @settings(max_examples=250)
+@example(Abilities(), 0, [("send", 1), ("answer", 0), ("exit", 0)])
 @given(abilities, st.sampled_from([0, 30]), plays)
 def test_one_result_no_process_and_each_message_delivered_once_or_reported(able, warm, moves):
     anyio.run(check, able, warm, moves)

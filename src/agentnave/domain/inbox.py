@@ -30,6 +30,7 @@ class Inbox:
         self._prompt = Message(prompt)
         self._waiting = deque([self._prompt])
         self._offered: dict[str, Message] = {}
+        self._taken: Message | None = None
 
     @property
     def has_waiting(self) -> bool:
@@ -44,13 +45,15 @@ class Inbox:
         return model
 
     def take(self) -> Message:
-        return self._waiting.popleft()
+        self._taken = self._waiting.popleft()
+        return self._taken
 
     def put_back(self, message: Message) -> None:
         """The CLI was gone before it read `message`, or anything offered after it."""
         for message_id in list(self._offered):
             self.settle(Steered(message_id, Steer.REFUSED))
         self._waiting.appendleft(message)
+        self._taken = None
 
     def queue(self, message: Message) -> None:
         self._check_room()
@@ -82,19 +85,24 @@ class Inbox:
         elif message.delivery is None:
             message.delivery = Delivery.STEERED
 
-    def end_turn(self, *, answered: bool) -> list[str]:
-        """Warnings for the offered messages that the turn may have dropped."""
-        offered, self._offered = self._offered.values(), {}
+    def end_turn(self, *, answered: bool, stirred: bool) -> list[str]:
+        """Warnings for the messages that the turn may have dropped.
+
+        `stirred` is whether the model did anything, which shows that it had the turn's own message.
+        """
+        doubtful = [sent for sent in self._offered.values() if not (answered and sent.delivery)]
+        if self._taken and self._taken.delivery and not (answered or stirred):
+            doubtful.insert(0, self._taken)
+        self._offered, self._taken = {}, None
         return [
             f"The turn ended early, so this message may not have reached the model: {_quote(sent)}"
-            for sent in offered
-            if not (answered and sent.delivery)
+            for sent in doubtful
         ]
 
     def close(self) -> list[str]:
-        """Warnings for all that was not delivered."""
+        """Warnings for the messages whose turn never came."""
         waiting, self._waiting = self._waiting, deque[Message]()
-        return self.end_turn(answered=False) + [
+        return [
             f"This message was not delivered; send it again if it matters: {_quote(message)}"
             for message in waiting
             if message.delivery

@@ -71,7 +71,15 @@ class Invocation:
         return message
 
     def end_turn(self) -> None:
-        self.notices += self.inbox.end_turn(answered=self.progress.answer is not None)
+        progress = self.progress
+        answered = progress.answer is not None
+        self.notices += self.inbox.end_turn(answered=answered, stirred=progress.has_stirred)
+
+    def close(self) -> None:
+        """No more events will come: account for every message."""
+        self.end_turn()
+        self.notices += self.inbox.close()
+        self.progress.flush_log()
 
     def observe(self, events: Iterable[Event], seconds: float) -> None:
         self._last_event_at = seconds

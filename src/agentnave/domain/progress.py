@@ -30,6 +30,7 @@ class Progress:
         self.approvals: dict[str, ev.ApprovalRequested] = {}
         self.dialog: str | None = None
         self.tool_calls = 0
+        self._tool_calls_before_turn = 0
         self.denied_tools: list[str] = []
         self.warnings: list[str] = []
         self.earlier_outputs: list[str] = []
@@ -47,6 +48,11 @@ class Progress:
         return self.text.answer(end.answer) or end.structured or ""
 
     @property
+    def has_stirred(self) -> bool:
+        """The model has said or done something in this turn."""
+        return bool(self.text.so_far) or self.tool_calls > self._tool_calls_before_turn
+
+    @property
     def last_action(self) -> str | None:
         if self._unlogged_since is not None:
             return f"said: {self.text.last_message[:KEPT_CHARS]}"
@@ -57,6 +63,7 @@ class Progress:
             self.earlier_outputs.append(earlier)
         self.flush_log()
         self._expected_session = self.session_id or self._expected_session
+        self._tool_calls_before_turn = self.tool_calls
         self.text = TurnText()
         self.turn_end = self.failure = self.retrying = None
         self.approvals.clear()

@@ -39,7 +39,7 @@ class Link(Controls, Protocol):
 
     @property
     def was_stale(self) -> bool:
-        """It was kept from an earlier run, and went away without having taken this turn."""
+        """It had served an earlier turn, and went away without a word in this one."""
         ...
 
     async def listen(self) -> None:

@@ -27,6 +27,7 @@ class PipedLink:
         self._splitter = LineSplitter()
         self._stderr = bytearray()
         self._next_model: str | None = None
+        self._has_had_a_turn = False
         self.was_stale = False
 
     @property
@@ -38,9 +39,9 @@ class PipedLink:
         self._next_model = None if model == self.order.request.option("model") else model
         self.order, self._sink = order, sink
         self._stderr.clear()
-        self.was_stale = True
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
+        self.was_stale, self._has_had_a_turn = self._has_had_a_turn, True
         model, self._next_model = model or self._next_model, None
         order = self.order
         self.order = Order(order.invocation_id, order.request.with_model(model), order.follows)

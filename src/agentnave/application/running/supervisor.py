@@ -57,7 +57,8 @@ class Supervisor:
             await self._drive(run, turns)
             result = await self._conclude(run, turns)
         run.machine.slots.give_back(run.ticket)
-        await self._publish(run, result)
+        if not (run.outlives_server and run.invocation.ending is Ending.SHUTDOWN):
+            await self._publish(run, result)
 
     async def _drive(self, run: Run, turns: Turns) -> None:
         try:
@@ -87,8 +88,7 @@ class Supervisor:
             invocation.notices.append(message := _report_defect(run, error))
             unchecked = None if invocation.request.output_schema is None else message
             aftermath = Aftermath(run.seconds, self._clock.wall(), schema_mismatch=unchecked)
-        invocation.notices += invocation.inbox.close()
-        invocation.progress.flush_log()
+        invocation.close()
         return decide(invocation, aftermath)
 
     async def _publish(self, run: Run, result: Result) -> None:

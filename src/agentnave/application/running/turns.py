@@ -10,6 +10,10 @@ from agentnave.domain.failure import Exit
 from agentnave.domain.lifecycle import Ending, Trigger
 from agentnave.domain.provider import Interrupt
 
+# A CLI that leaves silently this soon was already on its way out. Later than that, the message may
+# have reached the model, and must not be sent twice.
+_STALE_SECONDS = 1
+
 
 class Turns:
     def __init__(
@@ -64,13 +68,14 @@ class Turns:
 
     async def _take_one(self, link: Link) -> None:
         run, invocation = self._run, self._invocation
-        message = invocation.begin_turn(run.seconds)
+        began = run.seconds
+        message = invocation.begin_turn(began)
         try:
             with run.open_turn() as turn:
                 link.begin_turn(message.text, message.model)
                 await link.listen()
             has_left = not turn.cancelled_caught
-            if has_left and link.was_stale:
+            if has_left and link.was_stale and run.seconds - began < _STALE_SECONDS:
                 invocation.inbox.put_back(message)
                 self._needs_restart = True
             else:
