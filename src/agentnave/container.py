@@ -3,9 +3,8 @@
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
-from typing import cast
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import anyio
 from dependency_injector import containers
@@ -15,7 +14,7 @@ from agentnave.adapters.git_changes import GitChangeTracker
 from agentnave.adapters.json_schema import JsonSchemaChecker
 from agentnave.adapters.memory_store import MemoryStore
 from agentnave.adapters.posix.clock import SystemClock
-from agentnave.adapters.posix.launcher import PosixLauncher
+from agentnave.adapters.posix.launcher import PosixLauncher, machine_rules
 from agentnave.adapters.posix.nesting import nesting_depth
 from agentnave.adapters.providers.registry import build_driver
 from agentnave.application.ports.clock import Clock
@@ -49,6 +48,7 @@ from agentnave.settings import PREFIX, Settings, SettingsError
 if TYPE_CHECKING:
     from agentnave.adapters.sqlite.database import Database
     from agentnave.application.team.services import Team
+    from agentnave.application.terminal.mode import TerminalMode
 
 Environ = Mapping[str, str]
 
@@ -136,8 +136,33 @@ def _store(
     return store
 
 
-def _terminal(settings: Settings) -> Connector | None:
-    return None
+def _terminal_mode(
+    settings: Settings, environ: Environ, redactor: Redactor, depth: Callable[[], int], **core: Any
+) -> "TerminalMode | None":
+    if "terminal" not in settings.toolsets:
+        return None
+    from agentnave.adapters.terminals.registry import build_tui
+    from agentnave.adapters.tmux.multiplexer import TmuxMultiplexer
+    from agentnave.application.terminal.mode import TerminalMode
+
+    multiplexer = TmuxMultiplexer(
+        machine_rules(environ, settings.bin, settings.allowed_roots, settings.withhold_env),
+        socket=settings.tmux_socket,
+        emulator=settings.terminal,
+        secrets=redactor.secrets,
+        is_nested=depth() > 0,
+    )
+    return TerminalMode(
+        multiplexer,
+        lambda name: build_tui(name, settings.args.get(name, ())),
+        redactor=redactor,
+        depth=depth,
+        **core,
+    )
+
+
+def _terminal(mode: "TerminalMode | None") -> Connector | None:
+    return mode.connector if mode else None
 
 
 def _checkpoint_seconds(settings: Settings) -> float | None:
@@ -161,7 +186,6 @@ class Container(containers.DeclarativeContainer):
     store = Singleton(_store, settings, journal, redactor, clock, depth)
     changes = Singleton(GitChangeTracker, environ)
     schemas = Singleton(JsonSchemaChecker)
-    terminal = Singleton(_terminal, settings)
 
     policy = Singleton(_policy, settings)
     background = Singleton(Background)
@@ -181,6 +205,20 @@ class Container(containers.DeclarativeContainer):
         background=background,
         checkpoint_seconds=Singleton(_checkpoint_seconds, settings),
     )
+    terminal_mode = Singleton(
+        _terminal_mode,
+        settings,
+        environ,
+        redactor,
+        depth,
+        roster=roster,
+        supervisor=supervisor,
+        machines=machines,
+        store=store,
+        policy=policy,
+        clock=clock,
+    )
+    terminal = Singleton(_terminal, terminal_mode)
     starter = Singleton(
         Starter,
         policy=policy,

@@ -47,6 +47,11 @@ def tools_of(container: Container) -> list[AnyTool]:
         from agentnave.adapters.mcp.team_tools import team_tools
 
         tools += team_tools(team_of(container), services, settings)
+    if mode := container.terminal_mode():
+        from agentnave.adapters.mcp.terminal_tools import terminal_tools
+        from agentnave.adapters.terminals.registry import TUIS
+
+        tools += terminal_tools(mode, TUIS, services, settings)
     return tools
 
 
@@ -63,5 +68,6 @@ async def _serve(container: Container, transport: Transport) -> None:
                 group.cancel_scope.cancel()
 
             group.start_soon(stop_on_signal)
+            group.start_soon(container.roster().windows.refresh)
             await transport(services, container.settings(), tools_of(container))
             group.cancel_scope.cancel()

@@ -18,6 +18,14 @@ class UnknownInvocation(RequestError):
         )
 
 
+class DialogOpen(RequestError):
+    def __init__(self, dialog: str) -> None:
+        super().__init__(
+            f"Nothing was sent: a dialog is open ({dialog}), and typing would answer it. "
+            "Use press_keys or ask the user, then retry."
+        )
+
+
 class SessionBusy(RequestError):
     def __init__(self, holder_id: str) -> None:
         super().__init__(

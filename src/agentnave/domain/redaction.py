@@ -31,6 +31,10 @@ class Redactor:
             if _SECRET_NAME.search(name) and not value.startswith(("/", "~/"))
         )
 
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return tuple(self._secrets)
+
     def known(self, text: str) -> str:
         """Mask only the values known to be secret: for text that must otherwise stay exact."""
         for secret in self._secrets:

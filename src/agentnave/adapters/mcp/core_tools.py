@@ -6,6 +6,7 @@ from agentnave.adapters.mcp.query_handlers import QueryHandlers
 from agentnave.adapters.mcp.run_handlers import RunHandlers
 from agentnave.adapters.mcp.tool import ACTS, READS, AnyTool, Json, Tool, hints
 from agentnave.application.services import Services
+from agentnave.application.use_cases.read import WINDOW_VIEWS, View
 from agentnave.domain.policy import Policy
 from agentnave.settings import Settings
 
@@ -24,6 +25,7 @@ def task_tailoring(policy: Policy, settings: Settings) -> dict[str, Json | None]
 
 def core_tools(services: Services, settings: Settings) -> list[AnyTool]:
     runs, queries = RunHandlers(services), QueryHandlers(services)
+    hidden_views = () if "terminal" in settings.toolsets else WINDOW_VIEWS
     return [
         Tool(
             "start_agent",
@@ -87,6 +89,7 @@ def core_tools(services: Services, settings: Settings) -> list[AnyTool]:
             replies.PAGE,
             READS,
             queries.read,
+            {"view": {"enum": [view.value for view in View if view not in hidden_views]}},
         ),
         Tool(
             "send_agent",

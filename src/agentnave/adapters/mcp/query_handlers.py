@@ -65,6 +65,8 @@ def _row(row: Row) -> Json:
         state="finished" if run.status else "running",
         status=run.status,
         needs_answer=row.needs_answer or None,
+        pane=row.pane and row.pane.id,
+        pane_alive=row.pane and row.pane.is_alive,
         age_seconds=row.age_seconds,
         cwd=run.cwd if len(run.cwd) <= _CWD_CHARS else one_line(run.cwd, _CWD_CHARS),
         remote=run.remote,

@@ -100,6 +100,8 @@ LISTING = record(
                 remote=TEXT,
                 session_id=TEXT,
                 needs_answer=FLAG,
+                pane=TEXT,
+                pane_alive=FLAG,
             )
         ),
         "usage": record({}, **_USAGE_FIGURES, incomplete=list_of(TEXT)),

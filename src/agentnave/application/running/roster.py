@@ -4,6 +4,7 @@ import logging
 
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.store import RunStore, StoreError
+from agentnave.application.ports.windows import Windows
 from agentnave.application.running.background import Background
 from agentnave.application.running.run import Run
 from agentnave.domain import limits
@@ -22,11 +23,13 @@ class Roster:
         self.live: dict[str, Run] = {}
         self.unsaved: dict[str, RunRecord] = {}
         """Finished runs that the store could not take."""
+        self.windows = Windows()
         background.on_shutdown(self._end_all)
 
     async def enrol(self, run: Run) -> None:
         """Raises `SessionBusy`. Must not be cancelled."""
         request = run.invocation.request
+        await self.windows.admit(run.id, request)
         for other in self.live.values() if request.session_id else ():
             held = other.invocation
             if (held.request.provider, held.session_id) == (request.provider, request.session_id):
@@ -48,6 +51,7 @@ class Roster:
                 del self.unsaved[next(iter(self.unsaved))]
 
     async def find(self, invocation_id: str) -> Run | RunRecord:
+        invocation_id = await self.windows.resolve(invocation_id)
         found = self.live.get(invocation_id) or self.unsaved.get(invocation_id)
         found = found or await self._store.get(invocation_id)
         if found is None:

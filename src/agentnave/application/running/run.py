@@ -32,7 +32,9 @@ class Run:
         *,
         follows: str | None = None,
         in_git_repository: bool = False,
+        started_at: float | None = None,
     ) -> None:
+        """`started_at` is for a run that an earlier server began."""
         self.id = invocation.id
         self.invocation = invocation
         self.machine = machine
@@ -45,9 +47,11 @@ class Run:
         """Cancelled when the invocation ends."""
         self.is_interrupting = False
         self.ends_after_turn = False
+        self.outlives_server = False
+        """It is in a window, where a later server can find it."""
         self._clock = clock
-        self._began = clock.now()
-        self._started_at = clock.wall()
+        self._started_at = started_at or clock.wall()
+        self._began = clock.now() - (max(0, clock.wall() - started_at) if started_at else 0)
         self._turn: anyio.CancelScope | None = None
         self._turn_deadline: Timer | None = None
         self._earlier_stderr = ""

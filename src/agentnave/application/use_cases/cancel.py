@@ -16,4 +16,5 @@ class Canceller:
         if isinstance(found, Run):
             found.end(Ending.CANCELLED)
             await wait_until([found], lambda: found.invocation.result)
+        await self._roster.windows.close(found.id)
         return self._roster.report(found)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.store import RunStore
+from agentnave.application.ports.windows import Pane
 from agentnave.application.running.roster import Roster
 from agentnave.domain.record import RunSummary
 from agentnave.domain.usage import UsageTotals
@@ -15,6 +16,7 @@ class Row:
     run: RunSummary
     age_seconds: int
     needs_answer: bool
+    pane: Pane | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,7 @@ class Lister:
         self._clock = clock
 
     async def list(self, *, finished: bool | None, limit: int, cursor: str | None) -> Listing:
+        await self._roster.windows.refresh()
         page = await self._store.page(finished=finished, limit=limit, cursor=cursor)
         # The store may lag behind a live run, or have failed to take a result.
         rows = [self._row(run) for run in page.runs]
@@ -43,4 +46,5 @@ class Lister:
             unsaved.summary if unsaved else stored,
             age_seconds=max(0, round(self._clock.wall() - stored.started_at)),
             needs_answer=bool(live and live.report().needs_attention),
+            pane=self._roster.windows.pane(stored.id),
         )

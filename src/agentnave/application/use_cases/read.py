@@ -23,6 +23,11 @@ class View(StrEnum):
     PROMPT = "prompt"
     DETAILS = "details"
     """As JSON: a result's lists and error, or a live run's approval request."""
+    SCREEN = "screen"
+    LOG = "log"
+
+
+WINDOW_VIEWS = (View.SCREEN, View.LOG)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +51,8 @@ class Reader:
             return _page_of_events(record, start, room)
         if view is View.DETAILS:
             whole = _details(self._roster.report(found))
+        elif view in WINDOW_VIEWS:
+            whole = await self._roster.windows.text(found.id, whole_log=view is View.LOG)
         else:
             whole = self._text_of(record, view)
         text = prefix_within(whole[start : start + room], room)
@@ -55,7 +62,7 @@ class Reader:
         if record.result:
             return Page(text, None)
         # A live run's latest text is replaced as it goes on, so there is no place to go on from.
-        return Page(text, "0" if view is View.OUTPUT else str(end))
+        return Page(text, "0" if view in (View.OUTPUT, View.SCREEN) else str(end))
 
     async def follow(self, invocation_id: str) -> AsyncIterator[LoggedEvent]:
         """The run's events from its first kept one; for a run of this server, up to its end."""

@@ -8,7 +8,7 @@ from agentnave.application.running.roster import Roster
 from agentnave.application.running.run import Run, wait_until
 from agentnave.application.use_cases.start import Starter
 from agentnave.domain.access import Access
-from agentnave.domain.errors import InvalidRequest, RequestError
+from agentnave.domain.errors import DialogOpen, InvalidRequest, RequestError
 from agentnave.domain.inbox import Delivery, Message
 from agentnave.domain.lifecycle import Ending
 from agentnave.domain.record import RunRecord
@@ -63,10 +63,7 @@ class Messenger:
     ) -> Delivery:
         invocation = run.invocation
         if invocation.progress.dialog:
-            raise RequestError(
-                f"Nothing was sent: a dialog is open ({invocation.progress.dialog}), and typing "
-                "would answer it. Use press_keys or ask the user, then retry."
-            )
+            raise DialogOpen(invocation.progress.dialog)
         if text is None:
             return await self._end_turn(run)
         check_prompt("message", text, invocation.profile)

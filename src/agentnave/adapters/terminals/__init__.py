@@ -1,0 +1,1 @@
+"""One description of each CLI's own terminal interface. None of them does I/O."""

@@ -1,0 +1,134 @@
+"""Claude Code's TUI. Its hooks, given for this run alone, append their input to the signals."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from agentnave.adapters.providers.claude import TOOLS, ClaudeDriver
+from agentnave.adapters.providers.claude_results import CAUSES
+from agentnave.adapters.providers.error_text import failure_from
+from agentnave.adapters.providers.stream_json_calls import CONFINED, ToolCall
+from agentnave.adapters.providers.stream_json_driver import CHANNEL
+from agentnave.adapters.providers.wire import (
+    JsonObject,
+    json_text,
+    list_at,
+    object_at,
+    parse_object,
+    text_at,
+)
+from agentnave.adapters.python_command import python_command
+from agentnave.adapters.terminals import base
+from agentnave.application.ports.launcher import LaunchSpec
+from agentnave.application.terminal.ports import Paste, Reading, Screen, Signal, Stroke, TurnBegan
+from agentnave.domain import events as ev
+from agentnave.domain.access import Access
+from agentnave.domain.provider import Interrupt
+from agentnave.domain.request import Request
+
+_GATE = "agentnave.adapters.claude_gate"
+_HOOKS = ("UserPromptSubmit", "PreToolUse", "PermissionDenied", "Stop", "StopFailure")
+# A longer paste, or one of several lines, reaches the model marked as pasted content.
+_PIECE_CHARS = 400
+_RULE = re.compile(r"─{8,}( .{1,80} ─+)?")
+_DIALOG_FOOTER = re.compile(r"\b(esc|enter) to (cancel|confirm|select|continue|exit|close)", re.I)
+_DIALOGS = (
+    ("permission", r"Do you want to (?!use this API key)"),
+    ("folder trust", r"trust this folder"),
+    ("sign-in", r"API key|log ?in|sign in"),
+    ("usage limit", r"\blimit\b"),
+)
+
+
+def call_in(hook: JsonObject) -> ToolCall:
+    return ToolCall("", text_at(hook, "tool_name"), object_at(hook, "tool_input"))
+
+
+def decision_on(call: ToolCall, request: Request) -> str:
+    """What the access level makes of a call. It outranks the user's allow rules."""
+    if request.access is Access.FULL or call.is_within(request):
+        return "allow"
+    return "ask" if request.access in (Access.ASK, Access.INHERIT) else "deny"
+
+
+class ClaudeTui(base.BaseTui):
+    profile = base.in_terminal(
+        ClaudeDriver.profile, Interrupt.COMPLETE, "fallback_model", "max_budget_usd"
+    )
+    signals_interrupts = False
+
+    def launch(self, request: Request, prompt: str | None, signals_path: str) -> LaunchSpec:
+        own = [f"--settings={json_text(_settings(request, signals_path))}"]
+        if request.access is not Access.INHERIT:
+            mode = "acceptEdits" if request.access is Access.FULL else "default"
+            own.append(f"--permission-mode={mode}")
+        if tools := TOOLS.get(request.access):
+            own += [f"--tools={','.join(tools)}", "--strict-mcp-config"]
+        args = ClaudeDriver(self.extra_args).arguments(request, *own)[len(CHANNEL) :]
+        return LaunchSpec(args if prompt is None else (*args, "--", base.inert(prompt)))
+
+    def typed(self, text: str) -> Sequence[Stroke]:
+        strokes: list[Stroke] = []
+        for line in base.inert(text).split("\n"):
+            starts = range(0, len(line), _PIECE_CHARS)
+            strokes += ["C-j", *(Paste(line[start : start + _PIECE_CHARS]) for start in starts)]
+        return strokes[1:]
+
+    def read(self, screen: Screen, prompt: str) -> Reading:
+        # What the user and the model wrote is indented, so only the TUI draws from the margin.
+        lines = base.filled_lines(screen.text)
+        rules = [row for row, line in enumerate(lines) if _RULE.fullmatch(line)]
+        box = lines[rules[-2] + 1 : rules[-1]] if rules[1:] else []
+        footer = lines[rules[-1] + 1 :] if rules else lines
+        has_box = bool(box) and box[0][0] in "❯!" and len(footer) <= 8  # noqa: RUF001
+        if footer and _DIALOG_FOOTER.search(footer[-1]) and not (has_box and len(footer) == 1):
+            return Reading(dialog=base.describe_dialog(footer[:-1], _DIALOGS))
+        return Reading(
+            is_ready=has_box,
+            is_busy=has_box and any("esc to interrupt" in line for line in footer),
+            has_draft=has_box and box != ["❯"],  # noqa: RUF001
+        )
+
+    def hear(self, line: bytes, request: Request) -> Sequence[Signal]:
+        hook = parse_object(line) or {}
+        said = text_at(hook, "last_assistant_message")
+        match hook.get("hook_event_name"):
+            case "UserPromptSubmit":
+                transcript = text_at(hook, "transcript_path") or None
+                return [
+                    TurnBegan(text_at(hook, "session_id")),
+                    ev.Described(transcript_path=transcript),
+                ]
+            case "PreToolUse":
+                call = call_in(hook)
+                started = ev.ToolStarted(call.tool, call.subject)
+                is_denied = decision_on(call, request) == "deny"
+                return [started, ev.ToolDenied(call.tool)] if is_denied else [started]
+            case "PermissionDenied":
+                return [ev.ToolDenied(call_in(hook).tool)]
+            case "Stop":
+                model = ev.Described(model=text_at(hook, "model") or None)
+                if tasks := list_at(hook, "background_tasks"):
+                    work = ", ".join(text_at(task, "description") or "a task" for task in tasks)
+                    return [model, ev.AwaitingBackground(said, work)]
+                return [model, ev.Said(said), ev.TurnEnded(said)]
+            case "StopFailure":
+                failure = failure_from(said, reason=CAUSES.get(text_at(hook, "error")))
+                return [ev.Failed(failure), ev.TurnEnded()]
+            case _:
+                return []
+
+
+def _settings(request: Request, signals_path: str) -> JsonObject:
+    def hook(command: str) -> JsonObject:
+        return {"hooks": [{"type": "command", "command": command}]}
+
+    hooks = {name: [hook(f"{{ cat; echo; }} >> {shlex.quote(signals_path)}")] for name in _HOOKS}
+    if request.access is not Access.INHERIT:
+        # Code 2 stops the call; after any other failure of a hook it would go ahead.
+        gate = shlex.join(python_command(_GATE, request.access.value, request.cwd))
+        hooks["PreToolUse"].append(hook(f"{gate} || exit 2"))
+    settings: JsonObject = {"hooks": hooks, "disableAllHooks": False}
+    if request.access in CONFINED:
+        settings |= {"sandbox": {"autoAllowBashIfSandboxed": False}, "autoMemoryEnabled": False}
+    return settings

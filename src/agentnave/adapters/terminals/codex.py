@@ -1,0 +1,158 @@
+"""Codex's TUI. Its signals are its own transcript, which the window's title leads to.
+
+Its hooks would need a trust flag that also covers a project's, and `notify` would displace the
+user's and tells of neither failures nor interrupts.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+from agentnave.adapters.providers.codex import CodexDriver
+from agentnave.adapters.providers.codex_access import SANDBOXED_LEVELS, sandbox_despite_rules
+from agentnave.adapters.providers.codex_reports import turn_failure
+from agentnave.adapters.providers.codex_tools import REFUSED_WRITE
+from agentnave.adapters.providers.wire import (
+    JsonObject,
+    count_at,
+    json_text,
+    list_at,
+    object_at,
+    parse_object,
+    text_at,
+)
+from agentnave.adapters.terminals import base
+from agentnave.application.ports.launcher import FilePattern, LaunchSpec
+from agentnave.application.terminal.ports import Reading, Screen, Signal, TurnBegan
+from agentnave.domain import events as ev
+from agentnave.domain.access import Access
+from agentnave.domain.provider import Interrupt
+from agentnave.domain.request import Request
+from agentnave.domain.usage import Usage
+
+_FOR_THIS_RUN: JsonObject = {
+    "tui.terminal_title": ["activity", "run-state", "thread-id"],
+    "tui.show_tooltips": False,  # it counts their showings in the user's config
+    "features.goals": False,
+}
+# The title holds only the start of the id.
+_THREAD = re.compile(r"\b[0-9a-f]{8}-[0-9a-f-]{15,27}")
+_CHOICE = re.compile(r"[›>] \d+\. ")  # noqa: RUF001
+_DIALOG_FOOTER = re.compile(r"\s*(press )?enter\b", re.IGNORECASE)
+_EMPTY_BOX = "› Ask Codex to do anything"  # noqa: RUF001
+_DIALOGS = (
+    ("permission", r"Would you like to"),
+    ("folder trust", r"trust this folder"),
+    ("sign-in", r"sign in"),
+    ("usage limit", r"\blimits?\b"),
+)
+
+
+class CodexTui(base.BaseTui):
+    profile = base.in_terminal(CodexDriver.profile, Interrupt.TURN_ONLY)
+
+    def launch(self, request: Request, prompt: str | None, signals_path: str) -> LaunchSpec:
+        config, access = dict(_FOR_THIS_RUN), request.access
+        # The shared daemon would do the work outside the keeper, and outlive the window.
+        args = ["--no-daemon", *self.extra_args]
+        if access in SANDBOXED_LEVELS:
+            config |= sandbox_despite_rules(access is not Access.READ_ONLY)["config"]
+            config["approvals_reviewer"] = "user"
+            args.append(f"--ask-for-approval={'on-request' if access is Access.ASK else 'never'}")
+        elif access is Access.FULL:
+            args += ["--sandbox=danger-full-access", "--ask-for-approval=never"]
+        if effort := request.option("effort"):
+            config["model_reasoning_effort"] = effort
+        if model := request.option("model"):
+            args.append(f"--model={model}")
+        args += [f"--config={key}={_toml(value)}" for key, value in config.items()]
+        words = [] if prompt is None else [base.inert(prompt)]
+        if request.session_id:
+            return LaunchSpec(("resume", *args, "--", request.session_id, *words))
+        return LaunchSpec((*args, "--", *words))
+
+    def read(self, screen: Screen, prompt: str) -> Reading:
+        lines = base.filled_lines(screen.text)
+        marked = [row for row, line in enumerate(lines) if line[0] in "›>!"]  # noqa: RUF001
+        last = lines[marked[-1]] if marked else ""
+        is_choice = _CHOICE.match(last) and _DIALOG_FOOTER.match(lines[-1])
+        if is_choice or "Action Required" in screen.title:
+            return Reading(dialog=base.describe_dialog(_dialog_part(lines), _DIALOGS))
+        has_box = bool(last and _THREAD.search(screen.title))
+        return Reading(
+            is_ready=has_box,
+            is_busy=has_box and "Ready" not in screen.title,
+            has_draft=has_box and last != _EMPTY_BOX,
+        )
+
+    def own_signals(self, title: str, session_id: str | None) -> FilePattern | None:
+        thread = _THREAD.search(title) or _THREAD.match(session_id or "")
+        glob = thread and f"sessions/*/*/*/rollout-*-{thread[0]}*.jsonl"
+        return FilePattern("CODEX_HOME", "~/.codex", glob) if glob else None
+
+    def hear(self, line: bytes, request: Request) -> Sequence[Signal]:
+        entry = parse_object(line) or {}
+        payload = object_at(entry, "payload")
+        match entry.get("type"), payload.get("type"):
+            case "turn_context", _:
+                return [ev.Described(model=text_at(payload, "model") or None)]
+            case "token_usage_record", _:
+                return _spent(object_at(payload, "usage"))
+            case "event_msg", "item_completed":
+                return _completed(payload, request)
+            case "event_msg", "turn_aborted":
+                return [ev.TurnEnded(interrupted=True)]
+            case "event_msg", "task_complete" if error := object_at(payload, "error"):
+                return [ev.Failed(turn_failure(_as_on_the_channel(error))), ev.TurnEnded()]
+            case "event_msg", "task_complete":
+                return [ev.TurnEnded(text_at(payload, "last_agent_message"))]
+            case _:
+                return []
+
+
+def _toml(value: object) -> str:
+    if not isinstance(value, Mapping):
+        return json_text(value)
+    pairs = cast(JsonObject, value).items()
+    return "{" + ",".join(f"{json_text(key)}={_toml(inner)}" for key, inner in pairs) + "}"
+
+
+def _dialog_part(lines: list[str]) -> list[str]:
+    """From its question, or else from the end of the conversation above it."""
+    asks = [row for row, line in enumerate(lines) if line.startswith("  Would you like to")]
+    above = [row + 1 for row, line in enumerate(lines) if line[0] in "•■─"]
+    return lines[(asks or above or [0])[-1] : -1]
+
+
+def _completed(payload: JsonObject, request: Request) -> list[Signal]:
+    item = object_at(payload, "item")
+    match item.get("type"):
+        case "UserMessage":
+            return [TurnBegan(text_at(payload, "thread_id"))]
+        case "AgentMessage":
+            return [ev.Said("".join(text_at(part, "text") for part in list_at(item, "content")))]
+        case "CommandExecution":
+            started = ev.ToolStarted("shell", str((list_at(item, "command") or [""])[-1]))
+            output = text_at(item, "aggregated_output")
+            is_refused = request.access is not Access.FULL and REFUSED_WRITE.search(output)
+            return [started, ev.ToolDenied("shell")] if is_refused else [started]
+        case "FileChange":
+            started = ev.ToolStarted("apply_patch", " ".join(object_at(item, "changes")))
+            is_refused = item.get("status") == "declined"
+            return [started, ev.ToolDenied("apply_patch")] if is_refused else [started]
+        case _:
+            return []
+
+
+def _spent(usage: JsonObject) -> list[Signal]:
+    sent, cached = count_at(usage, "input_tokens"), count_at(usage, "cached_input_tokens") or 0
+    if not sent or cached > sent:
+        return []
+    return [ev.Spent(Usage(1, None, sent - cached, cached, count_at(usage, "output_tokens")))]
+
+
+def _as_on_the_channel(error: JsonObject) -> JsonObject:
+    """The transcript has the app server's errors, with their names in snake case."""
+    info = json_text(error.get("codex_error_info"))
+    info = re.sub(r"_([a-z])", lambda letter: letter[1].upper(), info)
+    return {"message": error.get("message"), **(parse_object(f'{{"codexErrorInfo":{info}}}') or {})}

@@ -1,0 +1,156 @@
+"""opencode's TUI. A plugin, given for this run alone, appends its events to the signals."""
+
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+
+from agentnave.adapters.providers.acp.errors import retrying
+from agentnave.adapters.providers.acp.tools import CONFINED
+from agentnave.adapters.providers.error_text import failure_from
+from agentnave.adapters.providers.opencode import OpenCodeDriver, agent_for, spent_in
+from agentnave.adapters.providers.wire import JsonObject, count_at, json_text, parse_object, text_at
+from agentnave.adapters.terminals import base
+from agentnave.application.ports.launcher import LaunchSpec, MergedJson, PrivateFile
+from agentnave.application.terminal.ports import Reading, Screen, Signal, TurnBegan
+from agentnave.domain import events as ev
+from agentnave.domain.access import Access
+from agentnave.domain.failure import LaunchError, Reason
+from agentnave.domain.provider import Interrupt
+from agentnave.domain.request import Request
+
+_PLUGIN_VARIABLE = "OPENCODE_AGENTNAVE_TERMINAL_PLUGIN"
+_CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
+_BAR, _BOX_END = "┃", "╹▀"
+_PANEL_FOOTER = re.compile(r"\benter (confirm|submit)|\besc (dismiss|cancel)")
+_MODAL_TITLE = re.compile(r" {3}(\S+(?: \S+)*) {8,}esc(?: {3}|$)")
+_DIALOGS = (("permission", r"Permission required"), ("sign-in", r"Connect a provider|API key"))
+
+
+class OpenCodeTui(base.BaseTui):
+    profile = base.in_terminal(OpenCodeDriver.profile, Interrupt.COMPLETE)
+    interrupt_keys = ("Escape", "Escape")
+
+    def takes_prompt(self, request: Request) -> bool:
+        """With a session to resume, it ignores `--prompt`."""
+        return request.session_id is None
+
+    def launch(self, request: Request, prompt: str | None, signals_path: str) -> LaunchSpec:
+        if "--pure" in self.extra_args:
+            raise LaunchError(
+                "--pure in AGENTNAVE_ARGS_OPENCODE turns off the plugin that reports turns.",
+                hint="Use start_agent, or ask the user to remove that flag.",
+            )
+        own_agent = agent_for(request.access) if request.access in CONFINED else None
+        model = request.option("model")
+        values = {
+            "agent": own_agent or request.option("agent"),
+            "model": model,
+            "session": request.session_id,
+            "prompt": prompt and base.inert(prompt),
+        }
+        flags = (f"--{name}={value}" for name, value in values.items() if value)
+
+        env = dict(OpenCodeDriver().open(request).launch_spec.env)
+        config = env[_CONFIG_VARIABLE]
+        assert isinstance(config, MergedJson)
+        provider, _, model_id = (model or "").partition("/")
+        run = {
+            "access": request.access,
+            "cwd": request.cwd,
+            "agent": own_agent,
+            "model": model and {"providerID": provider, "modelID": model_id},
+        }
+        source = (
+            files("agentnave.adapters.terminals")
+            .joinpath("opencode_plugin.js")
+            .read_text(encoding="utf-8")
+        )
+        env |= {
+            _CONFIG_VARIABLE: MergedJson(
+                {**config.value, "plugin": [f"{{env:{_PLUGIN_VARIABLE}}}"]}
+            ),
+            _PLUGIN_VARIABLE: PrivateFile("agentnave-terminal.js", source),
+            "OPENCODE_AGENTNAVE_SIGNALS": signals_path,
+            "OPENCODE_AGENTNAVE_RUN": json_text(run),
+            "OPENCODE_PURE": "0",
+        }
+        return LaunchSpec((*self.extra_args, *flags), env)
+
+    def read(self, screen: Screen, prompt: str) -> Reading:
+        rows = screen.text.split("\n")
+        lines = base.filled_lines(screen.text)
+        # A permission panel takes the place of the input box, and of the status line below it.
+        if lines and _is_barred(lines[-1]) and _PANEL_FOOTER.search(" ".join(lines[-4:])):
+            panel = rows[: max(row for row, line in enumerate(rows) if _is_barred(line))]
+            dialog = base.describe_dialog(panel[_top_of_bar(panel, len(panel)) :], _DIALOGS)
+            return Reading(dialog=dialog, is_signalled=dialog.startswith("permission"))
+        end = max((row for row, line in enumerate(rows) if _BOX_END in line), default=0)
+        top = _top_of_bar(rows, end)
+        # The conversation can hold any words, but only a dialog takes the cursor from the box.
+        has_cursor = screen.cursor_row is not None and top <= screen.cursor_row < end
+        if not has_cursor and (titles := _MODAL_TITLE.findall(screen.text.replace("\n", "   \n"))):
+            return Reading(dialog=base.describe_dialog(titles[:1], _DIALOGS))
+        *draft, mode = [_inside(line) for line in rows[top:end]] or [""]
+        is_empty = all(not line or line.startswith("Ask anything") for line in draft)
+        return Reading(
+            is_ready=has_cursor,
+            is_busy=any(re.search(r"esc (again to )?interrupt", line) for line in rows[end + 1 :]),
+            has_draft=has_cursor and (mode == "Shell" or not is_empty),
+        )
+
+    def hear(self, line: bytes, request: Request) -> Sequence[Signal]:
+        signal = parse_object(line) or {}
+        text = text_at(signal, "text")
+        match signal.get("kind"):
+            case "began":
+                model = ev.Described(model=text_at(signal, "model") or None)
+                return [TurnBegan(text_at(signal, "sessionID")), model]
+            case "said":
+                return [ev.Said(text)]
+            case "tool":
+                return _tool_call(signal, request.access)
+            case "step":
+                return [spent_in(signal, is_ours=signal.get("isOurs") is True)]
+            case "asks":
+                return [ev.DialogChanged(f"permission: {text}")]
+            case "answered":
+                return [ev.DialogChanged(None)]
+            case "denied":
+                return [ev.ToolDenied(text_at(signal, "tool"))]
+            case "retry":
+                cause = failure_from(text)
+                if cause.reason is Reason.QUOTA_EXHAUSTED:
+                    return [ev.DialogChanged(f"usage limit: {text}")]
+                return [retrying(cause, count_at(signal, "attempt"))]
+            case "error" if signal.get("name") == "MessageAbortedError":
+                return [ev.TurnEnded(interrupted=True)]
+            case "error":
+                message = text or text_at(signal, "name")
+                return [ev.Failed(failure_from(message, status=count_at(signal, "status")))]
+            case "idle":
+                return [ev.TurnEnded()]
+            case _:
+                return []
+
+
+def _tool_call(signal: JsonObject, access: Access) -> list[Signal]:
+    """A call of a tool that the level has removed comes as one of `invalid`."""
+    tool, missing = text_at(signal, "tool"), text_at(signal, "missing")
+    if tool == "invalid" and missing and access is not Access.FULL:
+        return [ev.ToolStarted(missing), ev.ToolDenied(missing)]
+    return [ev.ToolStarted(tool, text_at(signal, "text"))]
+
+
+def _is_barred(line: str) -> bool:
+    return line.lstrip().startswith(_BAR)
+
+
+def _top_of_bar(rows: Sequence[str], end: int) -> int:
+    while end > 0 and _is_barred(rows[end - 1]):
+        end -= 1
+    return end
+
+
+def _inside(line: str) -> str:
+    """Without the bar, and without a side panel further along the row."""
+    return re.split(r" {8,}", line.strip().removeprefix(_BAR))[0].strip()

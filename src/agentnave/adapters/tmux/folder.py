@@ -1,0 +1,100 @@
+"""A window's files. They are all that a later server knows of it."""
+
+import fcntl
+import json
+import logging
+import os
+import shutil
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from agentnave.adapters.posix.keeper import pane
+from agentnave.application.terminal.ports import Notes
+from agentnave.domain.record import RunRecord
+
+T = TypeVar("T")
+
+LOG, SIGNALS, PANE = "log", "signals", "pane"
+_NOTES, _HELD = "notes.json", "held"
+
+logger = logging.getLogger(__name__)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._hold: int | None = None
+
+    def make(self) -> None:
+        self.path.mkdir(0o700)
+        self.take()
+        for name in (LOG, SIGNALS, pane.ALIVE):
+            (self.path / name).touch(0o600)
+
+    def take(self) -> bool:
+        """Hold it until `release`, or until this process ends, however it does."""
+        try:
+            self._hold = os.open(self.path / _HELD, os.O_RDWR | os.O_CREAT, 0o600)
+            fcntl.flock(self._hold, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            self.release()
+        return self._hold is not None
+
+    def release(self) -> None:
+        if self._hold is not None:
+            os.close(self._hold)
+            self._hold = None
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        self.release()
+
+    def is_locked(self, name: str) -> bool:
+        try:
+            with open(self.path / name, "rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except FileNotFoundError:
+            return False
+        except OSError:
+            return True  # or it cannot be told, which is no reason to close a window
+        return False
+
+    def read(self, name: str) -> str:
+        try:
+            return (self.path / name).read_text(encoding="utf-8", errors="replace")
+        except OSError:
+            return ""
+
+    def save_notes(self, notes: Notes) -> None:
+        self._save(_NOTES, asdict(notes))
+
+    def notes(self) -> Notes | None:
+        return self._load(_NOTES, Notes)
+
+    def save_record(self, record: RunRecord) -> None:
+        self._save(f"turn-{record.id}.json", asdict(record))
+
+    def records(self) -> list[RunRecord]:
+        loaded = (self._load(path.name, RunRecord) for path in self.path.glob("turn-*.json"))
+        return sorted(filter(None, loaded), key=lambda record: record.started_at)
+
+    def _save(self, name: str, document: object) -> None:
+        try:
+            pane.put(str(self.path), name, json.dumps(document).encode())
+        except OSError as error:
+            logger.warning("A later server may not find the window in %s: %s", self.path, error)
+
+    def _load(self, name: str, kind: type[T]) -> T | None:
+        try:
+            return _adapter(kind).validate_python(json.loads(self.read(name)))
+        except ValueError:
+            return None
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

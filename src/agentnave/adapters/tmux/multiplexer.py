@@ -1,0 +1,124 @@
+"""The tmux server that holds the windows, and the private folder that holds their files."""
+
+import hashlib
+import os
+import stat
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from agentnave.adapters.posix.keeper import environment, pane, scratch
+from agentnave.adapters.posix.keeper.executables import Search
+from agentnave.adapters.tmux.client import Tmux
+from agentnave.adapters.tmux.folder import LOG, Folder
+from agentnave.adapters.tmux.viewer import Viewer
+from agentnave.adapters.tmux.window import Setting, TmuxWindow, session_name
+from agentnave.application.terminal.ports import Address, Notes, Window
+from agentnave.domain.errors import RequestError
+from agentnave.domain.failure import LaunchError
+from agentnave.domain.limits import DAY_SECONDS
+
+_UNCLAIMED_SECONDS = 7 * DAY_SECONDS
+"""A dead window's files wait this long for a server that may take its result."""
+
+
+class TmuxMultiplexer:
+    def __init__(
+        self,
+        rules: Mapping[str, Any],
+        *,
+        socket: str | None,
+        emulator: Sequence[str] | None,
+        secrets: Sequence[str],
+        is_nested: bool,
+    ) -> None:
+        """`rules` are a keeper's. `socket` is a path or a name; None is the private server."""
+        environ: Mapping[str, str] = rules["environ"]
+        temporary = Path(scratch.new_path(environ)).parent
+        self._root = temporary / f"agentnave-tmux-{os.getuid()}"
+        if is_nested:
+            # A tmux of its own descends from the keeper above, which thus counts and ends it.
+            socket, private = None, f"s{os.getpid()}"
+        else:
+            private = "s"
+        flags = _socket_flags(socket or str(self._root / private))
+        # A name means another socket wherever TMUX_TMPDIR differs.
+        identity = [*flags, environ.get("TMUX_TMPDIR", "") if flags[0] == "-L" else ""]
+        self._windows = self._root / hashlib.sha256(ascii(identity).encode()).hexdigest()[:8]
+
+        env = environment.inherited(environ, [*rules["withheld"], "TMUX", "TMUX_PANE"])
+        search = Search(environ, rules["system_folders"])
+        self._tmux = tmux = Tmux(flags, env, search)
+        options = (*(() if socket else ("-f", os.devnull)), "start-server", ";")
+        viewer = Viewer(tmux, emulator, env, search)
+        self._setting = Setting(tmux, options, viewer, rules, secrets)
+        self._held: set[str] = set()
+
+    def check(self) -> None:
+        if self._tmux.executable is None:
+            raise RequestError(
+                "Terminal runs need tmux, which was not found. Use start_agent, or ask the user "
+                "to install it (`apt install tmux`, `brew install tmux`) and then retry."
+            )
+
+    def address(self, window_id: str) -> Address:
+        session = session_name(window_id)
+        return Address(
+            self._tmux.attach_line(session),
+            self._tmux.attach_line(session, "-r"),
+            str(self._windows / window_id / LOG),
+        )
+
+    def create(self, window_id: str) -> Window:
+        folder = Folder(self._windows / window_id)
+        try:
+            self._root.mkdir(0o700, exist_ok=True)
+            if not self._root_is_private():
+                raise LaunchError(
+                    f"{self._root} is not a folder of this user's alone.",
+                    hint="Ask the user to remove it, or to point TMPDIR elsewhere.",
+                )
+            self._windows.mkdir(0o700, exist_ok=True)
+            folder.make()
+        except OSError as error:
+            folder.remove()
+            raise LaunchError(f"Could not write in {self._root}: {error.strerror}.") from None
+        self._held.add(window_id)
+        return TmuxWindow(folder, self._setting)
+
+    def others(self) -> Sequence[tuple[str, Notes]]:
+        found: list[tuple[str, Notes]] = []
+        with suppress(OSError):
+            names = set(os.listdir(self._windows)) if self._root_is_private() else set[str]()
+            self._held &= names
+            for folder in (Folder(self._windows / name) for name in names - self._held):
+                if _is_abandoned(folder):
+                    folder.remove()
+                elif notes := folder.notes():
+                    found.append((folder.path.name, notes))
+        return sorted(found, key=lambda entry: entry[1].turn.started_at)
+
+    def claim(self, window_id: str) -> tuple[Window, Notes] | None:
+        folder = Folder(self._windows / window_id)
+        if not (notes := folder.take() and folder.notes()):
+            folder.release()
+            return None
+        self._held.add(window_id)
+        return TmuxWindow(folder, self._setting), notes
+
+    def _root_is_private(self) -> bool:
+        """Its name can be guessed, and whoever can write in it can give a keeper orders."""
+        facts = self._root.lstat()
+        is_ours = stat.S_ISDIR(facts.st_mode) and facts.st_uid == os.getuid()
+        return is_ours and not facts.st_mode & 0o077
+
+
+def _socket_flags(socket: str) -> tuple[str, str]:
+    return ("-S", os.path.abspath(socket)) if os.sep in socket else ("-L", socket)
+
+
+def _is_abandoned(folder: Folder) -> bool:
+    is_old = time.time() - folder.path.stat().st_mtime > _UNCLAIMED_SECONDS
+    return is_old and not folder.is_locked(pane.ALIVE) and folder.take()

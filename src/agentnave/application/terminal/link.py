@@ -1,0 +1,240 @@
+"""One invocation's hold on a window: it gets the prompt in, and reports what comes of it."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+import anyio
+import anyio.lowlevel
+
+from agentnave.application.ports.clock import Clock, move_on_after
+from agentnave.application.ports.launcher import Program
+from agentnave.application.ports.link import Closing, Sink
+from agentnave.application.running.background import shielded
+from agentnave.application.running.run import Run
+from agentnave.application.terminal.ports import WINDOW_SESSION, Reading, Screen
+from agentnave.application.terminal.seats import Seat, Seats
+from agentnave.application.terminal.turn_watch import TurnWatch
+from agentnave.domain import events as ev
+from agentnave.domain.failure import Exit, LaunchError
+from agentnave.domain.lifecycle import Ending
+from agentnave.domain.lines import LineSplitter
+from agentnave.domain.request import Request
+from agentnave.domain.text import one_line
+
+LOOK_SECONDS = 0.2
+_DIALOG_CHARS = 400
+
+
+async def pause(clock: Clock, seconds: float) -> None:
+    with move_on_after(clock, seconds):
+        await anyio.sleep_forever()
+
+
+class TerminalLink:
+    was_stale = False
+
+    def __init__(
+        self, run: Run, request: Request, seat: Seat, seats: Seats, sink: Sink, clock: Clock
+    ) -> None:
+        self._run = run
+        self._request = request
+        self._seat = seat
+        self._seats = seats
+        self._sink = sink
+        self._clock = clock
+        self._window, self._tui, self._turn = seat.window, seat.tui, seat.notes.turn
+        self._continues = self._turn.is_submitted
+        """An earlier server sent the prompt."""
+        self._watch = self._new_watch()
+        self._lines = LineSplitter()
+        self._offset = 0
+        self._title = ""
+        self._keys: deque[str] = deque()
+        self._wants_interrupt = False
+        self.stderr = ""
+
+    def begin_turn(self, text: str, model: str | None = None) -> None:
+        if not self._continues:
+            self._turn.text, self._turn.is_submitted = text, False
+        self._continues = self._wants_interrupt = False
+        self._watch = self._new_watch()
+        self._keys.clear()
+
+    def steer(self, message_id: str, text: str) -> None:
+        self._sink([ev.Steered(message_id, ev.Steer.REFUSED)])
+
+    def interrupt(self) -> None:
+        self._wants_interrupt = True
+
+    def answer(self, request_id: str, allow: bool, reason: str | None) -> None:
+        """A window raises no approval requests; its dialogs are answered with keys."""
+
+    async def listen(self) -> None:
+        if not self._turn.is_submitted and not await self._submit():
+            return await self._note_departure()
+        self._watch.is_submitted = True
+        self._lines, self._offset = LineSplitter(), self._turn.mark
+        while await self._look():
+            if self._wants_interrupt and self._watch.has_begun:
+                self._wants_interrupt = False
+                self._keys.extend(self._tui.interrupt_keys)
+            if self._keys:
+                await self._window.press([self._keys.popleft()])
+                self._watch.was_interrupted = not self._keys
+            await pause(self._clock, LOOK_SECONDS)
+        return await self._note_departure()
+
+    async def close(self, how: Closing, session_id: str | None) -> Exit:
+        if how is Closing.SHUTDOWN and self._run.outlives_server:
+            return Exit()
+        if how in (Closing.ABRUPT, Closing.SHUTDOWN) or not self._window.is_alive:
+            return (await self._seats.vacate(self._seat)).exit
+        if how is Closing.GENTLE:
+            self._seat.notes.launched_for = None
+            if self._run.invocation.ending:
+                return await self._restart_idle(session_id)
+        return Exit()
+
+    async def _restart_idle(self, session_id: str | None) -> Exit:
+        """No turn follows to restart the CLI, whose interrupted command may still run."""
+        try:
+            await self._launch(replace(self._request, session_id=session_id), None)
+        except LaunchError:
+            return (await self._seats.vacate(self._seat)).exit
+        return Exit()
+
+    def _new_watch(self) -> TurnWatch:
+        known = self._seat.notes.session_id
+        return TurnWatch(self._tui, known or WINDOW_SESSION + self._window.id)
+
+    async def _submit(self) -> bool:
+        """False if the window went away first."""
+        request, launched = self._request, self._seat.notes.launched_for
+        if self._window.pane and not self._window.is_alive:
+            return False
+        if not launched or (launched.options, launched.access) != (request.options, request.access):
+            prompt = self._turn.text if self._tui.takes_prompt(request) else None
+            await self._mark()
+            await shielded(self._launch(request, prompt))
+            if prompt is not None:
+                return True
+        self._seat.save()
+        return await self._paste()
+
+    async def _launch(self, request: Request, prompt: str | None) -> None:
+        spec = self._tui.launch(request, prompt, self._window.signals_path)
+        await self._window.run(
+            Program(request.provider, self._tui.profile.executable), spec, request
+        )
+        self._seat.notes.launched_for = replace(request, prompt="")
+        self._turn.is_submitted |= prompt is not None
+        self._seat.save()
+        self._run.outlives_server = True
+        self._sink([])
+
+    async def _paste(self) -> bool:
+        if (reading := await self._await_input_box()) is None:
+            return False
+        for key in self._tui.clear_keys if reading.has_draft else ():
+            await self._window.press([key])
+            await pause(self._clock, LOOK_SECONDS)
+        if reading.has_draft and await self._await_input_box() is None:
+            return False
+        await self._mark()
+        await self._window.press(self._tui.typed(self._turn.text))
+        # Enter would approve a dialog that has opened meanwhile.
+        if await self._await_input_box() is None:
+            return False
+        self._turn.is_submitted = True
+        self._seat.save()
+        await shielded(self._window.press(["Enter"]))
+        return True
+
+    async def _await_input_box(self) -> Reading | None:
+        """Returns once it is seen to be free twice running, or with None if the window is gone."""
+        was_free = False
+        while reading := await self._look():
+            is_free = reading.is_ready and not reading.is_busy
+            if is_free and was_free:
+                return reading
+            was_free = is_free
+            await pause(self._clock, LOOK_SECONDS)
+        return None
+
+    async def _mark(self) -> None:
+        """Whatever has been signalled so far belongs to earlier turns."""
+        turn = self._turn
+        turn.signals_path = path = await self._find_signals()
+        turn.mark = self._window.size_of(path) if path else 0
+
+    async def _find_signals(self) -> str | None:
+        """None until the CLI has written some."""
+        pattern = self._tui.own_signals(self._title, self._seat.notes.session_id)
+        if pattern:
+            return await self._run.machine.launcher.find_file(pattern)
+        ours = self._window.signals_path
+        return ours if self._window.size_of(ours) else None
+
+    async def _look(self) -> Reading | None:
+        """None once the window is gone."""
+        while (screen := await self._window.look()) is None:
+            if not self._window.is_alive:
+                return None
+            await pause(self._clock, LOOK_SECONDS)
+        self._title = screen.title
+        # After the capture, so that no end is inferred for which a signal has already come.
+        await self._hear()
+        return self._see(screen)
+
+    def _see(self, screen: Screen) -> Reading:
+        reading = self._tui.read(screen, self._turn.text)
+        self._report(self._watch.see(screen, reading, self._clock.now()))
+        return reading
+
+    async def _hear(self) -> None:
+        turn = self._turn
+        if not self._watch.is_submitted:
+            return
+        if turn.signals_path is None:
+            if (found := await self._find_signals()) is None:
+                return
+            turn.signals_path = found
+            self._seat.save()
+        while chunk := self._window.read_signals(turn.signals_path, self._offset):
+            self._offset += len(chunk)
+            lines = self._lines.feed(chunk)
+            signals = (s for line in lines for s in self._tui.hear(line, self._request))
+            self._report(self._watch.hear(signals))
+            await anyio.lowlevel.checkpoint()
+
+    def _report(self, events: Sequence[ev.Event]) -> None:
+        if not events:
+            return
+        self._sink([self._without_secrets(event) for event in events])
+        session_id = self._run.invocation.session_id
+        if session_id != self._seat.notes.session_id:
+            self._seat.notes.session_id = session_id
+            self._seat.save()
+
+    def _without_secrets(self, event: ev.Event) -> ev.Event:
+        if isinstance(event, ev.DialogChanged) and event.reason:
+            reason = self._run.invocation.redactor.likely(event.reason)
+            return ev.DialogChanged(one_line(reason, _DIALOG_CHARS))
+        return event
+
+    async def _note_departure(self) -> None:
+        departure = await shielded(self._window.close())
+        self._title = departure.last_title or self._title
+        await self._hear()
+        if self._run.invocation.progress.turn_end:
+            return
+        if departure.has_expired:
+            self._run.end(Ending.TIMED_OUT)
+            return
+        self.stderr = departure.last_words
+        failure = self._watch.obstacle
+        if not self._watch.has_begun and departure.exit.code:
+            failure = self._tui.why_it_left(departure.last_words)
+        if failure:
+            self._sink([ev.Failed(failure)])

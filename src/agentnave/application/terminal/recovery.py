@@ -1,0 +1,84 @@
+"""Taking over the windows of a server that has gone, under the same invocation ids."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from agentnave.application.ports.clock import Clock
+from agentnave.application.ports.link import Connector
+from agentnave.application.ports.store import RunStore, StoreError
+from agentnave.application.running.machines import Machines
+from agentnave.application.running.run import Run
+from agentnave.application.running.supervisor import Supervisor
+from agentnave.application.terminal.connector import Tuis
+from agentnave.application.terminal.ports import Multiplexer
+from agentnave.application.terminal.seats import Seat, Seats
+from agentnave.domain.errors import RequestError
+from agentnave.domain.invocation import Invocation
+from agentnave.domain.policy import Policy
+from agentnave.domain.record import RunRecord
+from agentnave.domain.redaction import Redactor
+from agentnave.domain.request import Request
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    multiplexer: Multiplexer
+    tuis: Tuis
+    seats: Seats
+    connector: Connector
+    supervisor: Supervisor
+    machines: Machines
+    store: RunStore
+    policy: Policy
+    depth: Callable[[], int]
+    redactor: Redactor
+    clock: Clock
+
+    async def adopt_orphans(self) -> None:
+        for window_id, seen in self.multiplexer.others():
+            if not await self._could_have_started(seen.turn.request):
+                continue
+            if claimed := self.multiplexer.claim(window_id):
+                window, notes = claimed
+                await self._adopt(Seat(window, self.tuis(notes.turn.request.provider), notes))
+
+    async def _could_have_started(self, request: Request) -> bool:
+        """A window would otherwise be a way round this server's guards."""
+        try:
+            self.policy.check_provider(request.provider)
+            self.policy.check_depth(self.depth())
+            await self.machines.get(None).launcher.resolve_directory(request.cwd)
+            profile = self.tuis(request.provider).profile
+            return self.policy.grant(request.access, None, profile) is request.access
+        except RequestError:
+            return False
+
+    async def _adopt(self, seat: Seat) -> None:
+        turn, finished = seat.notes.turn, seat.window.kept()
+        for record in finished:
+            self.seats.assign(record.id, seat)
+            await self._restore(record)
+        self.seats.assign(turn.invocation_id, seat)
+        if any(record.id == turn.invocation_id for record in finished):
+            return
+        request = replace(turn.request, session_id=seat.notes.session_id)
+        if not turn.is_submitted:
+            request = replace(request, prompt=turn.text)
+        invocation = Invocation(turn.invocation_id, request, seat.tui.profile, self.redactor)
+        try:
+            run = Run(invocation, self.machines.get(None), self.clock, started_at=turn.started_at)
+            run.outlives_server = True
+            await self.supervisor.adopt(run, self.connector)
+        except RequestError as error:
+            logger.warning("Terminal run %s was not taken over: %s", turn.invocation_id, error)
+
+    async def _restore(self, record: RunRecord) -> None:
+        try:
+            stored = await self.store.get(record.id)
+            if stored is None or stored.result != record.result:
+                await self.store.finish(record)
+        except StoreError as error:
+            logger.warning("Run %s is not in the journal: %s", record.id, error)
