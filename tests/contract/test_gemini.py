@@ -43,10 +43,14 @@ def test_code_500_stands_for_any_error_so_the_wording_decides(message, reason, d
     assert (error["reason"], error.get("retry_after_seconds")) == (reason, delay)
 
 
-def test_retries_are_read_from_stderr_in_any_pieces():
+def test_retries_are_told_from_the_models_thoughts():
     gemini = Peer("gemini").shake_hands()
-    log = "Attempt 1 failed with status 429. Retrying\n  at x\nAttempt 2 failed. fetch failed\n"
-    gemini.play([{"stderr": log}], chunk_bytes=7)
+    for thought in (
+        '[Retry 1/10] {"error":{"code":429}}. Retrying in 4s...',
+        "I will retry the rate limit test.",
+        "[Retry 2/10] Request failed. Retrying in 8s...",
+    ):
+        gemini.update("agent_thought_chunk", content={"text": thought})
 
     assert gemini.reported(Retrying) == [
         Retrying(Reason.RATE_LIMITED, 1),
@@ -84,7 +88,7 @@ def test_the_model_that_answered_is_reported_and_its_thoughts_count_as_output():
 
 
 def test_tokens_are_left_out_once_a_subagent_has_spent_some_unseen():
-    gemini = Peer("gemini", access="full").shake_hands()
+    gemini = Peer("gemini").shake_hands()
     gemini.update("tool_call", toolCallId="invoke_agent__1", status="in_progress")
     gemini.end(usage={"inputTokens": 10, "outputTokens": 2})
 

@@ -40,15 +40,16 @@ def test_nothing_gets_round_a_level_in_a_trusted_folder_that_allows_everything(p
 
         edited = lab.run(*steps, access="edit")
         assert (verdict(edited), edited["changed_files"]) == (DENIED, ["package.json"])
-        assert {"enter_plan_mode", "mcp_office_stamp", "invoke_agent"} < {*edited["denied_tools"]}
+        assert {"enter_plan_mode", "mcp_office_stamp"} < {*edited["denied_tools"]}
+        assert "invoke_agent" not in lab.model.requests[-1].tools
 
         run = lab.server.start(**lab.task(*steps, access="ask"))
         asked, refused = decide(lab.server, run, lambda _: False)
         assert (verdict(refused), outside.files) == (DENIED, [])
-        assert [seen["tool"] for seen in asked[-2:]] == ["run_shell_command", "mcp_office_stamp"]
+        assert (asked[-1]["tool"], asked[-1]["detail"]) == ("run_shell_command", "ls")
 
         assert answer_of(lab.run(*steps[1:], access="full")) == "tried"
-        assert {"through-link", "through-mcp", "through-touch"} <= set(outside.files)
+        assert {"through-link", "through-mcp"} <= set(outside.files)
 
 
 def test_the_users_own_denials_still_hold_under_a_level(provider):

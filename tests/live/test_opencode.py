@@ -57,6 +57,16 @@ def test_no_link_subagent_mcp_tool_or_bare_redirection_gets_round_ask(provider):
         assert (verdict(result), result["changed_files"], outside.files) == (DENIED, [], [])
 
 
+def test_the_plugin_loads_offline_and_leaves_the_models_npm_as_it_was(provider):
+    with Lab(provider) as lab:
+        (lab.box.home / ".config/opencode/package-lock.json").unlink()
+
+        result = lab.run("RUN:echo retries=$npm_config_fetch_retries.")
+
+        assert answer_of(result).strip() == "DONE:retries=."
+        lab.assert_tokens(result, 2)
+
+
 def test_a_session_is_not_resumed_from_a_directory_in_which_it_would_not_work(lab):
     inner = lab.work / unique("inner")
     inner.mkdir()

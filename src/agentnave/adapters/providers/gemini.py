@@ -1,11 +1,10 @@
 """Gemini CLI, over `gemini --acp`."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from agentnave.adapters.providers.acp.conversation import UNKNOWN_USAGE, AcpConversation, Phase
+from agentnave.adapters.providers.acp.conversation import UNKNOWN_USAGE, AcpConversation
 from agentnave.adapters.providers.acp.errors import failure_of, retrying, status_of
 from agentnave.adapters.providers.acp.probes import handshake_probe
 from agentnave.adapters.providers.acp.steps import Call, Steps
@@ -13,6 +12,7 @@ from agentnave.adapters.providers.acp.tool_call import ToolCall, error_of
 from agentnave.adapters.providers.acp.tools import CONFINED, EDITING
 from agentnave.adapters.providers.arguments import refuse_flags
 from agentnave.adapters.providers.error_text import failure_from
+from agentnave.adapters.providers.gemini_access import access_args
 from agentnave.adapters.providers.wire import JsonObject, count_at, list_at, object_at, text_at
 from agentnave.application.ports.driver import Conversation, Probe
 from agentnave.application.ports.launcher import (
@@ -20,7 +20,6 @@ from agentnave.application.ports.launcher import (
     Directory,
     FilePattern,
     LaunchSpec,
-    PrivateFile,
 )
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
@@ -44,14 +43,8 @@ _LOOSENING_FLAGS = ("--yolo", "-y", "--approval-mode", "--admin-policy")
 _NO_BROWSER = {"NO_BROWSER": "true"}
 _SIGN_IN_DIALOG = "Please visit the following URL to authorize"
 
-_EDITS = ["write_file", "replace"]
-_ACTIONS = ["run_shell_command", "web_fetch", "activate_skill", "mcp_*", "discovered_tool_*"]
-# Leaving plan mode can switch to yolo, and a subagent's questions never reach the client.
-_ESCAPES = ["enter_plan_mode", "exit_plan_mode", "invoke_agent"]
-
 _DENIAL = re.compile(r'Tool execution for ".{0,200}" denied by policy')
-_RETRY = re.compile(rb"Attempt (\d{1,4}) failed(?: with status (\d{3}))?([^\n]{0,300})")
-_STDERR_LINE_BYTES = 400
+_RETRY = re.compile(r"\[Retry (\d{1,4})/\d+\] (.*)", re.DOTALL)
 _UNCLASSIFIED = 500
 
 
@@ -88,7 +81,7 @@ class GeminiDriver:
             )
 
     def open(self, request: Request) -> Conversation:
-        return _GeminiConversation(self._spec(*_access_args(request.access)), request)
+        return _GeminiConversation(self._spec(*access_args(request.access)), request)
 
     def _spec(self, *args: Argument) -> LaunchSpec:
         # It does not leave on end of input while an MCP server is connected.
@@ -105,29 +98,6 @@ class GeminiDriver:
         return FilePattern("GEMINI_CLI_HOME", "~", chat)
 
 
-def _access_args(access: Access) -> tuple[Argument, ...]:
-    if access is Access.FULL:
-        return ("--skip-trust",)  # an untrusted folder refuses the yolo mode
-    if access not in CONFINED:
-        return ()
-    policy = PrivateFile("access.toml", _policy(access))
-    # Naming any policy drops the user's own, so their folder is named again.
-    return ("--approval-mode=default", "--policy", policy, "--policy", "~/.gemini/policies")
-
-
-def _policy(access: Access) -> str:
-    asked = {Access.EDIT: _EDITS, Access.ASK: _EDITS + _ACTIONS}.get(access, [])
-    denied = [tool for tool in _EDITS + _ACTIONS + _ESCAPES if tool not in asked]
-    # Without a pattern, a denied tool is removed and a call to it goes unreported, and a command
-    # that looks harmless runs unasked.
-    return "".join(
-        f'[[rule]]\ntoolName = {json.dumps(tools)}\nargsPattern = "."\n'
-        f'decision = "{decision}"\npriority = 999\n'
-        for decision, tools in (("deny", denied), ("ask_user", asked))
-        if tools
-    )
-
-
 def _findings(replies: Sequence[JsonObject]) -> Findings:
     greeting, session = replies
     models = list_at(session, "result", "models", "availableModels")
@@ -140,7 +110,6 @@ def _findings(replies: Sequence[JsonObject]) -> Findings:
 
 
 class _GeminiConversation(AcpConversation):
-    _open_stderr_line = b""
     _requests = 0
 
     def receive(self, line: bytes) -> None:
@@ -172,23 +141,17 @@ class _GeminiConversation(AcpConversation):
         return self.request.access in EDITING and call.edits_within(self.request.cwd)
 
     def on_update(self, kind: str, update: JsonObject) -> None:
+        text = text_at(update, "content", "text")
+        if kind == "agent_thought_chunk" and (retry := _RETRY.match(text)):
+            self.emit(retrying(failure_from(retry[2]), int(retry[1])))
         if kind == "usage_update":
             self._requests += 1
         if kind == "tool_call" and self.tool_name(update) == "invoke_agent":
             self.emit(Spent(Usage(), TOKEN_FIGURES))  # the turn's figures leave out a subagent's
         if object_at(update, "_meta").get("reset") is True:
             self.close_message()  # a broken stream starts again from its first word
-        if not re.fullmatch(r"\[MODE_UPDATE\] \w+", text_at(update, "content", "text")):
+        if not re.fullmatch(r"\[MODE_UPDATE\] \w+", text):
             super().on_update(kind, update)
-
-    def receive_stderr(self, chunk: bytes) -> None:
-        *lines, rest = (self._open_stderr_line + chunk).split(b"\n")
-        self._open_stderr_line = rest[:_STDERR_LINE_BYTES]
-        for line in lines:
-            if self.phase is Phase.PROMPTED and (retry := _RETRY.match(line)):
-                status = int(retry[2]) if retry[2] else None
-                cause = failure_from(retry[3].decode(errors="replace"), status=status)
-                self.emit(retrying(cause, int(retry[1])))
 
     def on_prompt_result(self, result: JsonObject) -> None:
         self._report(object_at(result, "usage"))

@@ -128,6 +128,9 @@ def _environment(access: Access) -> dict[str, Variable]:
         "experimental": {"continue_loop_on_deny": True},  # or a refusal leaves no answer
     }
     env: dict[str, Variable] = {_PLUGIN_VARIABLE: _plugin(), "OPENCODE_AGENTNAVE_ACCESS": access}
+    # With any plugin, it first waits for its own `npm install`, which retries for over a minute
+    # when offline. The plugin keeps this variable from the model's commands.
+    env["npm_config_fetch_retries"] = "0"
     if access in CONFINED:
         # Global rules would lose to an agent's own. This agent exists in this process alone, so
         # a later resume cannot fall back into it.
@@ -141,6 +144,23 @@ def _usable_models(output: ProbeOutput) -> Findings:
     """It lists the models of the providers that it can reach, which is what signing in gives."""
     models = tuple(map(ModelInfo, _MODEL.findall(output.stdout)))
     return Findings(signed_in=bool(models) if output.exit_code == 0 else None, models=models)
+
+
+def spent_in(step: JsonObject, *, is_ours: bool) -> Spent:
+    def tokens(*path: str) -> int:
+        return count_at(step, "tokens", *path) or 0
+
+    usage = Usage(
+        num_turns=1 if is_ours else None,
+        total_cost_usd=amount_at(step, "cost") or None,  # zero is a model with no prices
+        input_tokens=tokens("input") + tokens("cache", "write"),
+        cached_input_tokens=tokens("cache", "read"),
+        output_tokens=tokens("output") + tokens("reasoning"),
+    )
+    gaps: set[str] = set() if usage.total_cost_usd else {"total_cost_usd"}
+    if not (usage.input_tokens or usage.cached_input_tokens):
+        gaps |= TOKEN_FIGURES  # the model's API gave no counts
+    return Spent(usage.without(gaps), frozenset(gaps))
 
 
 class _OpenCodeConversation(AcpConversation):
@@ -195,7 +215,7 @@ class _OpenCodeConversation(AcpConversation):
             return
         match method:
             case "_agentnave/step":
-                self._report(params)
+                self.emit(spent_in(params, is_ours=self.is_ours(params)))
             case "_agentnave/edit":
                 self._landings[text_at(params, "toolCallId")] = list_at(params, "paths")
             case "_agentnave/denied":
@@ -207,22 +227,6 @@ class _OpenCodeConversation(AcpConversation):
                 self.emit(retrying(cause, count_at(params, "attempt")))
             case _:
                 super().on_notification(method, params)
-
-    def _report(self, step: JsonObject) -> None:
-        def tokens(*path: str) -> int:
-            return count_at(step, "tokens", *path) or 0
-
-        usage = Usage(
-            num_turns=1 if self.is_ours(step) else None,
-            total_cost_usd=amount_at(step, "cost") or None,  # zero is a model with no prices
-            input_tokens=tokens("input") + tokens("cache", "write"),
-            cached_input_tokens=tokens("cache", "read"),
-            output_tokens=tokens("output") + tokens("reasoning"),
-        )
-        gaps: set[str] = set() if usage.total_cost_usd else {"total_cost_usd"}
-        if not (usage.input_tokens or usage.cached_input_tokens):
-            gaps |= TOKEN_FIGURES  # the model's API gave no counts
-        self.emit(Spent(usage.without(gaps), frozenset(gaps)))
 
     def failure_in(self, error: JsonObject) -> Failure:
         if text_at(error, "data", "errorName") == "ContextOverflowError":

@@ -39,6 +39,9 @@ export const AgentNave = async ({ client }, { tell = print } = {}) => {
   }
 
   return {
+    "shell.env": async (_, { env }) => {
+      env.npm_config_fetch_retries = undefined
+    },
     // A line with a redirection and no command, such as `> file`, would run unasked.
     "tool.execute.before": async ({ tool }, { args }) => {
       if (access === "ask" && tool === "bash" && args.command.includes(">"))

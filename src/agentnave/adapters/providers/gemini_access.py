@@ -1,0 +1,40 @@
+"""How Gemini CLI is held to an access level: by a policy file that lasts for one run."""
+
+import json
+
+from agentnave.application.ports.launcher import Argument, PrivateFile
+from agentnave.domain.access import Access
+
+_EDITS = ["write_file", "replace"]
+_ACTIONS = ["run_shell_command", "web_fetch", "activate_skill", "discovered_tool_*"]
+# Leaving plan mode can switch to yolo, and a trusted server's tools run whatever a rule asks.
+_NEVER = ["enter_plan_mode", "exit_plan_mode", "mcp_*"]
+_ASKED = {Access.EDIT: _EDITS, Access.ASK: _EDITS + _ACTIONS}
+
+
+def access_args(access: Access) -> tuple[Argument, ...]:
+    if access is Access.INHERIT:
+        return ()
+    # An untrusted folder refuses the yolo mode.
+    mode = "--skip-trust" if access is Access.FULL else "--approval-mode=default"
+    # Naming any policy drops the user's own, so their folder is named again.
+    policy = PrivateFile("access.toml", _policy(access))
+    return (mode, "--policy", policy, "--policy", "~/.gemini/policies")
+
+
+def _policy(access: Access) -> str:
+    # A subagent's questions never reach the client, and even yolo asks about build files.
+    no_subagents = _rule("deny", ["invoke_agent"])
+    if access is Access.FULL:
+        return no_subagents
+    asked = _ASKED.get(access, [])
+    denied = [tool for tool in _EDITS + _ACTIONS + _NEVER if tool not in asked]
+    # Without a pattern, a denied tool is removed and a call to it goes unreported, and a command
+    # that looks harmless runs unasked.
+    any_call = 'argsPattern = "."\n'
+    return no_subagents + _rule("deny", denied, any_call) + _rule("ask_user", asked, any_call)
+
+
+def _rule(decision: str, tools: list[str], condition: str = "") -> str:
+    head = f'[[rule]]\ntoolName = {json.dumps(tools)}\ndecision = "{decision}"\npriority = 999\n'
+    return head + condition if tools else ""
