@@ -5,13 +5,7 @@ from pathlib import Path
 
 from tests.live.lab import answer_of, follow_up, times_heard, unique, verdict
 from tests.rig.configs import DUMMY_KEY
-
-SCHEMA = {
-    "type": "object",
-    "properties": {"count": {"type": "integer"}},
-    "required": ["count"],
-    "additionalProperties": False,
-}
+from tests.rig.scenarios import SCHEMA
 
 
 def test_a_run_answers_without_narration_and_a_resume_recalls_it(lab):
@@ -79,15 +73,16 @@ def test_any_prompt_reaches_the_model_as_text_and_a_warm_cli_takes_the_follow_up
 
 
 def test_an_answer_is_checked_against_the_output_schema(lab):
+    schema = SCHEMA | {"properties": {"count": {"type": "integer", "description": "Herons seen."}}}
     with lab.serve_warm() as server:
-        run = server.start(**lab.task('JSON:{"count": 3}', output_schema=SCHEMA))
+        run = server.start(**lab.task('JSON:{"count": 3}', output_schema=schema))
         matching = server.result(run)
         told = json.dumps(lab.model.requests[0].body)
         prose = server.result(follow_up(server, run, "SAY:about three"))
 
     assert verdict(matching) == ("succeeded", None)
     assert matching["structured_output"] == {"count": 3}
-    assert told.count("count") > 1
+    assert "Herons seen." in told
     assert verdict(prose) == ("failed", "schema_mismatch")
     assert "about three" in prose["output"]
     assert "structured_output" not in prose
