@@ -64,7 +64,7 @@ def test_any_prompt_reaches_the_model_as_text_and_a_warm_cli_takes_the_follow_up
 
             assert answer_of(result) == answer
             assert times_heard(lab.model.requests[-1], prompt) == 1
-            lab.assert_tokens(result, 1)
+            lab.assert_tokens(result, lab.traits.large_prompt_requests if answer == "large" else 1)
             lasting = lab.processes() if lasting is None else lasting & lab.processes()
             assert lasting, "the follow-up did not reuse the warm CLI"
 

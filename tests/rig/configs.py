@@ -53,7 +53,6 @@ def _claude(setup: Setup) -> dict[str, str]:
     return {
         "ANTHROPIC_BASE_URL": setup.url,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        "DISABLE_AUTO_COMPACT": "1",  # or a large prompt costs two more requests
         "CLAUDE_CODE_MAX_RETRIES": str(setup.retries),
         **setup.key("ANTHROPIC_API_KEY"),
     }

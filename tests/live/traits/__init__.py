@@ -15,6 +15,8 @@ class Traits:
     command_prompt: str = "/init"
     """A prompt that the CLI would run as a command of its own."""
     large_prompt_chars: int = 1024 * 1024
+    large_prompt_requests: int = 1
+    """More for a CLI that first compacts the conversation, which its usage must include."""
     unknown_model: str = "no-such-model"
     unknown_session: str = "0a1b2c3d-0000-4000-8000-000000000000"
     api_errors: Mapping[int, str] = field(
