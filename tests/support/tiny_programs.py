@@ -71,6 +71,12 @@ def fail():
     sys.exit(3)
 
 
+def complains():
+    for _ in range(5000):
+        os.write(2, b"!")
+        os.write(1, b".")
+
+
 def deaf():
     say([os.getpid()])
     idle()

@@ -31,6 +31,17 @@ async def test_megabytes_of_stderr_arrive_whole_with_the_answer(site):
     assert stderr == bytes(range(256)) * 4096 * 20
 
 
+async def test_stdout_never_overtakes_stderr(plain_site):
+    process = await plain_site.start("complains")
+    seen = [0, 0]
+
+    while output := await process.read():
+        seen[output.is_stderr] += len(output.data)
+        assert seen[False] <= seen[True]
+
+    assert seen == [5000, 5000]
+
+
 async def test_unread_output_holds_the_cli_back_and_a_stop_needs_no_reader(site):
     held = site.root / "held"
     process = await site.start("floods_until_held", str(held))

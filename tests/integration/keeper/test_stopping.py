@@ -93,6 +93,17 @@ async def test_a_subreaper_holds_an_orphan_that_left_its_session_and_environment
     assert living([pid]) == []
 
 
+@linux_only
+async def test_such_an_orphan_is_found_even_after_its_keeper_is_killed(plain_site):
+    process = await plain_site.start("leaves", "session", "orphan", "bare")
+    [pid] = await first_line(process)
+
+    os.kill(parent_of(pid), signal.SIGKILL)
+
+    assert "SIGKILL" in (await process.stop()).lost
+    assert living([pid]) == []
+
+
 async def test_a_child_with_no_marker_is_remembered_from_while_its_parent_lived(site):
     process = await site.start("leaves", "session", "bare")
     [pid] = await first_line(process)

@@ -11,7 +11,7 @@ import anyio
 
 from agentnave.adapters.posix import descriptors
 from agentnave.adapters.posix.connection import Connection, Ending
-from agentnave.adapters.posix.keeper import Refusal, frames
+from agentnave.adapters.posix.keeper import Refusal, brand, frames
 from agentnave.adapters.posix.keeper.child import could_not_start
 from agentnave.adapters.posix.process import KeptProcess
 from agentnave.application.ports.launcher import (
@@ -33,9 +33,10 @@ _LAUNCH_SECONDS = 600.0
 """For a keeper to start. A cluster's scheduler may keep it waiting."""
 
 
-def launch_order(
-    program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
-) -> dict[str, Any]:
+Order = dict[str, Any]
+
+
+def launch_order(program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str) -> Order:
     """A launch in the plain values that `Machine.prepare` takes."""
     return {
         "provider": program.provider,
@@ -97,10 +98,10 @@ class KeeperClient(ABC):
     ) -> Process:
         order = launch_order(program, spec, cwd, invocation_id)
         connection = await self._take_keeper(_LAUNCH_SECONDS)
-        order["descriptor_limit"] = self._descriptor_limit()
+        order.update(descriptor_limit=self._descriptor_limit(), brand=brand.new())
         process = KeptProcess(
             connection,
-            lambda ending, tracked: self._salvage(connection, invocation_id, ending, tracked),
+            lambda ending, tracked: self._salvage(connection, order, ending, tracked),
         )
         self._processes.add(process)
         process.exit.add_done_callback(lambda _: self._processes.discard(process))
@@ -143,7 +144,7 @@ class KeeperClient(ABC):
 
     @abstractmethod
     async def _salvage(
-        self, connection: Connection, invocation_id: str, ending: Ending, tracked: dict[int, str]
+        self, connection: Connection, order: Order, ending: Ending, tracked: dict[int, str]
     ) -> Exit: ...
 
     def _descriptor_limit(self) -> tuple[int, int] | None:

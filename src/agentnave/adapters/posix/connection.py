@@ -10,6 +10,7 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,16 @@ _READ_SIZE = 256 * 1024
 _KEPT_WORDS = 2000
 _PARTING_SECONDS = 5.0
 """For the command to leave once its lifeline is closed; a keeper needs up to two."""
+
+
+class _Buffers(threading.local):
+    """One for all of a loop's connections: a fresh one for each read costs more than the read."""
+
+    def __init__(self) -> None:
+        self.view = memoryview(bytearray(_READ_SIZE))
+
+
+_buffers = _Buffers()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +51,8 @@ class Connection:
         self._loop = asyncio.get_running_loop()
         self._socket, theirs = socket.socketpair()
         with theirs:
+            with contextlib.suppress(OSError):
+                theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _READ_SIZE)
             try:
                 # In a session of its own, signals to the server's group miss it, and a carrier
                 # cannot prompt on the host's terminal.
@@ -156,7 +169,7 @@ class Connection:
 
     def _receive(self) -> None:
         try:
-            data = self._socket.recv(_READ_SIZE)
+            data: bytes | memoryview = _buffers.view[: self._socket.recv_into(_buffers.view)]
         except BlockingIOError:
             return
         except OSError:

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import anyio.to_thread
 
 from agentnave.adapters.posix import descriptors
-from agentnave.adapters.posix.client import KeeperClient
+from agentnave.adapters.posix.client import KeeperClient, Order
 from agentnave.adapters.posix.connection import Connection, Ending
 from agentnave.adapters.posix.keeper import MARKER, TITLE, scratch, signals, stopping
 from agentnave.adapters.posix.keeper.executables import SYSTEM_FOLDERS
@@ -105,10 +105,10 @@ class PosixLauncher(KeeperClient):
         return LaunchError(_describe(ending))
 
     async def _salvage(
-        self, connection: Connection, invocation_id: str, ending: Ending, tracked: dict[int, str]
+        self, connection: Connection, order: Order, ending: Ending, tracked: dict[int, str]
     ) -> Exit:
-        tree = Tree(invocation_id, None, connection.pid, adopting=False)
-        tree.known = tracked
+        tree = Tree(order["invocation_id"], None, connection.pid, adopting=False)
+        tree.known, tree.brand = tracked, order["brand"]
         files = scratch.Scratch(self._scratch_paths[connection])
         try:
             report: dict[str, Any] = await asyncio.to_thread(stopping.stop, tree)

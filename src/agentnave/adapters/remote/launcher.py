@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from agentnave.adapters.posix.client import KeeperClient, refusal_from
+from agentnave.adapters.posix.client import KeeperClient, Order, refusal_from
 from agentnave.adapters.posix.connection import Connection, Ending
 from agentnave.adapters.posix.keeper import frames, signals
 from agentnave.adapters.posix.process import parse_value
@@ -127,7 +127,7 @@ class RemoteLauncher(KeeperClient):
         return LaunchError(message, hint=self._hint())
 
     async def _salvage(
-        self, connection: Connection, invocation_id: str, ending: Ending, tracked: dict[int, str]
+        self, connection: Connection, order: Order, ending: Ending, tracked: dict[int, str]
     ) -> Exit:
         return Exit(
             lost=f"The connection to remote {self._name} was lost: {self._describe(ending)}"

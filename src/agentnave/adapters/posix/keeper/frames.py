@@ -40,26 +40,39 @@ def encode(kind: bytes, payload: bytes = b"") -> bytes:
 
 
 class Decoder:
+    """Copies each payload once, and keeps no view of what it is fed."""
+
     def __init__(self) -> None:
-        self._buffer = bytearray()
+        self._unfinished = bytearray()
 
     def feed(self, data: bytes | memoryview) -> list[tuple[bytes, bytes]]:
         """The frames that `data` completes. Raises `ValueError` if it is not made of frames."""
-        self._buffer += data
         found: list[tuple[bytes, bytes]] = []
-        start = 0
-        with memoryview(self._buffer) as view:
-            while len(view) - start >= _HEADER:
-                kind = bytes(view[start : start + 1])
-                length = int.from_bytes(view[start + 1 : start + _HEADER], "big")
-                if kind not in _KINDS or length > _LARGEST:
-                    raise ValueError("not a frame")
-                end = start + _HEADER + length
-                if end >= len(view):
-                    break
-                if view[end] != ord("\n"):
-                    raise ValueError("not a frame")
-                found.append((kind, bytes(view[start + _HEADER : end])))
-                start = end + 1
-        del self._buffer[:start]
+        rest = memoryview(data)
+        while rest:
+            if not self._unfinished and (size := _size(rest)) <= len(rest):
+                found.append(_split(rest[:size]))
+            else:
+                size = _size(self._unfinished) - len(self._unfinished)
+                self._unfinished += rest[:size]
+                if len(self._unfinished) == _size(self._unfinished):
+                    found.append(_split(memoryview(self._unfinished)))
+                    self._unfinished = bytearray()
+            rest = rest[size:]
         return found
+
+
+def _size(start: bytearray | memoryview) -> int:
+    """Of the whole frame or, while that is unknown, of its header."""
+    if len(start) < _HEADER:
+        return _HEADER
+    length = int.from_bytes(start[1:_HEADER], "big")
+    if start[0] not in _KINDS or length > _LARGEST:
+        raise ValueError("not a frame")
+    return _HEADER + length + 1
+
+
+def _split(frame: memoryview) -> tuple[bytes, bytes]:
+    if frame[-1] != ord("\n"):
+        raise ValueError("not a frame")
+    return bytes(frame[:1]), bytes(frame[_HEADER:-1])

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import marshal
 import os
+import resource
 import time
 
-from . import Refusal, child, frames, stopping
+from . import Refusal, brand, child, frames, stopping
 from .lifeline import Lifeline
 from .machine import Machine
 from .relay import Relay
@@ -46,6 +47,7 @@ class Keeper:
         self._lifeline = lifeline
         self._relay = Relay(lifeline)
         self._machine_from = machine_from
+        self._reported: dict[int, str] = {}
 
     def run(self) -> None:
         # If this raises, the server sweeps as it does for a keeper that was killed.
@@ -83,10 +85,11 @@ class Keeper:
     def _launch(self, machine: Machine, order: dict[str, Any]) -> Tree:
         argv, env, cwd = machine.prepare(order, self._scratch)
         if order["descriptor_limit"]:
-            import resource
-
             resource.setrlimit(resource.RLIMIT_NOFILE, order["descriptor_limit"])
+        if self._adopting:
+            brand.wear(order["brand"])
         pid, stdin, stdout, stderr = child.spawn(argv, env, cwd)
+        os.chdir("/")
         self._relay.attach(stdin, stdout, stderr)
         self._lifeline.send_value(frames.REPLY, (pid, None))
         tree = Tree(order["invocation_id"], pid, os.getpid(), adopting=self._adopting)
@@ -119,12 +122,13 @@ class Keeper:
 
     def _track(self, tree: Tree) -> float:
         """Note the members, here and at the server, and say when to look again."""
-        before, began = tree.known, time.monotonic()
+        began = time.monotonic()
         try:
             tree.members(by_marker=False)
         except OSError:  # No process to spare for `ps`: no reason to end the run.
             return began + 1.0
-        if tree.known != before and not self._lifeline.backlog:
+        if tree.known != self._reported and not self._lifeline.backlog:
+            self._reported = tree.known
             self._lifeline.send_value(frames.TRACKED, tree.known)
         now = time.monotonic()
         return now + max(_TRACKING_SECONDS, (now - began) / _TRACKING_SHARE)

@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import os
 import select
+import sys
 
 from . import frames
 from .lifeline import IN, OUT, Lifeline
 from .signals import Signals
 
+_SET_PIPE_SIZE = 1031
+_BURST_READS = 8
 _DRAIN_READS = 32
 """More than a pipe can hold; a survivor that keeps writing is not waited for."""
 
@@ -24,16 +27,18 @@ class Relay:
         self.signals = Signals()
         self._lifeline = lifeline
         self._stdin: int | None = None
+        self._stderr = -1
         self._input = bytearray()
         self._input_ends = False
         self._outputs: dict[int, bytes] = {}
+        self._widened: set[int] = set()
 
     def should_stop(self) -> bool:
         return bool(self.stop_order or self.signals.ending or self._lifeline.is_cut)
 
     def attach(self, stdin: int, stdout: int, stderr: int) -> None:
         self._stdin = stdin
-        # stderr first: a CLI may say there what went wrong just before it ends a turn on stdout.
+        self._stderr = stderr
         self._outputs = {stderr: frames.STDERR, stdout: frames.STDOUT}
 
     def end_input(self) -> None:
@@ -61,7 +66,7 @@ class Relay:
             elif fd == self.signals.fd:
                 self.signals.consume()
             else:
-                self._forward(fd)
+                self._forward_burst(fd)
         if OUT in writable:
             lifeline.flush()
         if self._input:
@@ -84,16 +89,29 @@ class Relay:
             elif kind != frames.HEARTBEAT:
                 self.requests.append((kind, payload))
 
-    def _forward(self, fd: int) -> bool:
+    def _forward_burst(self, fd: int) -> None:
+        for _ in range(_BURST_READS):
+            if self._forward(fd) < frames.CHUNK or self._lifeline.backlog:
+                return
+            if fd not in self._widened:
+                self._widened.add(fd)
+                _widen(fd)
+
+    def _forward(self, fd: int) -> int:
+        if fd not in self._outputs:
+            return 0
         try:
             data = os.read(fd, frames.CHUNK)
         except BlockingIOError:
-            return False
+            return 0
+        # A CLI may say on stderr what went wrong just before it ends a turn on stdout.
+        if fd != self._stderr:
+            self._forward(self._stderr)
         if data:
             self._lifeline.send(self._outputs[fd], data)
         else:
             del self._outputs[fd]
-        return bool(data)
+        return len(data)
 
     def _feed(self) -> None:
         if self._stdin is None:
@@ -109,3 +127,14 @@ class Relay:
         if self._input_ends and not self._input:
             os.close(self._stdin)
             self._stdin = None
+
+
+def _widen(pipe: int) -> None:
+    """Spare a flood most of its context switches. Only then: a user's pipes share one quota."""
+    if sys.platform == "linux":
+        try:
+            import fcntl
+
+            fcntl.fcntl(pipe, _SET_PIPE_SIZE, _BURST_READS * frames.CHUNK)
+        except (ImportError, OSError):
+            return
