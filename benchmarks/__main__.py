@@ -57,10 +57,10 @@ def measure_all(names: list[str], quick: bool) -> int:
             traceback.print_exc()
             findings[name] = Findings(note=f"**failed**: {error!r:.300}")
     circumstances = (
-        f"{'A quick run, too small to quote' if quick else 'A run'} of "
+        f"{'This quick run, too small to quote,' if quick else 'This run'} took "
         f"{time.monotonic() - began:.0f} s; the load average before it was {load:.1f}."
     )
-    print(markdown(findings, circumstances))
+    print(markdown(findings, circumstances), flush=True)
     return 0 if all(found.rows for found in findings.values()) else 1
 
 

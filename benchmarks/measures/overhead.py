@@ -26,7 +26,7 @@ Runner = Callable[[Order, Path], object]
 
 
 def measure(quick: bool) -> Findings:
-    most = 3 if quick else 20
+    most = 5 if quick else 20
     with Stage() as stage:
         servers = {kind.name: enter(stage, kind) for kind in ALL}
         runners: dict[str, Runner] = {name: server.run for name, server in servers.items()}
@@ -49,7 +49,7 @@ def measure(quick: bool) -> Findings:
             server.run(Order(), repository)
         rows = [
             *case("paced", stage.work, 1, most),
-            *case("back to back", stage.work, 6, max(1, most // 5)),
+            *case("back to back", stage.work, 6, most // 5),
             *case("paced, in a small Git repository", repository, 1, most),
         ]
     return Findings(rows, _NOTE.format(most=most))

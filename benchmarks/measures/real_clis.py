@@ -38,7 +38,7 @@ def _row(provider: str, most: int) -> Row:
     bare = median(samples[_BARE])
     spread = f"{ms(bare)} ({ms(min(samples[_BARE]))} to {ms(max(samples[_BARE]))})"
     return Row(
-        f"Time added to {provider}, {count_of(samples)} pairs",
+        f"Time added to {provider}, median of {count_of(samples)}",
         {OURS: added, _BARE: spread},
         target=Target(_BARE, bare, 0.05),
     )

@@ -29,7 +29,7 @@ def measure(quick: bool) -> Findings:
         Row(f"CPU a run, {many} at once", many_cpu, target=Target(base, few_cpu[OURS], 1.5)),
     ]
     note = (
-        f"Median of {count_of(samples)} batches, from the first start to the last result, over "
+        f"Median of {count_of(samples)}: from a batch's first start to its last result, over "
         "the number of runs. Every answer was correct. CPU covers the server and all that it "
         f"starts. The concurrency limits of AgentNave and agent-dispatch are raised to {AT_ONCE}."
     )
