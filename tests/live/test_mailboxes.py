@@ -22,7 +22,8 @@ def test_a_subagent_exchanges_messages_but_cannot_start_another(pinned_clis):
         config = lab.box.home / ".claude.json"
         known = json.loads(config.read_text()) if config.exists() else {}
         config.write_text(json.dumps(known | {"mcpServers": {"agentnave": registration}}))
-        allowed = {"permissions": {"allow": ["mcp__agentnave"]}}
+        tools = ("read_messages", "post_message", "start_agent", "start_agents")
+        allowed = {"permissions": {"allow": [f"mcp__agentnave__{tool}" for tool in tools]}}
         (lab.work / ".claude").mkdir()
         (lab.work / ".claude/settings.local.json").write_text(json.dumps(allowed))
 
