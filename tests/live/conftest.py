@@ -7,7 +7,9 @@ import pytest
 
 from tests.rig import PROVIDERS, executable
 
-pytest.register_assert_rewrite("tests.live.lab", "tests.support.server")
+pytest.register_assert_rewrite(
+    "tests.live.lab", "tests.live.stream_json_traps", "tests.support.server"
+)
 
 from tests.live.lab import Lab  # noqa: E402 - its assertions must be registered first
 

@@ -40,9 +40,10 @@ _UNREPORTED = ev.Spent(Usage(), TOKEN_FIGURES | {"num_turns"})
 # An allow rule outranks an ask rule, and acceptEdits writes anywhere; only a hook beats both.
 # One that timed out would let the call through, so it outlasts the longest run.
 _ACCESS_HOOK = {"hookCallbackIds": ["access"], "timeout": 2 * limits.TIMEOUT_SECONDS}
-# On a busy machine the result overtakes the answer, which is lost along with the next prompt.
-# This hook is held until the answer is out.
-_STOP_HOOK = {"hookCallbackIds": ["stop"], "timeout": 10}
+# On a busy machine the lines fall behind and the result overtakes them, which loses the answer and
+# the next prompt. This hook is held until every call's outcome is out.
+_STOP_HOOK = {"hookCallbackIds": ["stop"], "timeout": 5}
+_HOOKS = {"PreToolUse": [_ACCESS_HOOK], "Stop": [_STOP_HOOK]}
 
 
 class CodeBuddyConversation(StreamJsonConversation):
@@ -50,13 +51,15 @@ class CodeBuddyConversation(StreamJsonConversation):
         super().__init__(launch_spec, request)
         self._cleared: dict[str, ToolCall] = {}
         """The calls that passed the hook and have no outcome yet, by id."""
+        self._unfinished: set[str] = set()
         self._held_stop: str | None = None
+        self._has_stopped = False
         self._unproven: JsonObject | None = None
         self._metered_message: str | None = None
         self._unmetered_messages: set[str] = set()
         self._misses = 0
         self._has_answered = False
-        self.require(Reason.CLI_MISMATCH, "initialize", hooks=_hooks(request))
+        self.require(Reason.CLI_MISMATCH, "initialize", hooks=_HOOKS)
 
     def send_prompt(self, text: str) -> None:
         # Its --json-schema usually keeps the schema from the model.
@@ -76,12 +79,13 @@ class CodeBuddyConversation(StreamJsonConversation):
     def on_request(self, request_id: str, asked: JsonObject) -> None:
         call_id = text_at(asked, "tool_use_id")
         if asked.get("callback_id") == "stop":
-            self._held_stop = request_id
-            if self._has_answered or self.interrupting:
+            self._held_stop, self._has_stopped = request_id, True
+            if self._has_answered or not self._unfinished:
                 self._release_stop()
         elif asked.get("callback_id") == "access":
             tool = text_at(asked, "input", "tool_name")
             call = ToolCall(call_id, tool, object_at(asked, "input", "tool_input"))
+            self._unfinished.add(call_id)
             routine = self._cleared.get(call_id) == call or self._is_routine(call)
             self.decide(request_id, call, partial(self._hook_reply, call), routine=routine)
         elif asked.get("subtype") == "can_use_tool":
@@ -118,6 +122,9 @@ class CodeBuddyConversation(StreamJsonConversation):
 
     def close_call(self, call_id: str) -> str:
         self._cleared.pop(call_id, None)
+        self._unfinished.discard(call_id)
+        if not self._unfinished:
+            self._release_stop()
         return super().close_call(call_id)
 
     def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
@@ -140,19 +147,25 @@ class CodeBuddyConversation(StreamJsonConversation):
             if self._unmetered_messages or not self._has_answered:
                 self.emit(_UNREPORTED)
             self._release_unproven()
-            self.end_turn(ev.TurnEnded())
+            # The stop hook fires only after an answer, so then the result's text is not stale.
+            was_overtaken = self._has_stopped and not self._has_answered
+            self.end_turn(ev.TurnEnded(text_at(result, "result") if was_overtaken else None))
 
     def end_turn(self, end: ev.TurnEnded) -> None:
-        self._unproven = self._metered_message = self._held_stop = None
-        self._misses, self._has_answered = 0, False
+        self._release_stop()
+        self._unproven = self._metered_message = None
+        self._misses, self._has_answered, self._has_stopped = 0, False, False
+        self._unfinished.clear()
         self._cleared.clear()
         self._unmetered_messages.clear()
         super().end_turn(end)
 
     def _is_routine(self, call: ToolCall) -> bool:
-        if self.request.access is Access.INHERIT:
-            return call.stays_in(self.request.cwd)
-        return call.is_within(self.request)
+        if self.request.access is not Access.INHERIT:
+            return call.is_within(self.request)
+        # The operator's ceiling counts this option as `edit`, so it must not write elsewhere.
+        accepts_edits = self.request.option("permission_mode") == "acceptEdits"
+        return not (accepts_edits and call.tool in EDIT_TOOLS) or call.stays_in(self.request.cwd)
 
     def _hook_reply(self, call: ToolCall, denial: str | None) -> JsonObject:
         if denial is None:
@@ -199,16 +212,6 @@ class CodeBuddyConversation(StreamJsonConversation):
         fresh = max(0, whole_input - (cached or 0))
         self.emit(ev.Spent(Usage(int(is_own), None, fresh, cached, output)))
         return True
-
-
-def _hooks(request: Request) -> JsonObject:
-    hooks: JsonObject = {"Stop": [_STOP_HOOK]}
-    if request.access in CONFINED:
-        hooks["PreToolUse"] = [_ACCESS_HOOK]
-    elif request.access is Access.INHERIT and request.option("permission_mode") == "acceptEdits":
-        # The operator's ceiling counts that option as `edit`, so it must not write elsewhere.
-        hooks["PreToolUse"] = [{**_ACCESS_HOOK, "matcher": f"^({'|'.join(EDIT_TOOLS)})$"}]
-    return hooks
 
 
 def _permission(denial: str | None) -> JsonObject:

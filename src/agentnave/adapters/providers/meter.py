@@ -23,7 +23,8 @@ class Meter:
     def close_turn(self, total: Usage, num_turns: int) -> Spent:
         before, self._total = self._total, total.known()
         share = {} if self._missed_some else self._requests.known()
-        for name in before.keys() & self._total.keys():
+        comparable = before.keys() & self._total.keys() if before != self._total else ()
+        for name in comparable:
             # A total can shrink, when the CLI compacts the history that it is counted from.
             if (growth := self._total[name] - before[name]) >= share.get(name, 0):
                 share[name] = growth

@@ -180,7 +180,7 @@ class StreamJsonConversation(JsonLinesConversation):
     def on_assistant(self, message: JsonObject) -> None:
         body = object_at(message, "message")
         is_own = not message.get("parent_tool_use_id")
-        if is_own and body.get("model") != self._model:
+        if is_own and body.get("model", self._model) != self._model:
             self._note_model(body)
         for block in list_at(body, "content"):
             kind = text_at(block, "type")
