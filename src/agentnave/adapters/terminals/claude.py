@@ -30,7 +30,7 @@ _GATE = "agentnave.adapters.claude_gate"
 _HOOKS = ("UserPromptSubmit", "PreToolUse", "PermissionDenied", "Stop", "StopFailure")
 # A longer paste, or one of several lines, reaches the model marked as pasted content.
 _PIECE_CHARS = 400
-_RULE = re.compile(r"─{8,}( .{1,80} ─+)?")
+_RULE = re.compile(r"─{3}.*─")
 _DIALOG_FOOTER = re.compile(r"\b(esc|enter) to (cancel|confirm|select|continue|exit|close)", re.I)
 _DIALOGS = (
     ("permission", r"Do you want to (?!use this API key)"),
@@ -80,7 +80,8 @@ class ClaudeTui(base.BaseTui):
         rules = [row for row, line in enumerate(lines) if _RULE.fullmatch(line)]
         box = lines[rules[-2] + 1 : rules[-1]] if rules[1:] else []
         footer = lines[rules[-1] + 1 :] if rules else lines
-        has_box = bool(box) and box[0][0] in "❯!" and len(footer) <= 8  # noqa: RUF001
+        is_scrolled = box and "↑" in lines[rules[-2]]
+        has_box = bool(box and (is_scrolled or box[0][0] in "❯!")) and len(footer) <= 8  # noqa: RUF001
         if footer and _DIALOG_FOOTER.search(footer[-1]) and not (has_box and len(footer) == 1):
             return Reading(dialog=base.describe_dialog(footer[:-1], _DIALOGS))
         return Reading(

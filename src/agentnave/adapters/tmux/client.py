@@ -4,8 +4,9 @@ import os
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
+from functools import partial
 
-import anyio
+import anyio.to_thread
 
 from agentnave.adapters.posix.keeper.executables import Search
 
@@ -53,19 +54,23 @@ class Tmux:
         """
         script = " ; ".join(" ".join(map(quoted, command)) for command in commands)
         argv = [self.executable or "tmux", "-u", *self._socket, *options, "source-file", "-"]
+        call = partial(
+            subprocess.run,
+            argv,
+            input=f"{script}\n".encode(),
+            capture_output=True,
+            cwd="/",
+            env=self._env,
+            timeout=_PATIENCE_SECONDS,
+            start_new_session=True,
+        )
         try:
-            with anyio.fail_after(_PATIENCE_SECONDS):
-                done = await anyio.run_process(
-                    argv,
-                    input=f"{script}\n".encode(),
-                    stderr=subprocess.PIPE,
-                    check=False,
-                    cwd="/",
-                    env=self._env,
-                    start_new_session=True,
-                )
+            # A cancelled caller waits for the thread, so tmux never gets half a script.
+            done = await anyio.to_thread.run_sync(call)
         except OSError as error:
-            raise TmuxError(error.strerror or "it gave no answer") from None
+            raise TmuxError(error.strerror) from None
+        except subprocess.TimeoutExpired:
+            raise TmuxError("it gave no answer") from None
         if done.returncode:
             raise TmuxError(done.stderr.decode(errors="replace").strip() or "it failed")
         return done.stdout.decode(errors="replace")

@@ -99,7 +99,7 @@ class TmuxWindow:
         pane.put(self._path, scribe.SECRETS, marshal.dumps(list(self._setting.secrets)))
         target = ("-t", f"={self._session}:")
         writer = shlex.join(python_command(scribe.__name__, self._path, LOG))
-        printed = await self._tmux.run(
+        commands = (
             (
                 *("new-session", "-d", "-P", "-F", "#{pane_id}", "-s", self._session, "-c", "/"),
                 # tmux would run a `#(command)` in a name.
@@ -111,8 +111,14 @@ class TmuxWindow:
             # By way of an option, since `pipe-pane` would expand a `#` or `%` in a path.
             ("set-option", "-p", *target, "@agentnave-scribe", writer),
             ("pipe-pane", *target, "exec #{@agentnave-scribe}"),
-            options=self._setting.server_options,
         )
+        try:
+            printed = await self._tmux.run(*commands, options=self._setting.server_options)
+        except TmuxError as error:
+            # It leaves with its last window, and may have been doing so just now.
+            if "server exited" not in str(error):
+                raise
+            printed = await self._tmux.run(*commands, options=self._setting.server_options)
         self.pane = printed.strip()
         pane.put(self._path, PANE, self.pane.encode())
 

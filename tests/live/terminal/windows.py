@@ -1,0 +1,62 @@
+"""Driving terminal runs as a manager does, and looking at their tmux as a user does."""
+
+import os
+import shlex
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.waiting import eventually
+
+
+def private_socket(env):
+    return Path(env["TMPDIR"], f"agentnave-tmux-{os.getuid()}", "s")
+
+
+def tmux(env, *arguments, socket=None):
+    """With the test's environment alone: tmux hands its caller's PATH to new panes."""
+    command = ["tmux", "-u", "-f", os.devnull, "-S", socket or private_socket(env), *arguments]
+    return subprocess.run(command, env=env, capture_output=True, text=True)
+
+
+def panes(env, socket=None):
+    return tmux(env, "list-panes", "-a", "-F", "#{pane_id}", socket=socket).stdout.split()
+
+
+def window_folders(env):
+    return [path for path in private_socket(env).parent.glob("*/*") if path.is_dir()]
+
+
+@contextmanager
+def no_tmux_left(env, socket=None):
+    """Windows outlive their server, so a test that fails would leave them."""
+    try:
+        yield
+    finally:
+        for pane in panes(env, socket):  # shown with a failure
+            print(tmux(env, "capture-pane", "-p", "-t", pane, socket=socket).stdout)
+        tmux(env, "kill-server", socket=socket)
+        eventually(lambda: not panes(env, socket))
+
+
+def dialog_of(server, invocation_id):
+    """From one long wait, which the dialog must end."""
+    for _ in range(3):
+        reply = server.call("wait_agent", invocation_id=invocation_id, wait_timeout_seconds=50)
+        assert reply["state"] == "running", reply
+        if "dialog" in reply["snapshot"]:
+            return reply["snapshot"]["dialog"]
+    raise AssertionError(view(server, invocation_id, "screen"))
+
+
+def view(server, invocation_id, name):
+    return server.call("read_agent", invocation_id=invocation_id, view=name)["text"]
+
+
+def row_of(server, invocation_id):
+    rows = server.call("list_agents", limit=100)["agents"]
+    return next(row for row in rows if row["invocation_id"] == invocation_id)
+
+
+def session_of(started):
+    return shlex.split(started["attach"])[-1]
