@@ -11,7 +11,6 @@ import shutil
 import subprocess
 import time
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from agentnave.application.ports.changes import ChangesUnknown
 
@@ -29,7 +28,7 @@ _OPTIONS = (
     "-c",
     "core.hooksPath=/dev/null",
 )
-_LIST = ("ls-files", "-z", "-t", "--stage", "--debug", "--others", "--exclude-standard")
+_LIST = ("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard")
 # Git does not promise the layout of --debug. If it changes, files are hashed instead.
 _ENTRY = re.compile(
     rb"(?:\? |[A-Z] (\d+) ([0-9a-f]+) \d\t)([^\0]+)\0"
@@ -38,18 +37,8 @@ _ENTRY = re.compile(
 _SUBMODULE = b"160000"
 
 
-class Stamp(NamedTuple):
-    ctime_ns: int
-    mtime_ns: int
-    size: int
-
-
-class Indexed(NamedTuple):
-    """The blob that a file held when it had this stamp."""
-
-    stamp: Stamp
-    blob: bytes
-
+Indexed = tuple[int, int, int, bytes]
+"""A file's ctime and mtime in nanoseconds and its size, and the blob that it held then."""
 
 Listing = dict[bytes, Indexed | None]
 
@@ -72,31 +61,30 @@ class Git:
         self._environ = kept | _SAFE_VARIABLES
         self._program: str | None = None
 
-    def files(self, root: bytes, deadline: float) -> Listing:
-        """Tracked and untracked files that are not ignored, those of inner repositories too."""
+    def files(self, root: bytes, deadline: float, *, with_index: bool) -> Listing:
+        """Tracked and untracked files that are not ignored, those of inner repositories too.
+
+        Names alone, without what the index knows of each, are several times as quick.
+        """
         listing: Listing = {}
-        for entry in _ENTRY.finditer(self._list(root, deadline)):
-            mode, blob, path, ctime, ctime_ns, mtime, mtime_ns, size = entry.groups()
+        output = self._list(root, ("--debug",) if with_index else (), deadline)
+        for mode, blob, path, ctime, ctime_ns, mtime, mtime_ns, size in _ENTRY.findall(output):
             if mode == _SUBMODULE or path.endswith(b"/"):
                 inner = os.path.join(root, path)
                 if is_work_tree(inner) and not os.path.islink(inner.rstrip(b"/")):
-                    for name, indexed in self.files(inner, deadline).items():
+                    for name, indexed in self.files(inner, deadline, with_index=with_index).items():
                         listing[os.path.join(path, name)] = indexed
             elif size:
-                stamp = Stamp(
-                    int(ctime) * 10**9 + int(ctime_ns),
-                    int(mtime) * 10**9 + int(mtime_ns),
-                    int(size),
-                )
-                listing[path] = Indexed(stamp, blob)
+                changed_at = int(ctime) * 10**9 + int(ctime_ns)
+                listing[path] = changed_at, int(mtime) * 10**9 + int(mtime_ns), int(size), blob
             else:
                 listing[path] = None
         return listing
 
-    def _list(self, root: bytes, deadline: float) -> bytes:
+    def _list(self, root: bytes, more: tuple[str, ...], deadline: float) -> bytes:
         try:
             done = subprocess.run(
-                [self._find(), "-C", root, *_OPTIONS, *_LIST],
+                [self._find(), "-C", root, *_OPTIONS, *_LIST, *more],
                 env=self._environ,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,

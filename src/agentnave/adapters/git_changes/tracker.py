@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 import anyio
@@ -32,7 +33,7 @@ class GitChangeTracker:
     def __init__(self, environ: Mapping[str, str], seconds: float = 20) -> None:
         self._git = Git(environ)
         self._seconds = seconds
-        # The default pool also carries the server's stdio, which a slow disk must not starve.
+        # The default pool also resolves every start's directory, which a slow disk must not starve.
         self._threads = anyio.CapacityLimiter(_THREADS)
 
     async def baseline(self, cwd: str) -> Baseline | None:
@@ -43,10 +44,12 @@ class GitChangeTracker:
         root = _top_of(cwd)
         if root is None:
             return None
-        snapshot = Snapshot(root, self._git.files(root, deadline), deadline)
+        snapshot = Snapshot(root, self._git.files(root, deadline, with_index=True), deadline)
 
         def compare(deadline: float) -> Sequence[str]:
-            paths = snapshot.changed(self._git.files(root, deadline), deadline)
+            names = self._git.files(root, deadline, with_index=False)
+            index = cache(lambda: self._git.files(root, deadline, with_index=True))
+            paths = snapshot.changed(names, index, deadline)
             return sorted(_text(os.path.relpath(os.path.join(root, path), cwd)) for path in paths)
 
         return _Baseline(_text(root), lambda: self._in_thread(compare))
