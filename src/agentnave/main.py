@@ -1,6 +1,7 @@
 """The `agentnave-mcp` command. The SDK is slow to import, so only serving loads it."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -63,6 +64,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
             sys.stderr.write(f"\n{registration.advice}")
             return 0
+        # The imports make little garbage, and looking for it adds a tenth to the start-up.
+        gc.disable()
         from agentnave.serve import serve
 
         serve(settings, environ)

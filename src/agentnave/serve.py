@@ -22,6 +22,7 @@ def serve(settings: Settings, environ: Mapping[str, str]) -> None:
     transport = _transport(settings)
     # The imports' objects never die. Sparing the collector them also makes the exit quick.
     gc.freeze()
+    gc.enable()
     anyio.run(_serve, Container(settings=settings, environ=environ), transport)
 
 

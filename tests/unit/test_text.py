@@ -81,6 +81,18 @@ def test_secrets_are_known_by_their_variables_names():
 
 
 @pytest.mark.parametrize(
+    "start",
+    [
+        *("sk-", "xai-", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "AIza", "ya29."),
+        *("eyJ", "Bearer ", "API-Key: ", "token=", '"secret": "', "Password=", "ftp://me:"),
+    ],
+)
+def test_a_credential_is_known_by_its_shape_in_diagnostics_only(start):
+    text = f"got {start}{'Z9' * 10}@ back"
+    assert ("Z9" in Redactor().likely(text), Redactor().known(text)) == (False, text)
+
+
+@pytest.mark.parametrize(
     ("message", "status", "reason", "delay"),
     [
         ("Individual quota reached. Resets in 21m50s.", 429, "quota_exhausted", 1310),

@@ -17,6 +17,12 @@ _SECRET_SHAPE = re.compile(
     r"|(?P<user>://[^\s/:@]{1,64}:)[^\s/@]{1,256}(?=@)"
 )
 
+# Each shape holds one of these, in lower case. Most text has none, and looking is far quicker.
+_TELLTALES = (
+    *("sk-", "xai-", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "aiza", "ya29.", "eyj"),
+    *("bearer ", "key", "token", "secret", "password", "://"),
+)
+
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
@@ -43,6 +49,7 @@ class Redactor:
 
     def likely(self, text: str) -> str:
         """Also mask whatever has the shape of a credential: for diagnostics."""
-        return _SECRET_SHAPE.sub(
-            lambda found: (found["label"] or found["user"] or "") + MASK, self.known(text)
-        )
+        text = self.known(text)
+        if not any(map(text.lower().__contains__, _TELLTALES)):
+            return text
+        return _SECRET_SHAPE.sub(lambda found: (found["label"] or found["user"] or "") + MASK, text)

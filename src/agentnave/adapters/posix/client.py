@@ -21,7 +21,6 @@ from agentnave.application.ports.launcher import (
     Location,
     MergedJson,
     PrivateFile,
-    Process,
     Program,
     Variable,
 )
@@ -95,7 +94,7 @@ class KeeperClient(ABC):
 
     async def launch(
         self, program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
-    ) -> Process:
+    ) -> KeptProcess:
         order = launch_order(program, spec, cwd, invocation_id)
         connection = await self._take_keeper(_LAUNCH_SECONDS)
         order.update(descriptor_limit=self._descriptor_limit(), brand=brand.new())

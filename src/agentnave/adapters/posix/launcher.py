@@ -18,12 +18,15 @@ from agentnave.adapters.posix.keeper import MARKER, TITLE, scratch, signals, sto
 from agentnave.adapters.posix.keeper.executables import SYSTEM_FOLDERS
 from agentnave.adapters.posix.keeper.machine import Machine
 from agentnave.adapters.posix.keeper.tree import Tree
-from agentnave.application.ports.launcher import LaunchSpec, Process, Program
+from agentnave.adapters.posix.process import KeptProcess
+from agentnave.application.ports.launcher import LaunchSpec, Program
 from agentnave.domain.failure import Exit, LaunchError
 
 _INTERPRETER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", MARKER)
-_SPARE_DELAY = 0.002
-"""Lets the prompt reach the CLI before the next keeper's start takes the loop."""
+_SPARE_DELAY = 0.03
+"""A keeper's start takes a core for a moment, which a CLI needs more as it starts."""
+_REPLY_DELAY = 0.002
+"""After a shorter run, time for its result to be sent first."""
 
 
 def keeper_command(module: str, *arguments: object) -> list[str]:
@@ -75,9 +78,11 @@ class PosixLauncher(KeeperClient):
 
     async def launch(
         self, program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
-    ) -> Process:
+    ) -> KeptProcess:
         process = await super().launch(program, spec, cwd, invocation_id)
-        asyncio.get_running_loop().call_later(_SPARE_DELAY, self._start_spare)
+        loop = asyncio.get_running_loop()
+        loop.call_later(_SPARE_DELAY, self._start_spare)
+        process.exit.add_done_callback(lambda _: loop.call_later(_REPLY_DELAY, self._start_spare))
         return process
 
     def _start_spare(self) -> None:

@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any
 
 from pydantic_core import from_json
 
@@ -11,15 +12,17 @@ JsonObject = dict[str, Any]
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _LARGEST_COUNT = 2**53
+# `type` itself would narrow a value to a container of unknowns, and each `cast` costs a call.
+_type_of: Callable[[object], object] = type
 
 
 def parse_object(line: bytes | str) -> JsonObject | None:
     """The line's object, with every string in it valid Unicode; None for anything else."""
     try:
-        value = from_json(line, allow_inf_nan=False, cache_strings="keys")
+        value: Any = from_json(line, allow_inf_nan=False, cache_strings="keys")
     except (ValueError, TypeError):
         value = _parse_damaged(line)
-    return cast(JsonObject, value) if isinstance(value, dict) else None
+    return value if _type_of(value) is dict else None
 
 
 def _parse_damaged(line: bytes | str) -> object:
@@ -50,27 +53,31 @@ def json_text(value: object) -> str:
         return ""
 
 
-def value_at(value: object, *path: str) -> object:
+# These run several times for every line that a CLI prints, so each walks its path itself.
+
+
+def value_at(value: Any, *path: str) -> object:
     for key in path:
-        if not isinstance(value, dict):
-            return None
-        value = cast(JsonObject, value).get(key)
+        value = value.get(key) if _type_of(value) is dict else None
     return value
 
 
-def text_at(value: object, *path: str) -> str:
-    found = value_at(value, *path)
-    return found if isinstance(found, str) else ""
+def text_at(value: Any, *path: str) -> str:
+    for key in path:
+        value = value.get(key) if _type_of(value) is dict else None
+    return value if _type_of(value) is str else ""
 
 
-def object_at(value: object, *path: str) -> JsonObject:
-    found = value_at(value, *path)
-    return cast(JsonObject, found) if isinstance(found, dict) else {}
+def object_at(value: Any, *path: str) -> JsonObject:
+    for key in path:
+        value = value.get(key) if _type_of(value) is dict else None
+    return value if _type_of(value) is dict else {}
 
 
-def list_at(value: object, *path: str) -> list[object]:
-    found = value_at(value, *path)
-    return cast(list[object], found) if isinstance(found, list) else []
+def list_at(value: Any, *path: str) -> list[object]:
+    for key in path:
+        value = value.get(key) if _type_of(value) is dict else None
+    return value if _type_of(value) is list else []
 
 
 def count_at(value: object, *path: str) -> int | None:
