@@ -1,4 +1,4 @@
-"""Real CLIs named by the operator, and driven with no knowledge of them."""
+"""The shared ACP channel, above all with real CLIs that it knows nothing of."""
 
 import pytest
 
@@ -45,3 +45,13 @@ def test_an_agent_that_only_loads_sessions_does_not_replay_them_into_the_answer(
         second = server.run(**lab.task("RECALL", provider="guest", session_id=first["session_id"]))
 
     assert (answer_of(second), second["provider_usage"]) == (f"RECALL:{word}", {})
+
+
+@pytest.mark.parametrize("name", ["grok", "opencode", "gemini"])
+def test_a_flag_that_the_cli_rejects_is_a_mismatch(shared_lab, name):
+    lab = shared_lab(name)
+    with lab.serve(**{f"ARGS_{name.upper()}": "--no-such-flag"}) as server:
+        result = server.run(**lab.task("SAY:hello"))
+
+    assert verdict(result) == ("failed", "cli_mismatch")
+    assert lab.profile.tested_version in result["error"]["hint"]

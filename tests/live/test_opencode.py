@@ -29,6 +29,7 @@ def test_a_named_agent_applies_to_its_own_run_and_an_unknown_one_is_not_replaced
         unknown = lab.run("SAY:never", provider_options={"agent": "nobody"})
 
         was_reviewer = [reviewer["prompt"] in request.system for request in lab.model.requests]
+        assert first["auth_source"] == "mock (config)"
         assert was_reviewer == [True, False]
         assert "'nobody'" in unknown["error"]["message"]
 

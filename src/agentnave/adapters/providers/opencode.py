@@ -30,7 +30,7 @@ from agentnave.application.ports.launcher import (
 )
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
-from agentnave.domain.events import Spent, ToolDenied
+from agentnave.domain.events import Described, Spent, ToolDenied
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.provider import (
     Abilities,
@@ -222,6 +222,9 @@ class _OpenCodeConversation(AcpConversation):
                 self.emit(ToolDenied(text_at(params, "tool") or "tool"))
             case "_agentnave/error" if self.is_ours(params):
                 self._api_error = params
+            case "_agentnave/key" if self.is_ours(params) and text_at(params, "in"):
+                source = f"{text_at(params, 'of')} ({text_at(params, 'in')})"
+                self.emit(Described(auth_source=source))
             case "_agentnave/retry":
                 cause = failure_from(text_at(params, "message"))
                 self.emit(retrying(cause, count_at(params, "attempt")))

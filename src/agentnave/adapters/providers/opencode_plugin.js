@@ -39,6 +39,9 @@ export const AgentNave = async ({ client }, { tell = print } = {}) => {
   }
 
   return {
+    "chat.params": async ({ sessionID: sessionId, agent, model, provider }) => {
+      if (agent !== "title") tell("key", { sessionId, of: model.providerID, in: provider?.source })
+    },
     "shell.env": async (_, { env }) => {
       env.npm_config_fetch_retries = undefined
     },

@@ -4,6 +4,7 @@ Updates count only while a prompt is out, and only those of our own session. Rep
 the words of an agent's own subagents thus never become output.
 """
 
+import re
 from enum import Enum, auto
 
 from agentnave.adapters.providers.acp.errors import failure_of, failure_of_stop, status_of
@@ -15,7 +16,7 @@ from agentnave.adapters.providers.json_rpc import INVALID_PARAMS
 from agentnave.adapters.providers.wire import JsonObject, object_at, text_at, value_at
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.events import Described, Failed, Said, SessionOpened, Spent, TurnEnded
-from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.failure import Exit, Failure, Reason
 from agentnave.domain.request import Request
 from agentnave.domain.usage import FIGURES, Usage
 
@@ -25,6 +26,7 @@ HELLO: JsonObject = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": 
 
 UNKNOWN_USAGE = Spent(Usage(), frozenset(FIGURES))
 
+_HELP = re.compile(r"^(Usage|Options):", re.MULTILINE | re.IGNORECASE)
 _COMMAND_MARKS = ("/", "$", "!")
 
 
@@ -54,6 +56,15 @@ class AcpConversation(ToolKeeping):
         self.interrupted = self.phase is not Phase.IDLE
         if self.phase is Phase.PROMPTED:
             self._cancel()
+
+    def conclude(self, exit: Exit, stderr: str) -> None:
+        # For a flag that it does not know, a CLI may print its help and little or nothing else.
+        if not self.greeting and exit.code and _HELP.search(stderr):
+            first_line = stderr.strip().partition("\n")[0]
+            problem = f"The CLI rejected its arguments: {first_line}"
+            self.emit(Failed(Failure(Reason.CLI_MISMATCH, problem)))
+        else:
+            super().conclude(exit, stderr)
 
     def takes_questions(self) -> bool:
         return self.phase is Phase.PROMPTED and not self.interrupted
