@@ -89,6 +89,15 @@ def test_a_call_to_a_removed_tool_is_a_denial_and_not_a_failure():
     assert result["denied_tools"] == ["Bash"]
 
 
+def test_an_answer_lost_after_a_missing_tool_is_not_a_success():
+    missing = "Tool Invented not found in agent cli."
+    scene = begun().hear(says("a", missing, {}), hook("end", "stop"))
+    scene.hear(RESULT | {"is_error": True, "errors": [missing]})
+
+    assert scene.verdict() == ("failed", "unknown")
+    assert "send_agent" in scene.progress.failure.hint
+
+
 def test_an_approval_covers_one_call_with_one_input():
     scene = begun(access="ask").hear(hook("first", "access", "make"))
     scene.call("answer", "first", True, None)

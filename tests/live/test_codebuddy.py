@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.live.lab import Lab, answer_of, follow_up, verdict
+from tests.live.lab import Lab, follow_up, verdict
 from tests.live.stream_json_traps import assert_ask_holds
 
 
@@ -39,10 +39,6 @@ def test_options_take_effect_and_no_turn_is_given_a_stale_answer_or_denial(lab):
 
         assert (verdict(silent), silent["output"]) == (("failed", "empty_answer"), "")
         assert silent["provider_usage"] == {}
-
-        run = follow_up(server, run, "TOOL:Invented:{}", "SAY:recovered")
-
-        assert answer_of(server.result(run)) == "recovered"
 
         stuck = server.result(follow_up(server, run, *["TOOL:Invented:{}"] * 3, "SAY:never"))
 

@@ -35,6 +35,7 @@ _DENIAL = re.compile(r"Error: Permission (to use \S+|for this action) (has been|
 # Other tools are "not found" when the model merely skipped loading them.
 _ALWAYS_LOADED = {*READ_TOOLS, *EDIT_TOOLS, "Bash", "Agent", "WebFetch", "WebSearch"}
 _MISSES_BEFORE_IT_HANGS = 3
+_ASK_AGAIN = "The model went on, but the CLI lost its answer. Ask for it again with send_agent."
 _UNREPORTED = ev.Spent(Usage(), TOKEN_FIGURES | {"num_turns"})
 
 # An allow rule outranks an ask rule, and acceptEdits writes anywhere; only a hook beats both.
@@ -138,10 +139,12 @@ class CodeBuddyConversation(StreamJsonConversation):
 
     def on_result(self, result: JsonObject) -> None:
         error = result_error(result)
-        recovered = self._has_answered and _MISSING_TOOL.fullmatch(error)
+        missed_a_tool = _MISSING_TOOL.fullmatch(error)
         if self.interrupting:
             self.end_turn(ev.TurnEnded(interrupted=True))
-        elif result.get("is_error") and not recovered:
+        elif missed_a_tool and self._has_stopped and not self._has_answered:
+            self.fail(Failure(Reason.UNKNOWN, error, hint=_ASK_AGAIN))
+        elif result.get("is_error") and not (missed_a_tool and self._has_answered):
             self.fail(failure_from(error))
         else:
             if self._unmetered_messages or not self._has_answered:
