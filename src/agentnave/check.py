@@ -6,6 +6,7 @@ from typing import Any
 
 import anyio
 
+from agentnave.adapters.providers.registry import BUILT_IN
 from agentnave.application.use_cases.survey import ProviderReport, Surveyor
 from agentnave.container import Container, running
 from agentnave.domain.errors import RequestError
@@ -70,8 +71,10 @@ def _is_usable(report: ProviderReport) -> bool:
     if report.is_excluded or report.location.path is None:
         return False
     findings = report.findings
-    is_broken = bool(report.problems) and not (findings.version or findings.signed_in)
-    return findings.signed_in is not False and not is_broken
+    # An operator's ACP agent need not tell its version. A built-in CLI that does not is broken.
+    may_be_silent = report.profile.name not in BUILT_IN and not report.problems
+    runs = bool(findings.version or findings.signed_in) or may_be_silent
+    return runs and findings.signed_in is not False
 
 
 def _provider_lines(report: ProviderReport) -> Iterator[str]:
@@ -89,7 +92,7 @@ def _facts(report: ProviderReport) -> Iterator[str]:
         setting = f"{PREFIX}BIN_{profile.name.upper()}"
         yield f"not installed: install {profile.executable}, or set {setting}"
         return
-    version = one_line(findings.version or "version unknown", 80)
+    version = one_line(findings.version or "gave no version", 80)
     if profile.tested_version and profile.tested_version not in version:
         version += f" (tested with {profile.tested_version})"
     source = f" ({one_line(findings.auth_source, 80)})" if findings.auth_source else ""

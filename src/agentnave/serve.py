@@ -58,7 +58,8 @@ def tools_of(container: Container) -> list[AnyTool]:
 
 async def _serve(container: Container, transport: Transport) -> None:
     stopping = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+    # An HTTP server under nohup is meant to outlast its terminal.
+    if not (container.settings().http and signal.getsignal(signal.SIGHUP) is signal.SIG_IGN):
         stopping.append(signal.SIGHUP)
     # The receiver is outermost, so that a second signal cannot cut the clean-up short.
     with anyio.open_signal_receiver(*stopping) as signals:

@@ -164,8 +164,8 @@ HOSTS = {
             client_name="grok-shell-",
             registration=_grok,
             file="~/.grok/config.toml",
-            # It shows the model a reply twice, within 20,000 bytes.
-            reply_chars=9_000,
+            # It cuts at 20,000 bytes, and a character may take several.
+            reply_chars=16_000,
             approval=("~/.grok/config.toml", f'[permission]\nallow = ["MCPTool({NAME}__*)"]'),
         ),
         Host(

@@ -46,7 +46,7 @@ class HttpTransport:
         address, port = self._listener.getsockname()[:2]
         bound = ipaddress.ip_address(address)
         server = build_server(services, settings, _for_several_clients(tools))
-        sessions = StreamableHTTPSessionManager(server, max_request_body_size=REQUEST_BYTES)
+        sessions = _Sessions(server, max_request_body_size=REQUEST_BYTES)
         gate = Gate(
             sessions.handle_request, self._token, self._host, is_wildcard=bound.is_unspecified
         )
@@ -60,7 +60,9 @@ class HttpTransport:
             try:
                 await web.serve([self._listener])
             finally:
-                await web.hang_up()
+                with anyio.CancelScope(shield=True):
+                    await sessions.end_all()
+                    await web.hang_up()
 
 
 def _for_several_clients(tools: Sequence[AnyTool]) -> list[AnyTool]:
@@ -78,6 +80,13 @@ def _for_several_clients(tools: Sequence[AnyTool]) -> list[AnyTool]:
         return replace(tool, handler=wait)
 
     return [guarded(tool) if tool.arguments is WaitManyArguments else tool for tool in tools]
+
+
+class _Sessions(StreamableHTTPSessionManager):
+    async def end_all(self) -> None:
+        """Else the SDK tries for a second to answer each open call, while the runs live on."""
+        for session in tuple(self._server_instances.values()):
+            await session.terminate()
 
 
 class _WebServer(uvicorn.Server):
@@ -104,8 +113,7 @@ class _WebServer(uvicorn.Server):
         for connection in tuple(self.server_state.connections):
             connection.transport.abort()
         if calls := self.server_state.tasks:
-            with anyio.CancelScope(shield=True):
-                await asyncio.wait(calls, timeout=_HANG_UP_SECONDS)
+            await asyncio.wait(calls, timeout=_HANG_UP_SECONDS)
 
 
 def _listen(host: str, port: int) -> socket.socket:
