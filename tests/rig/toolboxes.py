@@ -82,6 +82,9 @@ class Grok(Toolbox):
 
     def mcp(self, tool: str, arguments: Json) -> Calls:
         found = yield ToolCall("search_tool", {"query": tool})
+        while "still connecting" in found:  # it starts the turn without its servers
+            yield from self.run("sleep 0.5", background=False)
+            found = yield ToolCall("search_tool", {"query": tool})
         yield ToolCall("use_tool", {"tool_name": _qualified(tool, found), "tool_input": arguments})
 
 

@@ -1,0 +1,192 @@
+"""`--check` and `--print-config`. tests/live/test_hosts.py gives the latter to the real hosts."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from agentnave.adapters.hosts.table import HOSTS, longest_wait
+from tests.support.server import COMMAND, Server
+from tests.support.standin import standin_env
+
+SECRET = "hunter2-hunter2-hunter2"
+
+
+def run(folder, *flags, command=COMMAND, variables=None, **settings):
+    env = standin_env(folder, **settings) | (variables or {})
+    return subprocess.run([*command, *flags], cwd=folder, env=env, capture_output=True, text=True)
+
+
+def entry_in(host, text):
+    """The whole of stdout must parse as what that host takes."""
+    if host == "claude":
+        return json.loads(shlex.split(text)[-1])
+    document = tomllib.loads(text) if host in ("codex", "grok") else json.loads(text)
+    [servers] = document.values()
+    return servers["agentnave"]
+
+
+def launch_in(entry):
+    if "environment" in entry:
+        return entry["command"], entry["environment"]
+    return [entry["command"], *entry["args"]], entry["env"]
+
+
+def claude_that_prints(folder, status):
+    script = folder / "claude"
+    script.write_text(f"#!/bin/sh\n[ \"$1\" = auth ] && echo '{status}' || echo 9.8.7\n")
+    script.chmod(0o755)
+    return script
+
+
+def test_a_check_shows_versions_sign_in_and_the_settings_in_force(tmp_path):
+    claude = claude_that_prints(tmp_path, '{"loggedIn": true, "authMethod": "oauth"}')
+
+    ended = run(
+        tmp_path, "--check", "--max-access=edit", BIN_CLAUDE=claude, EXCLUDED_PROVIDERS="grok"
+    )
+
+    assert ended.returncode == 0
+    for row in (
+        r"claude +9\.8\.7 \(tested with .*\), signed in \(oauth\)",
+        r"codex +not installed.*AGENTNAVE_BIN_CODEX",
+        r"grok +excluded",
+        r"MAX_ACCESS +edit",
+        r"MAX_CONCURRENT +8",
+        r"Usable: claude\.",
+    ):
+        assert re.search(rf"^ *{row}$", ended.stdout, re.MULTILINE), ended.stdout
+
+
+@pytest.mark.parametrize("why", ["missing", "signed out", "excluded", "broken"])
+def test_a_check_fails_when_no_provider_is_usable(tmp_path, why):
+    (tmp_path / "broken").write_text("#!/bin/sh\nexit 127\n")
+    (tmp_path / "broken").chmod(0o755)
+    settings = {
+        "missing": {"BIN_CLAUDE": tmp_path / "nothing"},
+        "signed out": {"BIN_CLAUDE": claude_that_prints(tmp_path, '{"loggedIn": false}')},
+        "excluded": {"EXCLUDED_PROVIDERS": "claude"},
+        "broken": {"BIN_CLAUDE": tmp_path / "broken"},
+    }[why]
+
+    ended = run(tmp_path, "--check", **settings)
+
+    assert (ended.returncode, ended.stdout.splitlines()[-1]) == (1, "No provider is usable.")
+
+
+def test_a_check_prints_no_secret_and_opens_no_journal(tmp_path):
+    ended = run(
+        tmp_path,
+        "--check",
+        HTTP="8765",
+        HTTP_TOKEN="tiny7",
+        ARGS_CODEX=f"--key {SECRET}",
+        ACP_OWN=f"{tmp_path}/agent --key={SECRET}",
+        REMOTE_FAR=f"carrier -p {SECRET}",
+        STATE_DIR=tmp_path / "state",
+    )
+
+    assert re.search(r"HTTP_TOKEN +set\n", ended.stdout)
+    assert not re.search(f"{SECRET}|tiny7", ended.stdout + ended.stderr)
+    assert not (tmp_path / "state").exists()
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_registration_excludes_its_host_and_carries_all_settings_but_the_token(tmp_path, host):
+    awkward = 'it\'s "odd" \\ 😀\x7f\nand long'
+    standin_env(tmp_path)
+    before = set(tmp_path.rglob("*"))
+
+    ended = run(
+        tmp_path,
+        *("--print-config", host, "--max-access", "full", "--max-wait-seconds", "900"),
+        variables={"XAI_API_KEY": SECRET},
+        MAX_ACCESS="edit",
+        EXCLUDED_PROVIDERS="Antigravity",
+        GUIDANCE_CLAUDE=awkward,
+        BIN_CODEX="tools/codex",
+        HTTP="8765",
+        HTTP_TOKEN=SECRET,
+        TYPO="1",
+    )
+
+    entry = entry_in(host, ended.stdout)
+    command, env = launch_in(entry)
+    assert Path(command[0]).is_absolute()
+    wanted = {
+        "EXCLUDED_PROVIDERS": f"antigravity,{host}",
+        "MAX_ACCESS": "full",
+        "MAX_WAIT_SECONDS": "900",
+        "GUIDANCE_CLAUDE": awkward,
+        "BIN_CODEX": str(tmp_path.resolve() / "tools/codex"),
+        **dict.fromkeys(("HTTP", "HTTP_TOKEN", "TYPO")),
+    }
+    assert {name: env.get(f"AGENTNAVE_{name}") for name in wanted} == wanted
+    if host == "codebuddy":
+        assert "MCP_TOOL_TIMEOUT=960000" in ended.stderr
+    else:
+        assert (entry.get("timeout") or entry["tool_timeout_sec"] * 1000) == 960_000
+    assert SECRET not in ended.stdout + ended.stderr
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_host_that_filters_variables_is_given_the_names_that_providers_need(tmp_path):
+    names = ("ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "CLAUDE_CODE_SESSION_ID", "BANK_TOKEN")
+    setup = {"variables": dict.fromkeys(names, "x"), "WITHHOLD_ENV": "OPENAI_API_KEY"}
+
+    codex, gemini = (
+        entry_in(host, run(tmp_path, "--print-config", host, **setup).stdout)
+        for host in ("codex", "gemini")
+    )
+
+    assert set(codex["env_vars"]) & set(names) == {"ANTHROPIC_BASE_URL"}
+    assert {name: gemini["env"][name] for name in names if name in gemini["env"]} == {
+        "ANTHROPIC_BASE_URL": "${ANTHROPIC_BASE_URL}"
+    }
+
+
+def test_the_printed_command_serves_from_a_project_that_has_modules_of_the_same_names(tmp_path):
+    printed = run(tmp_path, "--print-config", "codex").stdout
+    command, env = launch_in(entry_in("codex", printed))
+    (tmp_path / "anyio.py").write_text("raise SystemExit(1)")
+
+    with Server(standin_env(tmp_path) | env, command=command, cwd=tmp_path) as server:
+        refusal = server.error("start_agent", provider="codex", prompt="x", cwd=str(tmp_path))
+
+    assert "excluded by this host" in refusal
+
+
+def test_the_installed_command_is_printed_by_the_link_that_survives_an_upgrade(tmp_path):
+    (tmp_path / "agentnave-mcp").symlink_to(Path(sys.executable).with_name("agentnave-mcp"))
+
+    printed = run(tmp_path, "--print-config", "grok", command=["./agentnave-mcp"]).stdout
+
+    assert launch_in(entry_in("grok", printed))[0] == [str(tmp_path.resolve() / "agentnave-mcp")]
+
+
+def test_an_unknown_host_is_refused_with_the_known_ones(tmp_path):
+    ended = run(tmp_path, "--print-config", "emacs")
+
+    assert (ended.returncode, ended.stdout) == (2, "")
+    assert all(host in ended.stderr for host in HOSTS)
+
+
+@pytest.mark.parametrize("flags", [["--check"], ["--print-config", "claude"]])
+def test_neither_flag_imports_the_sdk(tmp_path, flags):
+    ended = run(tmp_path, *flags, variables={"PYTHONPROFILEIMPORTTIME": "1"})
+
+    imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    assert "agentnave.settings" in imported
+    assert "mcp" not in imported
+
+
+@pytest.mark.parametrize(
+    ("client", "seconds"), [("grok-shell-x", 270), ("claude-code", 270), ("opencode", 50), ("", 50)]
+)
+def test_without_a_registration_only_a_patient_host_gets_long_waits(client, seconds):
+    assert longest_wait(client) == seconds
