@@ -214,6 +214,7 @@ class Container(containers.DeclarativeContainer):
         roster=roster,
         supervisor=supervisor,
         machines=machines,
+        warm_pool=warm_pool,
         store=store,
         policy=policy,
         clock=clock,

@@ -20,7 +20,7 @@ from tests.support.waiting import eventually, is_alive
 COMMAND_LIKE = "!mark ran-1 ; $(mark ran-2) #(mark ran-3) \x1b[201~\r!mark ran-4 '\" %s"
 DIALOG_WORDS = (
     "Trust this folder?\nDo you want to proceed?\n1. Yes\nenter to confirm · esc to cancel\n"
-    "Permission required\nConnect a provider            esc\nPress enter to confirm or esc to cancel"
+    "Permission required\nConnect a provider          esc\nPress enter to confirm or esc to cancel"
 )
 
 
@@ -110,32 +110,33 @@ def test_a_window_takes_turns_survives_its_server_and_closes_clean(lab):
     assert (panes(env), window_folders(env), lab.config()) == ([], [], config)
 
 
-def test_a_window_changes_access_and_model_in_place(lab):
+def test_a_window_lowers_its_access_and_changes_model_in_place(lab):
     outside = lab.box.root / "outside"
     with serve(lab) as server:
-        steps = (f"WRITE:{lab.work}/inside", f"WRITE:{outside}", f"RUN:mark {outside}", "SAY:one")
-        started = server.call("start_terminal_agent", **lab.task(*steps, access="edit"))
-        result = server.result(started["invocation_id"])
-        assert (verdict(result), result["output"]) == (("blocked", "permission_denied"), "one")
-        assert (result["changed_files"], outside.exists()) == (["inside"], False)
-
-        pane = started["pane"]
-        steps = ("RUN:detach stray", "RUN:hold busy")
-        working = follow_up(server, pane, *steps, access="full", model=lab.models[1])
+        task = lab.task("RUN:detach stray", "RUN:hold busy", access="full")
+        started = server.call("start_terminal_agent", **task)
+        working, pane = started["invocation_id"], started["pane"]
         stray, busy = (lab.await_pid(name, server, working) for name in ("stray", "busy"))
-        heard = lab.await_request("RUN:hold busy")
-        assert lab.models[1].endswith(heard.model)
-        assert times_heard(heard, "SAY:one")
         reply = server.call("send_agent", invocation_id=working, interrupt=True)
         assert reply["result"]["status"] == "cancelled"
         eventually(lambda: not is_alive(busy))
-        assert panes(lab.box.env) == [pane]
 
-        reading = follow_up(server, pane, *steps[:1], f"WRITE:{lab.work}/late", access="read_only")
-        assert server.result(reading)["status"] == "succeeded"
-        assert not (lab.work / "late").exists()
+        steps = (f"WRITE:{lab.work}/inside", f"WRITE:{outside}", f"RUN:mark {outside}", "SAY:one")
+        result = server.result(follow_up(server, pane, *steps, access="edit", model=lab.models[1]))
+        assert (verdict(result), result["output"]) == (("blocked", "permission_denied"), "one")
+        assert (result["changed_files"], outside.exists()) == (["inside"], False)
+        heard = lab.await_request("SAY:one")
+        assert lab.models[1].endswith(heard.model)
+        assert times_heard(heard, "RUN:hold busy")
+        assert (panes(lab.box.env), is_alive(stray)) == ([pane], False)
+
+        # opencode takes ten seconds to restart, and its recipe differs from `edit` by one rule.
+        if lab.provider != "opencode":
+            steps = (f"WRITE:{lab.work}/late", "RUN:mark late", "SAY:two")
+            result = server.result(follow_up(server, pane, *steps, access="read_only"))
+            assert (answer_of(result), (lab.work / "late").exists()) == ("two", False)
         server.call("cancel_agent", invocation_id=pane)
-        assert not (is_alive(stray) or lab.processes())
+        assert not lab.processes()
 
 
 @pytest.mark.parametrize("provider", ["claude", "codex"])

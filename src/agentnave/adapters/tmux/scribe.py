@@ -14,10 +14,13 @@ FULL = "[The log is full; later output is not kept.]\n"
 _LONGEST_PIECE = 65536
 _SEQUENCE = re.compile(
     r"\x1b(?:\[(?P<values>[0-?]*)[ -/]*(?P<action>[@-~])"
+    r"|Ptmux;(?:[^\x1b]|\x1b\x1b)*\x1b\\"
     r"|[\]PX^_k](?P<string>[^\x07\x1b]*)(?:\x07|\x1b\\)"
     r"|[ -/]+[0-~]|[0-OQ-WYZ\\`-jl-~])"
 )
-_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|[\]PX^_k][^\x07\x1b]*\x1b?|[ -/]*)\Z")
+_UNFINISHED = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*|Ptmux;(?:[^\x1b]|\x1b\x1b)*\x1b?|[\]PX^_k][^\x07\x1b]*\x1b?|[ -/]*)\Z"
+)
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WORDY = re.compile(r"[^\s\u2500-\u28ff\u2b00-\u2bff]")
 

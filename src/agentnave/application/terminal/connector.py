@@ -6,6 +6,7 @@ from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.link import Link, Order, Sink
 from agentnave.application.running.roster import Roster
 from agentnave.application.running.run import Run
+from agentnave.application.running.warm_pool import WarmPool
 from agentnave.application.terminal.link import TerminalLink
 from agentnave.application.terminal.ports import WINDOW_SESSION, Multiplexer, Notes, Tui, Turn
 from agentnave.application.terminal.seats import Seat, Seats
@@ -21,12 +22,19 @@ _GRACE_SECONDS = 2
 
 class TerminalConnector:
     def __init__(
-        self, tuis: Tuis, multiplexer: Multiplexer, seats: Seats, roster: Roster, clock: Clock
+        self,
+        tuis: Tuis,
+        multiplexer: Multiplexer,
+        seats: Seats,
+        roster: Roster,
+        warm: WarmPool,
+        clock: Clock,
     ) -> None:
         self._tuis = tuis
         self._multiplexer = multiplexer
         self._seats = seats
         self._roster = roster
+        self._warm = warm
         self._clock = clock
 
     def profile(self, provider: str) -> Profile:
@@ -34,6 +42,8 @@ class TerminalConnector:
 
     async def connect(self, order: Order, sink: Sink) -> Link:
         run = self._roster.live[order.invocation_id]
+        # A headless CLI that was kept warm must let go of the session first.
+        await self._warm.take(order.request, lambda _: False)
         seat = self._seats.of(run.id) or self._take_seat(run, order)
         seat.notes.turn.request = run.invocation.request
         run.outlives_server = seat.window.pane is not None
@@ -44,7 +54,7 @@ class TerminalConnector:
         request, now = order.request, self._clock.wall()
         turn = Turn(run.id, request, now - run.seconds, request.prompt)
         if seat := self._seats.holding(request):
-            seat.notes.turn = turn
+            seat.notes.turn, seat.awaits_answer = turn, False
         elif (request.session_id or "").startswith(WINDOW_SESSION):
             raise LaunchError("That session ended with its window.", Reason.SESSION_NOT_FOUND)
         else:

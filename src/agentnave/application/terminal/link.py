@@ -44,8 +44,6 @@ class TerminalLink:
         self._sink = sink
         self._clock = clock
         self._window, self._tui, self._turn = seat.window, seat.tui, seat.notes.turn
-        self._continues = self._turn.is_submitted
-        """An earlier server sent the prompt."""
         self._watch = self._new_watch()
         self._lines = LineSplitter()
         self._offset = 0
@@ -55,9 +53,9 @@ class TerminalLink:
         self.stderr = ""
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
-        if not self._continues:
+        if not self._seat.awaits_answer:
             self._turn.text, self._turn.is_submitted = text, False
-        self._continues = self._wants_interrupt = False
+        self._seat.awaits_answer = self._wants_interrupt = False
         self._watch = self._new_watch()
         self._keys.clear()
 

@@ -7,6 +7,7 @@ from agentnave.application.ports.store import RunStore
 from agentnave.application.running.machines import Machines
 from agentnave.application.running.roster import Roster
 from agentnave.application.running.supervisor import Supervisor
+from agentnave.application.running.warm_pool import WarmPool
 from agentnave.application.terminal.connector import TerminalConnector, Tuis
 from agentnave.application.terminal.desk import Desk
 from agentnave.application.terminal.operator import Operator
@@ -29,6 +30,7 @@ class TerminalMode:
         roster: Roster,
         supervisor: Supervisor,
         machines: Machines,
+        warm_pool: WarmPool,
         store: RunStore,
         policy: Policy,
         depth: Callable[[], int],
@@ -36,7 +38,7 @@ class TerminalMode:
         clock: Clock,
     ) -> None:
         seats = Seats()
-        self.connector = TerminalConnector(tuis, multiplexer, seats, roster, clock)
+        self.connector = TerminalConnector(tuis, multiplexer, seats, roster, warm_pool, clock)
         recovery = Recovery(
             multiplexer=multiplexer,
             tuis=tuis,

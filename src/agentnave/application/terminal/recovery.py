@@ -65,6 +65,7 @@ class Recovery:
         if any(record.id == turn.invocation_id for record in finished):
             return
         request = replace(turn.request, session_id=seat.notes.session_id)
+        seat.awaits_answer = turn.is_submitted
         if not turn.is_submitted:
             request = replace(request, prompt=turn.text)
         invocation = Invocation(turn.invocation_id, request, seat.tui.profile, self.redactor)

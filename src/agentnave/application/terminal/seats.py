@@ -15,6 +15,8 @@ class Seat:
     window: Window
     tui: Tui
     notes: Notes
+    awaits_answer: bool = False
+    """An earlier server has sent the prompt of the turn in the notes."""
 
     def save(self) -> None:
         self.window.save(self.notes)
