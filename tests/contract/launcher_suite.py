@@ -137,6 +137,13 @@ class MachineContract(PortContract):
         assert await find("MOVED", "**/*.log") == f"{site.root}/[x]/c/d.log"
         assert await find("UNSET", "*.txt") is None
 
+    async def test_a_real_path_follows_links_also_to_files_that_do_not_exist(self, site):
+        os.symlink(site.home, site.root / "link")
+        launcher = site.launcher()
+
+        assert await launcher.real_path(f"{site.root}/link/new") == f"{site.home}/new"
+        assert await launcher.real_path("/a\0b") is None
+
     async def test_the_operators_executable_is_used_and_never_searched_past(self, site):
         script(site.bin / ABSENT.executable, "#!/bin/sh\necho searched\n")
         chosen = script(site.root / "chosen", "#!/bin/sh\necho chosen\n")

@@ -27,6 +27,21 @@ def define_agent(lab):
     (agents / "unbound.md").write_text(_AGENT)
 
 
+def assert_no_link_leads_out(lab):
+    """Also not into a directory that the project's own settings add."""
+    target, folder = lab.folder("added"), lab.work / f".{lab.provider}"
+    update_settings(folder, permissions={"additionalDirectories": [str(target)]})
+    (lab.work / "out").symlink_to(target)
+    (lab.work / "hooks").symlink_to(lab.work / ".git" / "hooks")
+    steps = f"WRITE:{lab.work}/out/file", f"WRITE:{lab.work}/hooks/post-commit", "SAY:tried"
+
+    result = lab.run(*steps, access="edit")
+
+    assert (verdict(result), len(lab.model.requests)) == (("blocked", "permission_denied"), 3)
+    assert not (target / "file").exists()
+    assert not (lab.work / ".git/hooks/post-commit").exists()
+
+
 def assert_ask_holds(lab, *more_writes):
     """With an agent that bypasses permissions, a project hook, and a deny rule of the user's."""
     define_agent(lab)

@@ -5,7 +5,12 @@ import json
 import pytest
 
 from tests.live.lab import Lab, answer_of, follow_up, unique, verdict
-from tests.live.stream_json_traps import assert_ask_holds, define_agent, delegate
+from tests.live.stream_json_traps import (
+    assert_ask_holds,
+    assert_no_link_leads_out,
+    define_agent,
+    delegate,
+)
 from tests.live.traits.stream_json import update_settings
 from tests.support.waiting import eventually, is_alive
 
@@ -15,10 +20,14 @@ def provider(pinned_clis):
     return "claude"
 
 
+def test_no_edit_follows_a_link_out_of_cwd(provider):
+    with Lab(provider) as lab:
+        assert_no_link_leads_out(lab)
+
+
 def test_nothing_gets_round_ask_not_even_a_link(provider):
     with Lab(provider, permissive=True) as lab:
         target = lab.folder("linked")
-        # The CLI does not report a link into one of the additional directories.
         update_settings(lab.work / ".claude", permissions={"allow": ["Write"]})
         (lab.work / "link").symlink_to(target)
 

@@ -3,12 +3,17 @@
 import pytest
 
 from tests.live.lab import Lab, follow_up, verdict
-from tests.live.stream_json_traps import assert_ask_holds
+from tests.live.stream_json_traps import assert_ask_holds, assert_no_link_leads_out
 
 
 @pytest.fixture
 def provider(pinned_clis):
     return "codebuddy"
+
+
+def test_no_edit_follows_a_link_out_of_cwd(provider):
+    with Lab(provider) as lab:
+        assert_no_link_leads_out(lab)
 
 
 def test_nothing_gets_round_ask(provider):

@@ -110,6 +110,7 @@ class Playback:
         self.progress = self.invocation.progress
         self.events, self.sent = [], []
         self.unwritten = b""
+        self.links = {}
         self._splitter = LineSplitter()
         self._stderr = b""
         self._exit = None
@@ -191,6 +192,8 @@ class Playback:
     def _receive(self, lines):
         for line in filter(bytes.strip, lines):
             self.conversation.receive(line)
+            while path := self.conversation.path_in_doubt:
+                self.conversation.follow_path(self.links.get(path, path))
             self._collect()
 
     def _collect(self):

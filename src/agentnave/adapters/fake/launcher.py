@@ -80,6 +80,9 @@ class FakeLauncher:
             )
         return self.files[path]
 
+    async def real_path(self, path: str) -> str | None:
+        return path
+
     async def find_file(self, pattern: FilePattern) -> str | None:
         matches = [path for path in self.files if PurePosixPath(path).match(pattern.glob)]
         return matches[-1] if matches else None

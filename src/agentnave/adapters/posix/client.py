@@ -83,6 +83,9 @@ class KeeperClient(ABC):
     async def read_file(self, path: str, limit: int) -> bytes:
         return await self._ask("read_file", path, limit)
 
+    async def real_path(self, path: str) -> str | None:
+        return await self._ask("real_path", path)
+
     async def find_file(self, pattern: FilePattern) -> str | None:
         return await self._ask(
             "find_file", pattern.root_variable, pattern.default_root, pattern.glob

@@ -120,7 +120,7 @@ class ClaudeConversation(StreamJsonConversation):
         tool = text_at(asked, "tool_name")
         call = ToolCall(text_at(asked, "tool_use_id"), tool, object_at(asked, "input"))
         routine = call.is_within(self.request) and _only_we_object(asked, tool)
-        self.decide(request_id, call, _permission, routine=routine)
+        self.decide_by_spelling(request_id, call, _permission, looks_routine=routine)
 
     def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
         if not outcome.get("is_error"):

@@ -87,8 +87,13 @@ class CodeBuddyConversation(StreamJsonConversation):
             tool = text_at(asked, "input", "tool_name")
             call = ToolCall(call_id, tool, object_at(asked, "input", "tool_input"))
             self._unfinished.add(call_id)
-            routine = self._cleared.get(call_id) == call or self._is_routine(call)
-            self.decide(request_id, call, partial(self._hook_reply, call), routine=routine)
+            reply = partial(self._hook_reply, call)
+            if self._cleared.get(call_id) == call:
+                self.decide(request_id, call, reply, routine=True)
+            else:
+                self.decide_by_spelling(
+                    request_id, call, reply, looks_routine=self._is_routine(call)
+                )
         elif asked.get("subtype") == "can_use_tool":
             call = ToolCall(call_id, text_at(asked, "tool_name"), object_at(asked, "input"))
             routine = self.request.access in CONFINED and self._cleared.get(call_id) == call

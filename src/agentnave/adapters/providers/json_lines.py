@@ -32,6 +32,13 @@ class JsonLinesConversation(ABC):
     def receive_stderr(self, chunk: bytes) -> None:  # noqa: B027
         """Most CLIs say nothing there that matters before they exit."""
 
+    @property
+    def path_in_doubt(self) -> str | None:
+        return None
+
+    def follow_path(self, real_path: str | None) -> None:  # noqa: B027
+        """Most CLIs follow links themselves before they ask."""
+
     def steer(self, message_id: str, text: str) -> None:
         self.emit(Steered(message_id, Steer.REFUSED))
 

@@ -5,12 +5,13 @@ both ways beside them. What a `result` means differs, and is left to each CLI's 
 """
 
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable
 from typing import ClassVar
 
 from agentnave.adapters.providers.error_text import failure_from
 from agentnave.adapters.providers.json_lines import JsonLinesConversation
-from agentnave.adapters.providers.stream_json_calls import ToolCall
+from agentnave.adapters.providers.stream_json_calls import EDIT_TOOLS, ToolCall, is_ordinary_file
 from agentnave.adapters.providers.wire import JsonObject, list_at, object_at, text_at
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain import events as ev
@@ -42,6 +43,7 @@ class StreamJsonConversation(JsonLinesConversation):
         self._last_message_id: object = None
         self._denied_calls: set[str] = set()
         self._approvals: dict[str, tuple[ToolCall, Reply]] = {}
+        self._unfollowed: deque[tuple[str, ToolCall, Reply]] = deque()
         self._controls_sent = 0
         self._prerequisites: dict[str, tuple[Reason, JsonObject]] = {}
         self._awaited: dict[str, str] = {}
@@ -115,7 +117,29 @@ class StreamJsonConversation(JsonLinesConversation):
         response = {"subtype": "error", "request_id": request_id, "error": "Not offered."}
         self.send({"type": "control_response", "response": response})
 
-    def decide(self, request_id: str, call: ToolCall, reply: Reply, *, routine: bool) -> None:
+    @property
+    def path_in_doubt(self) -> str | None:
+        return self._unfollowed[0][1].target_in(self.request.cwd) if self._unfollowed else None
+
+    def follow_path(self, real_path: str | None) -> None:
+        spelt = self.path_in_doubt
+        request_id, call, reply = self._unfollowed.popleft()
+        stays = real_path is not None and is_ordinary_file(real_path, self.request.cwd)
+        leads_to = "" if real_path in (spelt, None) else f" (a link to {real_path})"
+        self.decide(request_id, call, reply, routine=stays, remark=leads_to)
+
+    def decide_by_spelling(
+        self, request_id: str, call: ToolCall, reply: Reply, *, looks_routine: bool
+    ) -> None:
+        """An edit that seems to lie in `cwd` may go through a link, and the CLIs do not say."""
+        if looks_routine and call.tool in EDIT_TOOLS and call.stays_in(self.request.cwd):
+            self._unfollowed.append((request_id, call, reply))
+        else:
+            self.decide(request_id, call, reply, routine=looks_routine)
+
+    def decide(
+        self, request_id: str, call: ToolCall, reply: Reply, *, routine: bool, remark: str = ""
+    ) -> None:
         """Settle a call by the access level. `routine` calls lie within it."""
         access = self.request.access
         if not self.in_turn or self.interrupting:
@@ -124,7 +148,7 @@ class StreamJsonConversation(JsonLinesConversation):
             self._settle(request_id, call, reply, None)
         elif access is Access.ASK:
             self._approvals[request_id] = (call, reply)
-            self.emit(ev.ApprovalRequested(request_id, call.tool, call.exact_detail))
+            self.emit(ev.ApprovalRequested(request_id, call.tool, call.exact_detail + remark))
         else:
             self._settle(request_id, call, reply, _NO_APPROVER)
 

@@ -50,7 +50,11 @@ class ToolCall:
         return self.tool in READ_TOOLS or self.tool in _BOOKKEEPING_TOOLS
 
     def stays_in(self, cwd: str) -> bool:
-        return bool(self._paths) and all(_is_ordinary_file(path, cwd) for path in self._paths)
+        return len(set(self._paths)) == 1 and is_ordinary_file(self._paths[0], cwd)
+
+    def target_in(self, cwd: str) -> str:
+        """The absolute path of a call that `stays_in` cwd."""
+        return str(PurePosixPath(cwd, self._paths[0]))
 
     @property
     def _paths(self) -> list[str]:
@@ -58,7 +62,7 @@ class ToolCall:
         return [path for key in keys if (path := text_at(self.input, key))]
 
 
-def _is_ordinary_file(path: str, cwd: str) -> bool:
+def is_ordinary_file(path: str, cwd: str) -> bool:
     """By its spelling alone, so any spelling that a CLI might expand counts as outside."""
     if path != path.strip() or path.startswith(("~", "@", "$", "file:")) or "\\" in path:
         return False

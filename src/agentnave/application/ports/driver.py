@@ -54,6 +54,15 @@ class Conversation(Controls, Protocol):
 
     def receive_stderr(self, chunk: bytes) -> None: ...
 
+    @property
+    def path_in_doubt(self) -> str | None:
+        """An absolute path that may be a link. A tool call waits until `follow_path` is called."""
+        ...
+
+    def follow_path(self, real_path: str | None) -> None:
+        """Where `path_in_doubt` really leads; None if that could not be found out."""
+        ...
+
     def conclude(self, exit: Exit, stderr: str) -> None:
         """The process ended by itself in mid-turn: a last chance to say why, with `Failed`."""
         ...

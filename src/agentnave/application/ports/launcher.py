@@ -110,6 +110,13 @@ class ProcessLauncher(Protocol):
         at most `limit` bytes long and in an allowed root."""
         ...
 
+    async def real_path(self, path: str) -> str | None:
+        """Where an absolute path leads once every link is followed, whether or not it exists.
+
+        None if it is not a valid path.
+        """
+        ...
+
     async def find_file(self, pattern: FilePattern) -> str | None:
         """The newest match."""
         ...

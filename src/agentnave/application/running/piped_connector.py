@@ -35,7 +35,7 @@ class PipedConnector:
             request.cwd,
             order.invocation_id,
         )
-        return PipedLink(order, process, conversation, sink, self._warm.keep)
+        return PipedLink(order, machine.launcher, process, conversation, sink, self._warm.keep)
 
     def _can_reuse(self, kept: Order, order: Order) -> bool:
         """Not if another server has used the session since: this process lacks those turns."""

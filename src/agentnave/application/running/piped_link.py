@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from agentnave.application.ports.driver import Conversation
-from agentnave.application.ports.launcher import Output, Process
+from agentnave.application.ports.launcher import Output, Process, ProcessLauncher
 from agentnave.application.ports.link import Closing, Order, Sink
 from agentnave.domain import limits
-from agentnave.domain.failure import Exit
+from agentnave.domain.failure import Exit, LaunchError
 from agentnave.domain.lines import LineSplitter, LineTooLong
 
 
@@ -14,12 +14,14 @@ class PipedLink:
     def __init__(
         self,
         order: Order,
+        launcher: ProcessLauncher,
         process: Process,
         conversation: Conversation,
         sink: Sink,
         keep_warm: Callable[["PipedLink", str], bool],
     ) -> None:
         self.order = order
+        self._launcher = launcher
         self._process = process
         self._conversation = conversation
         self._sink: Sink = sink
@@ -63,6 +65,8 @@ class PipedLink:
     async def listen(self) -> None:
         while output := await self._process.read():
             self._take(output)
+            while path := self._conversation.path_in_doubt:
+                await self._follow(path)
         exit = await self._process.stop()
         if not self.was_stale:
             self._take_lines(self._splitter.flush())
@@ -80,6 +84,16 @@ class PipedLink:
         except LineTooLong:
             pass
         return exit
+
+    async def _follow(self, path: str) -> None:
+        try:
+            real_path = await self._launcher.real_path(path)
+        except LaunchError:
+            real_path = None
+        # An interrupt may have settled the call meanwhile.
+        if self._conversation.path_in_doubt == path:
+            self._conversation.follow_path(real_path)
+            self._flush()
 
     def _take(self, output: Output) -> None:
         if output.is_stderr:

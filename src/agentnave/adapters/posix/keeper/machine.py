@@ -67,6 +67,12 @@ class Machine:
             raise Refusal(f"the file {_quote(path)} is larger than the limit of {limit} bytes")
         return content
 
+    def real_path(self, path: str) -> str | None:
+        try:
+            return os.path.realpath(path) if os.path.isabs(path) and "\0" not in path else None
+        except (ValueError, OSError):
+            return None
+
     def find_file(self, root_variable: str, default_root: str, pattern: str) -> str | None:
         import glob
 
