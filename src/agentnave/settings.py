@@ -112,8 +112,10 @@ def _with_home(text: str) -> str:
 
 
 def _roots(text: str) -> tuple[str, ...]:
+    # Each machine expands its own `~`.
+    roots = tuple(r if r.partition("/")[0] == "~" else _absolute_path(r) for r in _items(text))
     # An empty list would mean "anywhere", which whoever set this cannot have wanted.
-    if not (roots := tuple(map(_absolute_path, _items(text)))):
+    if not roots:
         raise ValueError("expected at least one directory")
     return roots
 

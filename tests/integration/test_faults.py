@@ -166,6 +166,12 @@ def test_no_link_or_dots_lead_out_of_the_allowed_roots(serve, tmp_path):
     assert server.finish()["status"] == "succeeded"
 
 
+def test_an_allowed_root_may_start_at_home(serve, tmp_path):
+    server = serve(ALLOWED_ROOTS="~")
+    assert server.finish(cwd=str(tmp_path / "home"))["status"] == "succeeded"
+    assert "AGENTNAVE_ALLOWED_ROOTS" in server.error("start_agent", **server.task())
+
+
 @pytest.mark.parametrize(("depth", "is_refused"), [(1, True), (2, False)])
 def test_a_nested_server_knows_its_depth_even_with_an_emptied_environment(
     server, tmp_path, depth, is_refused
