@@ -31,6 +31,7 @@ def lab(request, pinned_clis):
         if lab.provider == "codex":
             with (lab.box.home / ".codex/config.toml").open("a") as config:
                 config.write(f'\n[projects."{lab.work}"]\ntrust_level = "trusted"\n')
+                config.write("[tui]\nscreen_reader_detection_done = true\n")  # as after any start
         yield lab
 
 
@@ -142,11 +143,15 @@ def test_a_window_lowers_its_access_and_changes_model_in_place(lab):
 @pytest.mark.parametrize("provider", ["claude", "codex"])
 def test_folder_trust_is_left_to_a_person(provider, pinned_clis):
     with Lab(provider) as lab, no_tmux_left(lab.box.env), serve(lab) as server:
-        task = lab.task("SAY:trusted") | {"cwd": str(lab.folder("new"))}
+        task = lab.task("SAY:trusted", access="full") | {"cwd": str(lab.folder("new"))}
         run = server.call("start_terminal_agent", **task)["invocation_id"]
         assert dialog_of(server, run).startswith("folder trust: ")
         assert not lab.model.requests
         keys = ["Down", "Enter"] if provider == "claude" else ["Enter"]
         server.call("press_keys", invocation_id=run, keys=keys)
         assert answer_of(server.result(run)) == "trusted"
+        if provider == "codex":  # its threads remember their sandbox
+            steps = ("RUN:mark ../kept", lab.traits.needing_approval("mark ../kept"), "SAY:no")
+            result = server.result(follow_up(server, run, *steps, access="inherit"))
+            assert (result["status"], (lab.box.root / "kept").exists()) == ("blocked", False)
         server.call("cancel_agent", invocation_id=run)

@@ -16,6 +16,7 @@ from agentnave.adapters.providers.registry import BUILT_IN
 from tests.live.terminal.windows import (
     no_tmux_left,
     panes,
+    private_socket,
     row_of,
     session_of,
     tmux,
@@ -164,6 +165,10 @@ def test_the_time_out_holds_with_no_server(room):
 
 def test_a_window_that_fails_says_why_and_leaves_nothing(room):
     server = room.serve()
+    abandoned = private_socket(room.env).parent / "another-socket" / "window"
+    abandoned.parent.parent.mkdir(0o700)
+    abandoned.mkdir(parents=True)
+    os.utime(abandoned, (0, 0))
     missing = room.start(server, "anything", provider="claude")
     assert (missing["result"]["error"]["reason"], missing.get("attach")) == ("not_installed", None)
 

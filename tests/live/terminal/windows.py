@@ -37,6 +37,14 @@ def no_tmux_left(env, socket=None):
             print(tmux(env, "capture-pane", "-p", "-t", pane, socket=socket).stdout)
         tmux(env, "kill-server", socket=socket)
         eventually(lambda: not panes(env, socket))
+        if socket is None:  # the outermost, by whose end every socket's windows have closed
+            eventually(lambda: not _window_processes(env))
+
+
+def _window_processes(env):
+    """A pane's keeper and its log's writer have the folder's name on their command lines."""
+    listing = subprocess.run(["ps", "-A", "-ww", "-o", "args="], capture_output=True, text=True)
+    return [folder for folder in window_folders(env) if folder.name in listing.stdout]
 
 
 def dialog_of(server, invocation_id):

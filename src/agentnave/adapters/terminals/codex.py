@@ -23,13 +23,21 @@ from agentnave.adapters.providers.wire import (
 )
 from agentnave.adapters.terminals import base
 from agentnave.application.ports.launcher import FilePattern, LaunchSpec
-from agentnave.application.terminal.ports import Reading, Screen, Signal, TurnBegan
+from agentnave.application.terminal.ports import (
+    Appealed,
+    Reading,
+    Screen,
+    Signal,
+    Stopped,
+    TurnBegan,
+)
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.provider import Interrupt
 from agentnave.domain.request import Request
 from agentnave.domain.usage import Usage
 
+_SHELL, _PATCH = "exec_command", "apply_patch"
 _FOR_THIS_RUN: JsonObject = {
     "tui.terminal_title": ["activity", "run-state", "thread-id"],
     "tui.show_tooltips": False,  # it counts their showings in the user's config
@@ -56,11 +64,14 @@ class CodexTui(base.BaseTui):
         # The shared daemon would do the work outside the keeper, and outlive the window.
         args = ["--no-daemon", *self.extra_args]
         if access in SANDBOXED_LEVELS:
-            config |= sandbox_despite_rules(access is not Access.READ_ONLY)["config"]
+            config |= _sandbox(request)
             config["approvals_reviewer"] = "user"
             args.append(f"--ask-for-approval={'on-request' if access is Access.ASK else 'never'}")
         elif access is Access.FULL:
             args += ["--sandbox=danger-full-access", "--ask-for-approval=never"]
+        elif request.session_id:
+            # It adds nothing, but has the user's sandbox apply in place of the thread's last one.
+            config["permissions"] = {}
         if effort := request.option("effort"):
             config["model_reasoning_effort"] = effort
         if model := request.option("model"):
@@ -99,7 +110,12 @@ class CodexTui(base.BaseTui):
             case "token_usage_record", _:
                 return _spent(object_at(payload, "usage"))
             case "event_msg", "item_completed":
-                return _completed(payload, request)
+                return _completed(payload)
+            case "response_item", "function_call" | "custom_tool_call":
+                call = text_at(payload, "arguments") or text_at(payload, "input")
+                return [Appealed()] if "require_escalated" in call else []
+            case "response_item", "function_call_output" | "custom_tool_call_output":
+                return _refusal_in(payload, request.access)
             case "event_msg", "turn_aborted":
                 return [ev.TurnEnded(interrupted=True)]
             case "event_msg", "task_complete" if error := object_at(payload, "error"):
@@ -108,6 +124,14 @@ class CodexTui(base.BaseTui):
                 return [ev.TurnEnded(text_at(payload, "last_agent_message"))]
             case _:
                 return []
+
+
+def _sandbox(request: Request) -> JsonObject:
+    config = sandbox_despite_rules(writes=False)["config"]
+    if request.access is not Access.READ_ONLY:
+        # By its path: the TUI's workspace roots take in the user's `writable_roots`.
+        config["permissions"][config["default_permissions"]]["filesystem"][request.cwd] = "write"
+    return config
 
 
 def _toml(value: object) -> str:
@@ -124,7 +148,7 @@ def _dialog_part(lines: list[str]) -> list[str]:
     return lines[(asks or above or [0])[-1] : -1]
 
 
-def _completed(payload: JsonObject, request: Request) -> list[Signal]:
+def _completed(payload: JsonObject) -> list[Signal]:
     item = object_at(payload, "item")
     match item.get("type"):
         case "UserMessage":
@@ -132,16 +156,24 @@ def _completed(payload: JsonObject, request: Request) -> list[Signal]:
         case "AgentMessage":
             return [ev.Said("".join(text_at(part, "text") for part in list_at(item, "content")))]
         case "CommandExecution":
-            started = ev.ToolStarted("shell", str((list_at(item, "command") or [""])[-1]))
-            output = text_at(item, "aggregated_output")
-            is_refused = request.access is not Access.FULL and REFUSED_WRITE.search(output)
-            return [started, ev.ToolDenied("shell")] if is_refused else [started]
+            return [ev.ToolStarted(_SHELL, str((list_at(item, "command") or [""])[-1]))]
         case "FileChange":
-            started = ev.ToolStarted("apply_patch", " ".join(object_at(item, "changes")))
+            started = ev.ToolStarted(_PATCH, " ".join(object_at(item, "changes")))
             is_refused = item.get("status") == "declined"
-            return [started, ev.ToolDenied("apply_patch")] if is_refused else [started]
+            return [started, ev.ToolDenied(_PATCH)] if is_refused else [started]
         case _:
             return []
+
+
+def _refusal_in(result: JsonObject, access: Access) -> list[Signal]:
+    """A call that is stopped at once has no item, so only its output tells."""
+    parts = (text_at(part, "text") for part in list_at(result, "output"))
+    output = text_at(result, "output") or "\n".join(parts)
+    is_patch = output.startswith("patch rejected")
+    is_refused = is_patch or output.startswith("approval policy is") or REFUSED_WRITE.search(output)
+    if access is Access.FULL or not is_refused:
+        return []
+    return [Stopped(_PATCH if is_patch else _SHELL)]
 
 
 def _spent(usage: JsonObject) -> list[Signal]:

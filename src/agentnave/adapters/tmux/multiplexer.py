@@ -86,6 +86,7 @@ class TmuxMultiplexer:
             folder.remove()
             raise LaunchError(f"Could not write in {self._root}: {error.strerror}.") from None
         self._held.add(window_id)
+        self._sweep_abandoned()
         return TmuxWindow(folder, self._setting)
 
     def others(self) -> Sequence[tuple[str, Notes]]:
@@ -94,9 +95,7 @@ class TmuxMultiplexer:
             names = set(os.listdir(self._windows)) if self._root_is_private() else set[str]()
             self._held &= names
             for folder in (Folder(self._windows / name) for name in names - self._held):
-                if _is_abandoned(folder):
-                    folder.remove()
-                elif notes := folder.notes():
+                if notes := folder.notes():
                     found.append((folder.path.name, notes))
         return sorted(found, key=lambda entry: entry[1].turn.started_at)
 
@@ -108,6 +107,14 @@ class TmuxMultiplexer:
         self._held.add(window_id)
         return TmuxWindow(folder, self._setting), notes
 
+    def _sweep_abandoned(self) -> None:
+        """On every socket: some, such as a nested server's, are never used again."""
+        with suppress(OSError):
+            for folder in map(Folder, list(self._root.glob("*/*"))):
+                is_old = time.time() - folder.path.stat().st_mtime > _UNCLAIMED_SECONDS
+                if is_old and not folder.is_locked(pane.ALIVE) and folder.take():
+                    folder.remove()
+
     def _root_is_private(self) -> bool:
         """Its name can be guessed, and whoever can write in it can give a keeper orders."""
         facts = self._root.lstat()
@@ -117,8 +124,3 @@ class TmuxMultiplexer:
 
 def _socket_flags(socket: str) -> tuple[str, str]:
     return ("-S", os.path.abspath(socket)) if os.sep in socket else ("-L", socket)
-
-
-def _is_abandoned(folder: Folder) -> bool:
-    is_old = time.time() - folder.path.stat().st_mtime > _UNCLAIMED_SECONDS
-    return is_old and not folder.is_locked(pane.ALIVE) and folder.take()

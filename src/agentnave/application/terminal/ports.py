@@ -45,7 +45,19 @@ class TurnBegan:
     session_id: str = ""
 
 
-Signal = Event | TurnBegan
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """A sandbox stopped a call. That is a denial, unless the model goes on to ask for approval."""
+
+    tool: str
+
+
+@dataclass(frozen=True, slots=True)
+class Appealed:
+    """The model has asked for approval."""
+
+
+Signal = Event | TurnBegan | Stopped | Appealed
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,15 @@
 
 from collections.abc import Iterable
 
-from agentnave.application.terminal.ports import Reading, Screen, Signal, Tui, TurnBegan
+from agentnave.application.terminal.ports import (
+    Appealed,
+    Reading,
+    Screen,
+    Signal,
+    Stopped,
+    Tui,
+    TurnBegan,
+)
 from agentnave.domain import events as ev
 from agentnave.domain.failure import Failure, Reason
 
@@ -23,6 +31,7 @@ class TurnWatch:
         self._session_id = session_id
         self._is_heard = False
         self._has_background_work = False
+        self._stopped: set[str] = set()
         self._signalled_dialog: str | None = None
         self._dialog_on_last_screen: str | None = None
         self._reported_dialog: str | None = None
@@ -46,6 +55,12 @@ class TurnWatch:
                 continue  # the tail of an earlier turn, or of the attempt that was blocked
             elif isinstance(signal, ev.DialogChanged):
                 self._signalled_dialog = signal.reason
+            elif isinstance(signal, Stopped):
+                self._stopped.add(signal.tool)
+            elif isinstance(signal, Appealed):
+                self._stopped.clear()
+            elif isinstance(signal, ev.TurnEnded):
+                events += [*map(ev.ToolDenied, sorted(self._stopped)), signal]
             elif isinstance(signal, ev.Failed) and signal.failure.reason in _NEEDS_A_PERSON:
                 self.obstacle = signal.failure
             else:
