@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from agentnave.adapters.providers.guidance import SUGGESTED_OPTIONS
 from tests.live.lab import Lab, answer_of, follow_up, unique, verdict
 from tests.live.traits import Traits
 from tests.rig import PINS
@@ -69,6 +70,9 @@ def test_probes_find_the_version_and_the_models_without_a_model_turn(lab):
     assert listed["version"] == PINS[lab.provider].version == lab.profile.tested_version
     assert listed.get("signed_in") is (True if lab.traits.probe_sees_sign_in else None)
     assert bool(listed.get("models")) == lab.traits.lists_models
+    if suggested := SUGGESTED_OPTIONS.get(lab.provider):
+        [model] = [model for model in listed["models"] if model["id"] == suggested["model"]]
+        assert "efforts" not in model or suggested["effort"] in model["efforts"]
     assert DUMMY_KEY not in json.dumps(listed)
     assert lab.model.requests == []
     assert lab.config() == lab.first_config
