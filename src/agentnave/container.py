@@ -11,7 +11,7 @@ from dependency_injector import containers
 from dependency_injector.providers import Dependency, Singleton
 
 from agentnave.adapters.git_changes import GitChangeTracker
-from agentnave.adapters.json_schema import JsonSchemaChecker
+from agentnave.adapters.json_schema.checker import JsonSchemaChecker
 from agentnave.adapters.memory_store import MemoryStore
 from agentnave.adapters.posix.clock import SystemClock
 from agentnave.adapters.posix.launcher import PosixLauncher, machine_rules

@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import anyio
 
-from agentnave.adapters.mcp.core_tools import core_tools
+from agentnave.adapters.mcp.core.tools import core_tools
 from agentnave.adapters.mcp.server import build_server
-from agentnave.adapters.mcp.stdio import serve_stdio
 from agentnave.adapters.mcp.tool import AnyTool
+from agentnave.adapters.mcp.transports.stdio import serve_stdio
 from agentnave.application.ports.pruning import RunPruner
 from agentnave.application.services import Services
 from agentnave.container import Container, running, team_of
@@ -31,7 +31,7 @@ def _transport(settings: Settings) -> Transport:
         return lambda services, settings, tools: serve_stdio(
             build_server(services, settings, tools)
         )
-    from agentnave.adapters.mcp.http import HttpTransport
+    from agentnave.adapters.mcp.transports.http import HttpTransport
 
     return HttpTransport(*settings.http, settings.http_token).serve
 
@@ -40,16 +40,16 @@ def tools_of(container: Container) -> list[AnyTool]:
     services, settings = container.services(), container.settings()
     tools = core_tools(services, settings)
     if isinstance(store := container.store(), RunPruner):
-        from agentnave.adapters.mcp.journal_tools import journal_tools
+        from agentnave.adapters.mcp.opt_in.journal import journal_tools
         from agentnave.application.use_cases.prune import Pruner
 
         tools += journal_tools(Pruner(store, container.clock()))
     if "team" in settings.toolsets:
-        from agentnave.adapters.mcp.team_tools import team_tools
+        from agentnave.adapters.mcp.opt_in.team import team_tools
 
         tools += team_tools(team_of(container), services, settings)
     if mode := container.terminal_mode():
-        from agentnave.adapters.mcp.terminal_tools import terminal_tools
+        from agentnave.adapters.mcp.opt_in.terminal import terminal_tools
         from agentnave.adapters.terminals.registry import TUIS
 
         tools += terminal_tools(mode, TUIS, services, settings)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from agentnave.adapters.providers.codex import CodexDriver
-from agentnave.adapters.providers.strict_schema import is_strict
+from agentnave.adapters.providers.codex.driver import CodexDriver
+from agentnave.adapters.providers.codex.strict_schema import is_strict
 from agentnave.application.ports.launcher import Directory
 from agentnave.domain import events as ev
 from agentnave.domain.errors import InvalidRequest

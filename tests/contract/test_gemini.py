@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentnave.adapters.providers.gemini import GeminiDriver
+from agentnave.adapters.providers.gemini.driver import GeminiDriver
 from agentnave.application.ports.launcher import Directory
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.events import Retrying

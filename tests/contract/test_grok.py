@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentnave.adapters.providers.grok import GrokDriver
+from agentnave.adapters.providers.grok.driver import GrokDriver
 from agentnave.application.ports.launcher import Directory
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest

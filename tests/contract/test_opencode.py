@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentnave.adapters.providers.opencode import OpenCodeDriver
+from agentnave.adapters.providers.opencode.driver import OpenCodeDriver
 from agentnave.application.ports.launcher import Directory
 from agentnave.domain.errors import InvalidRequest
 from tests.contract.acp_peer import CWD, Peer, request_for

@@ -4,7 +4,7 @@ import socket
 import anyio
 import pytest
 
-from agentnave.adapters.json_schema import JsonSchemaChecker
+from agentnave.adapters.json_schema.checker import JsonSchemaChecker
 from agentnave.domain.errors import InvalidRequest
 
 pytestmark = pytest.mark.anyio

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentnave.adapters.providers.grok_turns import LONGEST_INTERJECTION
+from agentnave.adapters.providers.grok.turns import LONGEST_INTERJECTION
 from tests.live.acp_traps import Outside, call
 from tests.live.lab import Lab, answer_of, follow_up, times_heard, tokens_of, unique, verdict
 from tests.live.test_approvals import decide

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from agentnave.adapters.mcp.fitting import fit
-from agentnave.adapters.mcp.reply_schemas import RUN
+from agentnave.adapters.mcp.core.fitting import fit
+from agentnave.adapters.mcp.core.reply_schemas import RUN
 from agentnave.adapters.mcp.tool import encode
 from agentnave.domain.events import ApprovalRequested
 from agentnave.domain.result import Error, ErrorCode, Report, Result, Snapshot, Status

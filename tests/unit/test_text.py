@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentnave.adapters.providers.error_text import failure_from
+from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.domain.answer import json_in
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.lines import LineSplitter, LineTooLong

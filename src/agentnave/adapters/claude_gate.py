@@ -2,7 +2,7 @@
 
 import sys
 
-from agentnave.adapters.providers.wire import json_text, parse_object
+from agentnave.adapters.providers.common.wire import json_text, parse_object
 from agentnave.adapters.terminals.claude import call_in, decision_on
 from agentnave.domain.access import Access
 from agentnave.domain.request import Request

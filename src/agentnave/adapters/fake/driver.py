@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
-from agentnave.adapters.providers.json_lines import JsonLinesConversation
-from agentnave.adapters.providers.wire import JsonObject, encode_line, text_at
+from agentnave.adapters.providers.channels.json_lines import JsonLinesConversation
+from agentnave.adapters.providers.common.wire import JsonObject, encode_line, text_at
 from agentnave.application.ports.driver import Probe
 from agentnave.application.ports.launcher import Directory, FilePattern, LaunchSpec
 from agentnave.domain.access import Access

@@ -5,7 +5,7 @@ import re
 from mcp import MCPError, types
 
 from agentnave.adapters.mcp.callers import Context
-from agentnave.adapters.mcp.query_handlers import FRAME_CHARS
+from agentnave.adapters.mcp.core.query_handlers import FRAME_CHARS
 from agentnave.application.ports.store import StoreError
 from agentnave.application.services import Services
 from agentnave.application.use_cases.read import View

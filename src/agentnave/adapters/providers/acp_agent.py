@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from agentnave.adapters.providers.acp.conversation import AcpConversation
-from agentnave.adapters.providers.acp.probes import handshake_probe
-from agentnave.adapters.providers.acp.sessions import choices_in, config_option, require_listed
-from agentnave.adapters.providers.acp.steps import Call, Steps
-from agentnave.adapters.providers.acp.tool_call import ToolCall
-from agentnave.adapters.providers.wire import JsonObject, list_at, text_at
+from agentnave.adapters.providers.channels.acp.conversation import AcpConversation
+from agentnave.adapters.providers.channels.acp.probes import handshake_probe
+from agentnave.adapters.providers.channels.acp.sessions import (
+    choices_in,
+    config_option,
+    require_listed,
+)
+from agentnave.adapters.providers.channels.acp.steps import Call, Steps
+from agentnave.adapters.providers.channels.acp.tool_call import ToolCall
+from agentnave.adapters.providers.common.wire import JsonObject, list_at, text_at
 from agentnave.application.ports.driver import Conversation, Probe
 from agentnave.application.ports.launcher import Directory, FilePattern, LaunchSpec
 from agentnave.domain.access import Access

@@ -7,13 +7,13 @@ from agentnave.application.ports.driver import ProviderDriver
 
 # Each class takes the operator's extra arguments. Imports wait for first use: start-up is short.
 _DRIVERS = {
-    "antigravity": "antigravity:AntigravityDriver",
-    "claude": "claude:ClaudeDriver",
-    "codebuddy": "codebuddy:CodeBuddyDriver",
-    "codex": "codex:CodexDriver",
-    "gemini": "gemini:GeminiDriver",
-    "grok": "grok:GrokDriver",
-    "opencode": "opencode:OpenCodeDriver",
+    "antigravity": "antigravity.driver:AntigravityDriver",
+    "claude": "claude.driver:ClaudeDriver",
+    "codebuddy": "codebuddy.driver:CodeBuddyDriver",
+    "codex": "codex.driver:CodexDriver",
+    "gemini": "gemini.driver:GeminiDriver",
+    "grok": "grok.driver:GrokDriver",
+    "opencode": "opencode.driver:OpenCodeDriver",
 }
 _OPERATOR_AGENT = "acp_agent:AcpAgentDriver"
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agentnave.adapters.providers.antigravity import AntigravityDriver
+from agentnave.adapters.providers.antigravity.driver import AntigravityDriver
 from agentnave.adapters.terminals import base
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.application.terminal.ports import WINDOW_SESSION, Reading, Screen, Signal

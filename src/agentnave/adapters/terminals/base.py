@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agentnave.adapters.providers.error_text import failure_from
+from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.application.ports.launcher import FilePattern
 from agentnave.application.terminal.ports import Paste, Stroke
 from agentnave.domain.failure import Failure, Reason

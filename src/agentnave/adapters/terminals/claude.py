@@ -4,12 +4,12 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from agentnave.adapters.providers.claude import TOOLS, ClaudeDriver
-from agentnave.adapters.providers.claude_results import CAUSES
-from agentnave.adapters.providers.error_text import failure_from
-from agentnave.adapters.providers.stream_json_calls import CONFINED, ToolCall
-from agentnave.adapters.providers.stream_json_driver import CHANNEL
-from agentnave.adapters.providers.wire import (
+from agentnave.adapters.providers.channels.stream_json.calls import CONFINED, ToolCall
+from agentnave.adapters.providers.channels.stream_json.driver import CHANNEL
+from agentnave.adapters.providers.claude.driver import TOOLS, ClaudeDriver
+from agentnave.adapters.providers.claude.results import CAUSES
+from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.common.wire import (
     JsonObject,
     json_text,
     list_at,

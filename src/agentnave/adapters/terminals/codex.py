@@ -8,11 +8,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import cast
 
-from agentnave.adapters.providers.codex import CodexDriver
-from agentnave.adapters.providers.codex_access import SANDBOXED_LEVELS, sandbox_despite_rules
-from agentnave.adapters.providers.codex_reports import turn_failure
-from agentnave.adapters.providers.codex_tools import REFUSED_WRITE
-from agentnave.adapters.providers.wire import (
+from agentnave.adapters.providers.codex.access import SANDBOXED_LEVELS, sandbox_despite_rules
+from agentnave.adapters.providers.codex.driver import CodexDriver
+from agentnave.adapters.providers.codex.reports import turn_failure
+from agentnave.adapters.providers.codex.tools import REFUSED_WRITE
+from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
     json_text,

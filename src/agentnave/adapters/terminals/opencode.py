@@ -4,11 +4,17 @@ import re
 from collections.abc import Sequence
 from importlib.resources import files
 
-from agentnave.adapters.providers.acp.errors import retrying
-from agentnave.adapters.providers.acp.tools import CONFINED
-from agentnave.adapters.providers.error_text import failure_from
-from agentnave.adapters.providers.opencode import OpenCodeDriver, agent_for, spent_in
-from agentnave.adapters.providers.wire import JsonObject, count_at, json_text, parse_object, text_at
+from agentnave.adapters.providers.channels.acp.errors import retrying
+from agentnave.adapters.providers.channels.acp.tools import CONFINED
+from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.common.wire import (
+    JsonObject,
+    count_at,
+    json_text,
+    parse_object,
+    text_at,
+)
+from agentnave.adapters.providers.opencode.driver import OpenCodeDriver, agent_for, spent_in
 from agentnave.adapters.terminals import base
 from agentnave.application.ports.launcher import LaunchSpec, MergedJson, PrivateFile
 from agentnave.application.terminal.ports import Reading, Screen, Signal, TurnBegan

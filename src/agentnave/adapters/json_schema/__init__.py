@@ -1,0 +1,1 @@
+"""The `SchemaChecker` port, on `jsonschema`."""

@@ -1,0 +1,1 @@
+"""The tools that are always served, with their arguments and replies."""

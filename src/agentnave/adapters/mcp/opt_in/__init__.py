@@ -1,0 +1,1 @@
+"""The tools that a setting turns on."""

@@ -1,0 +1,137 @@
+"""Streamable HTTP: the SDK's transport on uvicorn, behind our gate."""
+
+import asyncio
+import ipaddress
+import logging
+import os
+import socket
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+
+import anyio
+import uvicorn
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+from agentnave.adapters.mcp.callers import UNKNOWN_CLIENT
+from agentnave.adapters.mcp.core.arguments import WaitManyArguments
+from agentnave.adapters.mcp.server import build_server
+from agentnave.adapters.mcp.tool import AnyTool, Call, Json
+from agentnave.adapters.mcp.transports.http_gate import PATH, Gate
+from agentnave.application.services import Services
+from agentnave.domain import limits
+from agentnave.domain.errors import RequestError
+from agentnave.settings import PREFIX, Settings, SettingsError
+
+logger = logging.getLogger(__name__)
+
+# JSON may spell one byte of a prompt with six.
+REQUEST_BYTES = 6 * limits.PROMPT_BYTES + 2 * limits.MIB
+
+_SHORTEST_SOUND_TOKEN = 16
+_HANG_UP_SECONDS = 0.3
+
+
+class HttpTransport:
+    """Takes the port at once, so that a port in use is reported like any other bad setting."""
+
+    def __init__(self, host: str, port: int, token: str) -> None:
+        self._host = host
+        self._token = token
+        self._listener = _listen(host, port)
+
+    async def serve(self, services: Services, settings: Settings, tools: Sequence[AnyTool]) -> None:
+        """Serves until it is cancelled."""
+        address, port = self._listener.getsockname()[:2]
+        bound = ipaddress.ip_address(address)
+        server = build_server(services, settings, _for_several_clients(tools))
+        sessions = _Sessions(server, max_request_body_size=REQUEST_BYTES)
+        gate = Gate(
+            sessions.handle_request, self._token, self._host, is_wildcard=bound.is_unspecified
+        )
+        web = _WebServer(gate)
+        if len(self._token) < _SHORTEST_SOUND_TOKEN:
+            logger.warning("%sHTTP_TOKEN is short enough to guess.", PREFIX)
+        if not bound.is_loopback:
+            logger.warning("Other machines can reach this port, and nothing on it is encrypted.")
+        async with sessions.run():
+            sys.stderr.write(f"agentnave: serving http://{_authority(address, port)}{PATH}\n")
+            try:
+                await web.serve([self._listener])
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await sessions.end_all()
+                    await web.hang_up()
+
+
+def _for_several_clients(tools: Sequence[AnyTool]) -> list[AnyTool]:
+    """A wait for "my runs" is refused to a caller who cannot be told from the others."""
+
+    def guarded(tool: AnyTool) -> AnyTool:
+        async def wait(given: WaitManyArguments, call: Call) -> Json:
+            if call.client == UNKNOWN_CLIENT and not given.invocation_ids:
+                raise RequestError(
+                    "This server is shared, and your connection has no session, so it cannot tell "
+                    "which runs are yours. Retry with invocation_ids; list_agents finds lost ones."
+                )
+            return await tool.handler(given, call)
+
+        return replace(tool, handler=wait)
+
+    return [guarded(tool) if tool.arguments is WaitManyArguments else tool for tool in tools]
+
+
+class _Sessions(StreamableHTTPSessionManager):
+    async def end_all(self) -> None:
+        """Else the SDK tries for a second to answer each open call, while the runs live on."""
+        for session in tuple(self._server_instances.values()):
+            await session.terminate()
+
+
+class _WebServer(uvicorn.Server):
+    def __init__(self, app: Gate) -> None:
+        super().__init__(
+            uvicorn.Config(
+                app,
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+            )
+        )
+
+    def capture_signals(self) -> AbstractContextManager[None]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """Signals are ours: uvicorn would wait for every open call before any run was stopped."""
+        return nullcontext()
+
+    async def hang_up(self) -> None:
+        for listener in self.servers if self.started else ():
+            listener.close()
+        for connection in tuple(self.server_state.connections):
+            connection.transport.abort()
+        if calls := self.server_state.tasks:
+            await asyncio.wait(calls, timeout=_HANG_UP_SECONDS)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        # IPv4 first: for "localhost", that is the address which every client tries.
+        family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None) or 0
+        why = os.strerror(number) if number > 0 else "unknown host"
+        raise SettingsError(
+            f"Cannot listen on {_authority(host, port)} ({why}); change {PREFIX}HTTP."
+        ) from None
+    # Connections inherit this. Without it, a reply's second write waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,42 @@
+"""Asking an agent about itself, with no model turn."""
+
+from collections.abc import Callable, Sequence
+
+from agentnave.adapters.providers.channels.acp.conversation import HELLO
+from agentnave.adapters.providers.channels.acp.steps import Call
+from agentnave.adapters.providers.common.wire import JsonObject, encode_line, parse_objects
+from agentnave.application.ports.driver import Probe
+from agentnave.application.ports.launcher import LaunchSpec
+from agentnave.domain.provider import Findings
+
+
+def handshake_probe(
+    spec: LaunchSpec,
+    read: Callable[[Sequence[JsonObject]], Findings],
+    *more: Call,
+    sign_in_dialog: str | None = None,
+) -> Probe:
+    """`read` gets the whole reply to `initialize` and to each further call; `{}` if none came.
+
+    `sign_in_dialog` is what an agent prints when it waits for a person in place of replying.
+    """
+    calls = dict(enumerate((Call("initialize", HELLO), *more), start=1))
+
+    def replies(stdout: str) -> list[JsonObject]:
+        heard = [message for message in parse_objects(stdout) if "method" not in message]
+        return [next((m for m in heard if m.get("id") == number), JsonObject()) for number in calls]
+
+    def is_stuck(stdout: str) -> bool:
+        return sign_in_dialog is not None and sign_in_dialog in stdout
+
+    return Probe(
+        spec,
+        lambda out: (
+            Findings(signed_in=False) if is_stuck(out.stdout) else read(replies(out.stdout))
+        ),
+        stdin=b"".join(
+            encode_line({"jsonrpc": "2.0", "id": n, "method": call.method, "params": call.params})
+            for n, call in calls.items()
+        ),
+        is_complete=lambda stdout: is_stuck(stdout) or all(replies(stdout)),
+    )

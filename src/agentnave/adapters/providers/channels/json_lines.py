@@ -1,0 +1,73 @@
+"""The plumbing of every channel: one JSON object a line, in both directions."""
+
+from abc import ABC, abstractmethod
+
+from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.common.wire import (
+    JsonObject,
+    encode_line,
+    json_text,
+    parse_object,
+)
+from agentnave.application.ports.launcher import LaunchSpec
+from agentnave.domain.events import Event, Failed, Steer, Steered
+from agentnave.domain.failure import Exit, Reason
+from agentnave.domain.request import JsonSchema
+
+
+class JsonLinesConversation(ABC):
+    def __init__(self, launch_spec: LaunchSpec) -> None:
+        self.launch_spec = launch_spec
+        self._events: list[Event] = []
+        self._input: list[bytes] = []
+
+    @abstractmethod
+    def handle(self, message: JsonObject) -> None: ...
+
+    def emit(self, event: Event) -> None:
+        self._events.append(event)
+
+    def send(self, message: JsonObject) -> None:
+        self._input.append(encode_line(message))
+
+    def receive(self, line: bytes) -> None:
+        if (message := parse_object(line)) is not None:
+            self.handle(message)
+
+    def receive_stderr(self, chunk: bytes) -> None:  # noqa: B027
+        """Most CLIs say nothing there that matters before they exit."""
+
+    @property
+    def path_in_doubt(self) -> str | None:
+        return None
+
+    def follow_path(self, real_path: str | None) -> None:  # noqa: B027
+        """Most CLIs follow links themselves before they ask."""
+
+    def steer(self, message_id: str, text: str) -> None:
+        self.emit(Steered(message_id, Steer.REFUSED))
+
+    def conclude(self, exit: Exit, stderr: str) -> None:
+        if exit.signal is None and stderr.strip():
+            failure = failure_from(stderr.strip()[-2000:])
+            if failure.reason is not Reason.UNKNOWN:
+                self.emit(Failed(failure))
+
+    def take_events(self) -> list[Event]:
+        events, self._events = self._events, []
+        return events
+
+    def take_input(self) -> bytes:
+        data = b"".join(self._input)
+        self._input.clear()
+        return data
+
+
+def with_schema_instruction(text: str, schema: JsonSchema | None) -> str:
+    """For a CLI whose own schema support is missing, or does not take this schema."""
+    if schema is None:
+        return text
+    return (
+        f"{text}\n\nYour final message must be one JSON value and nothing else. "
+        f"It must conform to this JSON Schema:\n{json_text(schema)}"
+    )

@@ -1,0 +1,299 @@
+"""The stream-json channel that Claude Code and CodeBuddy share.
+
+Each turn is a user line in, then `system/init`, messages and a `result` out. Control requests go
+both ways beside them. What a `result` means differs, and is left to each CLI's subclass.
+"""
+
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable
+from typing import ClassVar
+
+from agentnave.adapters.providers.channels.json_lines import JsonLinesConversation
+from agentnave.adapters.providers.channels.stream_json.calls import (
+    EDIT_TOOLS,
+    ToolCall,
+    is_ordinary_file,
+)
+from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
+from agentnave.application.ports.launcher import LaunchSpec
+from agentnave.domain import events as ev
+from agentnave.domain.access import Access
+from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.request import Request
+
+Reply = Callable[[str | None], JsonObject]
+"""Words a decision for the CLI, given the reason for a denial, or None to allow."""
+
+_NO_APPROVER = "This run's access level does not allow that, and nobody can approve it."
+
+
+class StreamJsonConversation(JsonLinesConversation):
+    user_line_fields: ClassVar[JsonObject] = {}
+    interrupt_fields: ClassVar[JsonObject] = {}
+
+    def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
+        super().__init__(launch_spec)
+        self.request = request
+        self.in_turn = False
+        self.working = False
+        """Whether the CLI is between an `init` and its `result`."""
+        self.interrupting = False
+        self.open_calls: dict[str, str] = {}
+        """The names of the tool calls that have no outcome yet, by id."""
+        self._session_id = ""
+        self._model = ""
+        self._last_message_id: object = None
+        self._denied_calls: set[str] = set()
+        self._approvals: dict[str, tuple[ToolCall, Reply]] = {}
+        self._unfollowed: deque[tuple[str, ToolCall, Reply]] = deque()
+        self._controls_sent = 0
+        self._prerequisites: dict[str, tuple[Reason, JsonObject]] = {}
+        self._awaited: dict[str, str] = {}
+        self._prompt = ""
+
+    @abstractmethod
+    def send_prompt(self, text: str) -> None: ...
+
+    @abstractmethod
+    def on_result(self, result: JsonObject) -> None: ...
+
+    @abstractmethod
+    def on_request(self, request_id: str, asked: JsonObject) -> None:
+        """The CLI waits until this gets `decide`, `respond` or `reject`."""
+
+    @abstractmethod
+    def on_other(self, kind: object, message: JsonObject) -> None:
+        """A line of a type that only one of the CLIs writes."""
+
+    @abstractmethod
+    def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
+        """Whether a `tool_result` block of this message says that the CLI stopped the call."""
+
+    @property
+    def is_preparing(self) -> bool:
+        """Whether the prompt still waits for a control request."""
+        return bool(self._prerequisites)
+
+    def begin_turn(self, text: str, model: str | None = None) -> None:
+        self.in_turn, self._prompt = True, text
+        if model is not None:
+            self.require(Reason.MODEL_NOT_FOUND, "set_model", model=model)
+        self._awaited = {
+            self.control(subtype, **fields): subtype
+            for subtype, (_, fields) in self._prerequisites.items()
+        }
+        self._send_prompt_when_ready()
+
+    def interrupt(self) -> None:
+        if self.in_turn and not self.interrupting:
+            self.interrupting = True
+            # Before `init` there is nothing to interrupt, and the request would be lost.
+            if self.working:
+                self.control("interrupt", **self.interrupt_fields)
+            for request_id in list(self._approvals):
+                self.answer(request_id, False, "The turn was interrupted.")
+
+    def answer(self, request_id: str, allow: bool, reason: str | None) -> None:
+        if pending := self._approvals.pop(request_id, None):
+            self._settle(request_id, *pending, None if allow else reason or "The user denied this.")
+
+    def send_text(self, text: str, **fields: str) -> None:
+        content = {"role": "user", "content": text}
+        self.send({"type": "user", "message": content, **self.user_line_fields, **fields})
+
+    def control(self, subtype: str, **fields: object) -> str:
+        self._controls_sent += 1
+        request_id = f"agentnave-{self._controls_sent}"
+        self.send(control_request(request_id, subtype, **fields))
+        return request_id
+
+    def require(self, reason_if_refused: Reason, subtype: str, **fields: object) -> None:
+        """No prompt goes until this control request has succeeded, in this turn or a later."""
+        self._prerequisites[subtype] = (reason_if_refused, fields)
+
+    def respond(self, request_id: str, body: JsonObject) -> None:
+        response = {"subtype": "success", "request_id": request_id, "response": body}
+        self.send({"type": "control_response", "response": response})
+
+    def reject(self, request_id: str) -> None:
+        response = {"subtype": "error", "request_id": request_id, "error": "Not offered."}
+        self.send({"type": "control_response", "response": response})
+
+    @property
+    def path_in_doubt(self) -> str | None:
+        return self._unfollowed[0][1].target_in(self.request.cwd) if self._unfollowed else None
+
+    def follow_path(self, real_path: str | None) -> None:
+        spelt = self.path_in_doubt
+        request_id, call, reply = self._unfollowed.popleft()
+        stays = real_path is not None and is_ordinary_file(real_path, self.request.cwd)
+        leads_to = "" if real_path in (spelt, None) else f" (a link to {real_path})"
+        self.decide(request_id, call, reply, routine=stays, remark=leads_to)
+
+    def decide_by_spelling(
+        self, request_id: str, call: ToolCall, reply: Reply, *, looks_routine: bool
+    ) -> None:
+        """An edit that seems to lie in `cwd` may go through a link, and the CLIs do not say."""
+        if looks_routine and call.tool in EDIT_TOOLS and call.stays_in(self.request.cwd):
+            self._unfollowed.append((request_id, call, reply))
+        else:
+            self.decide(request_id, call, reply, routine=looks_routine)
+
+    def decide(
+        self, request_id: str, call: ToolCall, reply: Reply, *, routine: bool, remark: str = ""
+    ) -> None:
+        """Settle a call by the access level. `routine` calls lie within it."""
+        access = self.request.access
+        if not self.in_turn or self.interrupting:
+            self._settle(request_id, call, reply, "The turn is over.")
+        elif routine or access is Access.FULL:
+            self._settle(request_id, call, reply, None)
+        elif access is Access.ASK:
+            self._approvals[request_id] = (call, reply)
+            self.emit(ev.ApprovalRequested(request_id, call.tool, call.exact_detail + remark))
+        else:
+            self._settle(request_id, call, reply, _NO_APPROVER)
+
+    def deny(self, call_id: str, tool: str) -> None:
+        """A denial can be reported in three places, and in later results; it counts once."""
+        if call_id in self._denied_calls:
+            return
+        if call_id:
+            self._denied_calls.add(call_id)
+        if self.in_turn and not self.interrupting:
+            self.emit(ev.ToolDenied(tool or "unknown"))
+
+    def fail(self, failure: Failure) -> None:
+        if self.in_turn:
+            self.emit(ev.Failed(failure))
+            self.end_turn(ev.TurnEnded(""))
+
+    def end_turn(self, end: ev.TurnEnded) -> None:
+        if self.in_turn:
+            self.emit(end)
+        self.in_turn = self.interrupting = False
+        self._approvals.clear()
+
+    def handle(self, message: JsonObject) -> None:
+        match kind := message.get("type"):
+            case "assistant":
+                self.on_assistant(message)
+            case "user":
+                self._on_user(message)
+            case "system" if message.get("subtype") == "init":
+                self.on_init(message)
+            case "result":
+                self._on_any_result(message)
+            case "control_request":
+                self.on_request(text_at(message, "request_id"), object_at(message, "request"))
+            case "control_cancel_request":
+                if self._approvals.pop(request_id := text_at(message, "request_id"), None):
+                    self.emit(ev.ApprovalWithdrawn(request_id))
+            case "control_response":
+                self._on_response(object_at(message, "response"))
+            case _:
+                self.on_other(kind, message)
+
+    def on_init(self, init: JsonObject) -> None:
+        # A warm process serves several invocations, and each must hear these afresh.
+        self._session_id = self._model = ""
+        self._note_session(init)
+        self._note_model(init)
+        if self.interrupting and not self.working:
+            self.control("interrupt", **self.interrupt_fields)
+        self.working = True
+
+    def on_assistant(self, message: JsonObject) -> None:
+        body = object_at(message, "message")
+        is_own = not message.get("parent_tool_use_id")
+        if is_own and body.get("model", self._model) != self._model:
+            self._note_model(body)
+        for block in list_at(body, "content"):
+            kind = text_at(block, "type")
+            if kind == "text" and is_own:
+                message_id = body.get("id")
+                continues = message_id is not None and message_id == self._last_message_id
+                self._last_message_id = message_id
+                self.emit(ev.Said(text_at(block, "text"), continues))
+            elif kind == "tool_use":
+                call_id, tool = text_at(block, "id"), text_at(block, "name")
+                self.on_call(ToolCall(call_id, tool, object_at(block, "input")))
+
+    def on_call(self, call: ToolCall) -> None:
+        self.open_calls[call.id] = call.tool
+        self.emit(ev.ToolStarted(call.tool, call.subject))
+
+    def close_call(self, call_id: str) -> str:
+        """The name of the tool whose outcome has come."""
+        return self.open_calls.pop(call_id, "")
+
+    def _on_user(self, message: JsonObject) -> None:
+        for block in list_at(message, "message", "content"):
+            if text_at(block, "type") == "tool_result":
+                call_id = text_at(block, "tool_use_id")
+                tool = self.close_call(call_id)
+                if self.is_denial(object_at(block), message):
+                    self.deny(call_id, tool)
+
+    def _on_response(self, response: JsonObject) -> None:
+        subtype = self._awaited.pop(text_at(response, "request_id"), None)
+        if subtype is None:
+            return
+        if response.get("subtype") == "success":
+            del self._prerequisites[subtype]
+            self._send_prompt_when_ready()
+            return
+        problem = text_at(response, "error") or "The CLI refused a control request."
+        failure, (reason, _) = failure_from(problem), self._prerequisites[subtype]
+        self.fail(Failure(reason, problem) if failure.reason is Reason.UNKNOWN else failure)
+
+    def _send_prompt_when_ready(self) -> None:
+        if self.in_turn and not self._prerequisites:
+            self.send_prompt(self._prompt)
+            self._prompt = ""
+
+    def _on_any_result(self, result: JsonObject) -> None:
+        self.working = False
+        self.open_calls.clear()
+        # A failure to start names a session that was never made.
+        if not result.get("is_error"):
+            self._note_session(result)
+        for denial in list_at(result, "permission_denials"):
+            self.deny(text_at(denial, "tool_use_id"), text_at(denial, "tool_name"))
+        self.on_result(result)
+
+    def _note_session(self, message: JsonObject) -> None:
+        session_id = text_at(message, "session_id")
+        if session_id and session_id != self._session_id:
+            self._session_id = session_id
+            self.emit(ev.SessionOpened(session_id))
+
+    def _note_model(self, message: JsonObject) -> None:
+        # Messages that the CLI makes up itself come from the model "<synthetic>".
+        if (model := text_at(message, "model")) and not model.startswith("<"):
+            self._model = model
+            self.emit(ev.Described(model=model))
+
+    def _settle(self, request_id: str, call: ToolCall, reply: Reply, denial: str | None) -> None:
+        self.respond(request_id, reply(denial))
+        if denial is not None:
+            self._denied_calls.discard(call.id)  # some models give every call the same id
+            self.deny(call.id, call.tool)
+
+
+def control_request(request_id: str, subtype: str, **fields: object) -> JsonObject:
+    request = {"subtype": subtype, **fields}
+    return {"type": "control_request", "request_id": request_id, "request": request}
+
+
+def content_text(holder: object) -> str:
+    """The first text of a message or a `tool_result`, whose content is a string or blocks."""
+    blocks = list_at(holder, "content")
+    return text_at(blocks[0], "text") if blocks else text_at(holder, "content")
+
+
+def result_error(result: JsonObject) -> str:
+    errors = "; ".join(error for error in list_at(result, "errors") if isinstance(error, str))
+    return errors or text_at(result, "result") or text_at(result, "subtype") or "The turn failed."

@@ -1,0 +1,106 @@
+"""Claude Code, over stream-json."""
+
+from collections.abc import Sequence
+
+from agentnave.adapters.providers.channels.stream_json.calls import CONFINED, READ_TOOLS
+from agentnave.adapters.providers.channels.stream_json.driver import (
+    LEVELS,
+    OPTIONS,
+    StreamJsonDriver,
+)
+from agentnave.adapters.providers.claude.conversation import ClaudeConversation
+from agentnave.adapters.providers.common.arguments import VERSION_PROBE
+from agentnave.adapters.providers.common.plain_schema import plain_schema_text
+from agentnave.adapters.providers.common.wire import (
+    JsonObject,
+    json_text,
+    list_at,
+    parse_object,
+    text_at,
+)
+from agentnave.application.ports.driver import Conversation, Probe, ProbeOutput
+from agentnave.application.ports.launcher import LaunchSpec
+from agentnave.domain.access import Access
+from agentnave.domain.provider import Abilities, Findings, Interrupt, ModelInfo, OptionKind, Profile
+from agentnave.domain.request import Request
+
+_NO_HOOKS = {"disableAllHooks": True}
+# An ask rule outranks every allow rule and mode, also in sub-agents, and leaves deny rules alone.
+# Only a hook or the sandbox could still approve a call. Memories are written outside `cwd`.
+_ASK_THE_DRIVER = {
+    "permissions": {"ask": ["*"]},
+    "sandbox": {"autoAllowBashIfSandboxed": False},
+    "autoMemoryEnabled": False,
+    **_NO_HOOKS,
+}
+TOOLS = {
+    Access.READ_ONLY: READ_TOOLS,
+    Access.EDIT: (*READ_TOOLS, "Write", "Edit", "NotebookEdit"),
+}
+
+
+class ClaudeDriver(StreamJsonDriver):
+    profile = Profile(
+        name="claude",
+        executable="claude",
+        options={**OPTIONS, "max_budget_usd": OptionKind.AMOUNT},
+        access=LEVELS,
+        abilities=Abilities(
+            steer=True, interrupt=Interrupt.COMPLETE, switch_model=True, resume_elsewhere=True
+        ),
+        sign_in="run `claude auth login`",
+        tested_version="2.1.358",
+    )
+    own_access_flags = ("--permission-prompt-tool", "--permission-prompts", "--managed-settings")
+    config_folder = ("CLAUDE_CONFIG_DIR", "~/.claude")
+
+    def open(self, request: Request) -> Conversation:
+        args = _access_arguments(request.access)
+        if schema := plain_schema_text(request.output_schema):
+            args.append(f"--json-schema={schema}")
+        spec = LaunchSpec(
+            self.arguments(request, *args), {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
+        )
+        return ClaudeConversation(spec, request, enforces_schema=bool(schema))
+
+    def probes(self) -> Sequence[Probe]:
+        return (
+            VERSION_PROBE,
+            Probe(LaunchSpec(("auth", "status")), _sign_in),
+            self.greeting_probe(_models, f"--settings={json_text(_NO_HOOKS)}"),
+        )
+
+
+def _access_arguments(access: Access) -> list[str]:
+    if access is Access.INHERIT:
+        return []
+    # `full` is the driver allowing each request, because the CLI refuses its bypass mode to root.
+    args = [
+        "--permission-mode=acceptEdits" if access is Access.FULL else "--permission-mode=default",
+        "--permission-prompt-tool=stdio",
+        "--disallowedTools=AskUserQuestion,EnterPlanMode",
+    ]
+    if access in CONFINED:
+        args.append(f"--settings={json_text(_ASK_THE_DRIVER)}")
+    if access in TOOLS:
+        args += [f"--tools={','.join(TOOLS[access])}", "--strict-mcp-config"]
+    return args
+
+
+def _sign_in(output: ProbeOutput) -> Findings:
+    status = parse_object(output.stdout) or {}
+    signed_in = status.get("loggedIn")
+    if not isinstance(signed_in, bool):
+        return Findings()
+    source = text_at(status, "apiKeySource") or text_at(status, "authMethod")
+    return Findings(signed_in=signed_in, auth_source=(signed_in and source) or None)
+
+
+def _models(greeting: JsonObject) -> Findings:
+    return Findings(
+        models=tuple(
+            ModelInfo(name, tuple(map(str, list_at(model, "supportedEffortLevels"))))
+            for model in list_at(greeting, "models")
+            if (name := text_at(model, "value"))
+        )
+    )

@@ -1,0 +1,69 @@
+"""CodeBuddy Code, over stream-json."""
+
+from collections.abc import Sequence
+
+from agentnave.adapters.providers.channels.stream_json.driver import (
+    LEVELS,
+    OPTIONS,
+    StreamJsonDriver,
+)
+from agentnave.adapters.providers.codebuddy.conversation import CodeBuddyConversation
+from agentnave.adapters.providers.common.arguments import VERSION_PROBE
+from agentnave.adapters.providers.common.wire import JsonObject, list_at, text_at
+from agentnave.application.ports.driver import Conversation, Probe
+from agentnave.application.ports.launcher import LaunchSpec
+from agentnave.domain.access import Access
+from agentnave.domain.provider import Abilities, Findings, Interrupt, ModelInfo, Profile
+from agentnave.domain.request import Request
+
+# The tools stay on offer and the driver denies the calls, because the CLI hangs once the model
+# has called a removed tool three times. So the model is told what not to try.
+_NOTICES = {
+    Access.READ_ONLY: "You may only read and search files. Any other tool call is denied.",
+    Access.EDIT: "You may only read and search files, and edit those in the working directory. "
+    "Any other tool call, such as a shell command, is denied.",
+}
+
+
+class CodeBuddyDriver(StreamJsonDriver):
+    profile = Profile(
+        name="codebuddy",
+        executable="codebuddy",
+        options=OPTIONS,
+        access=LEVELS,
+        # A message in mid-turn is never answered. An interrupt leaves background agents running,
+        # and the process may answer later prompts with stale text.
+        abilities=Abilities(interrupt=Interrupt.TURN_ONLY, switch_model=True),
+        sign_in="run `codebuddy` and enter /login",
+        tested_version="2.117.0",
+    )
+    own_access_flags = ("-y", "--subagent-permission-mode", "--setting-sources", "--swarm")
+    config_folder = ("CODEBUDDY_CONFIG_DIR", "~/.codebuddy")
+
+    def open(self, request: Request) -> Conversation:
+        spec = LaunchSpec(self.arguments(request, *_access_arguments(request.access)))
+        return CodeBuddyConversation(spec, request)
+
+    def probes(self) -> Sequence[Probe]:
+        return (VERSION_PROBE, self.greeting_probe(_findings))
+
+
+def _access_arguments(access: Access) -> list[str]:
+    if access is Access.INHERIT:
+        return []
+    if access is Access.FULL:
+        return ["--permission-mode=bypassPermissions"]
+    # A project's settings can hold hooks, which run commands, and no setting turns hooks off.
+    args = ["--permission-mode=default", "--setting-sources=user"]
+    if access in _NOTICES:
+        args += [f"--append-system-prompt={_NOTICES[access]}", "--strict-mcp-config"]
+    return args
+
+
+def _findings(greeting: JsonObject) -> Findings:
+    """The account holds the API key, so nothing is taken from it."""
+    names = (text_at(model, "id") for model in list_at(greeting, "models"))
+    return Findings(
+        signed_in=bool(greeting.get("account")),
+        models=tuple(ModelInfo(name) for name in names if name),
+    )

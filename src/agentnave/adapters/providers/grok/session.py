@@ -1,0 +1,150 @@
+"""Opening a grok session under an access level, and keeping it there."""
+
+import re
+from collections import Counter
+from collections.abc import Generator
+
+from agentnave.adapters.providers.channels.acp.conversation import AcpConversation
+from agentnave.adapters.providers.channels.acp.sessions import bad_option
+from agentnave.adapters.providers.channels.acp.steps import Call, GiveUp, Steps
+from agentnave.adapters.providers.channels.acp.tool_call import ToolCall, error_of, text_of
+from agentnave.adapters.providers.channels.acp.tools import CONFINED, EDITING
+from agentnave.adapters.providers.channels.json_rpc import RequestId
+from agentnave.adapters.providers.common.wire import JsonObject, count_at, list_at, text_at
+from agentnave.adapters.providers.grok import access as grok_access
+from agentnave.application.ports.launcher import LaunchSpec
+from agentnave.domain.access import Access
+from agentnave.domain.events import Described, ToolDenied
+from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.request import Request
+
+_DENIAL = re.compile(r"was not executed|^Hook denied|^Rejected: file edits|^Auto mode blocked")
+_SANDBOX_DENIAL = re.compile(r"Permission denied|Read-only file system|Operation not permitted")
+_NOT_ALLOWED = "That action is not allowed in this task."
+
+
+class GrokSession(AcpConversation):
+    def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
+        super().__init__(launch_spec, request)
+        self._profile = grok_access.profile_for(request) or request.option("agent")
+        self._hooked: Counter[str] = Counter()
+
+    def session_params(self) -> JsonObject:
+        meta: JsonObject = {"agentProfile": self._profile} if self._profile else {}
+        if self.request.access in CONFINED:
+            meta |= {"yoloMode": False, "autoMode": False, "x.ai/hooks": grok_access.GATE}
+        elif self.request.access is Access.FULL and not self.request.option("permission_mode"):
+            meta["yoloMode"] = True
+        return {**super().session_params(), "_meta": meta}
+
+    def resume(self, session_id: str) -> Steps:
+        yield from super().resume(session_id)
+        if self._profile or (yield from _agent_of(session_id)) != grok_access.OUR_AGENT:
+            return
+        # It remembers the profile of an earlier run, with that run's tools and limit, until it
+        # is given another by name. Only a new session tells which one the user has configured.
+        fresh = text_at((yield Call("session/new", self.session_params())), "sessionId")
+        self._profile = yield from _agent_of(fresh)
+        for each in (fresh, session_id):
+            yield Call("session/close", {"sessionId": each})
+        yield from super().resume(session_id)
+        self._profile = None
+
+    def configure(self, model: str | None) -> Steps:
+        self.emit(Described(auth_source=auth_source(self.greeting)))
+        # The flag alone does not enter plan mode, and a resumed session remembers being in it.
+        plans = self.request.option("permission_mode") == "plan"
+        if plans or self.request.session_id:
+            mode = "plan" if plans else "default"
+            yield Call("session/set_mode", {"sessionId": self.session_id, "modeId": mode})
+        if model:
+            yield from self.set_model(model)
+        else:
+            yield from self._finish_choosing()
+
+    def set_model(self, model: str) -> Steps:
+        yield from super().set_model(model)
+        yield from self._finish_choosing()
+
+    def _finish_choosing(self) -> Steps:
+        """A model comes with its default effort, and sometimes with an agent of its own."""
+        if effort := self.request.option("effort"):
+            yield from self.choose("reasoning_effort", effort, "effort")
+        if not self._profile:
+            return
+        active = yield from _agent_of(self.session_id)
+        named = self.request.option("agent")
+        # A plugin's agent is named with the plugin in front.
+        if named and active not in (named, named.rpartition(":")[2]):
+            raise GiveUp(bad_option("agent", named))
+        if not named and active != grok_access.OUR_AGENT:
+            problem = f"This model needs grok's {active!r} agent, which takes no limits from us."
+            hint = "Choose another model, or use access inherit or full without max_turns."
+            raise GiveUp(Failure(Reason.UNKNOWN, problem, hint=hint))
+
+    def tool_name(self, update: JsonObject) -> str:
+        return text_at(update, "_meta", "x.ai/tool", "name") or text_at(update, "title")
+
+    def is_denial(self, call: ToolCall, ending: JsonObject) -> bool:
+        error = error_of(ending)
+        if "Tool not found:" in error:
+            return call.name in grok_access.REMOVABLE and self.request.access is not Access.FULL
+        has_failed = error or count_at(ending, "rawOutput", "exit_code")
+        if has_failed and self.request.option("sandbox") not in (None, "off"):
+            return bool(_DENIAL.search(error) or _SANDBOX_DENIAL.search(text_of(ending)[-2000:]))
+        return _DENIAL.search(error) is not None
+
+    def is_within_level(self, call: ToolCall, params: JsonObject) -> bool:
+        access, cwd = self.request.access, self.request.cwd
+        if access not in CONFINED:
+            # On this channel grok ignores the mode, and asks about every edit.
+            return self.request.option("permission_mode") == "acceptEdits" and call.edits_within(
+                cwd
+            )
+        if call.name in grok_access.HARMLESS:
+            return True
+        path = text_at(params, "toolCall", "rawInput", "file_path")
+        checked = text_at(params, "_meta", "hookAsk", "reason") == grok_access.link_free(path)
+        return access in EDITING and bool(path) and checked and call.edits_within(cwd)
+
+    def refusal(self, reason: str | None) -> JsonObject:
+        # Without a message the turn would end here, with no answer.
+        return {"_meta": {"followup_message": reason or _NOT_ALLOWED}}
+
+    def note_hooks(self, execution: JsonObject) -> None:
+        if any(
+            text_at(run, "name").startswith(f"agent:{grok_access.OUR_AGENT}:")
+            and text_at(run, "status", "status") == "success"
+            for run in list_at(execution, "runs")
+        ):
+            self._hooked[text_at(execution, "tool_name")] += 1
+
+    def on_request(self, request_id: RequestId, method: str, params: JsonObject) -> None:
+        match method:
+            case "_x.ai/hooks/run":
+                self.respond(request_id, self._gate(text_at(params, "toolName")))
+            case "_x.ai/exit_plan_mode" if self.request.access is Access.FULL:
+                self.respond(request_id, {"outcome": "approved"})
+            case "_x.ai/exit_plan_mode":
+                self.emit(ToolDenied("exit_plan_mode"))
+                self.respond(request_id, {"outcome": "cancelled", "feedback": _NOT_ALLOWED})
+            case "_x.ai/ask_user_question":
+                self.respond(request_id, {"outcome": "cancelled"})
+            case _:
+                super().on_request(request_id, method, params)
+
+    def _gate(self, tool: str) -> JsonObject:
+        will_ask = self._hooked[tool] > 0
+        self._hooked -= Counter([tool])
+        if will_ask or tool in grok_access.HARMLESS:
+            return {}
+        return {"decision": "deny", "systemMessage": _NOT_ALLOWED}
+
+
+def _agent_of(session_id: str) -> Generator[Call, JsonObject, str]:
+    info = yield Call("_x.ai/session/info", {"sessionId": session_id})
+    return text_at(info, "result", "agentName")
+
+
+def auth_source(greeting: JsonObject) -> str | None:
+    return text_at(greeting, "_meta", "defaultAuthMethodId") or None
