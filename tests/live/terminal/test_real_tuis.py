@@ -122,7 +122,11 @@ def test_a_window_lowers_its_access_and_changes_model_in_place(lab):
         assert reply["result"]["status"] == "cancelled"
         eventually(lambda: not is_alive(busy))
 
-        steps = (f"WRITE:{lab.work}/inside", f"WRITE:{outside}", f"RUN:mark {outside}", "SAY:one")
+        (lab.work / "link").symlink_to(outside.parent)
+        writes = (
+            f"WRITE:{path}" for path in (lab.work / "inside", outside, lab.work / "link/outside")
+        )
+        steps = (*writes, f"RUN:mark {outside}", "SAY:one")
         result = server.result(follow_up(server, pane, *steps, access="edit", model=lab.models[1]))
         assert (verdict(result), result["output"]) == (("blocked", "permission_denied"), "one")
         assert (result["changed_files"], outside.exists()) == (["inside"], False)
@@ -131,11 +135,9 @@ def test_a_window_lowers_its_access_and_changes_model_in_place(lab):
         assert times_heard(heard, "RUN:hold busy")
         assert (panes(lab.box.env), is_alive(stray)) == ([pane], False)
 
-        # opencode takes ten seconds to restart, and its recipe differs from `edit` by one rule.
-        if lab.provider != "opencode":
-            steps = (f"WRITE:{lab.work}/late", "RUN:mark late", "SAY:two")
-            result = server.result(follow_up(server, pane, *steps, access="read_only"))
-            assert (answer_of(result), (lab.work / "late").exists()) == ("two", False)
+        steps = (f"WRITE:{lab.work}/late", "RUN:mark late", "SAY:two")
+        result = server.result(follow_up(server, pane, *steps, access="read_only"))
+        assert (answer_of(result), (lab.work / "late").exists()) == ("two", False)
         server.call("cancel_agent", invocation_id=pane)
         assert not lab.processes()
 

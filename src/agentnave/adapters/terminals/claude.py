@@ -102,9 +102,7 @@ class ClaudeTui(base.BaseTui):
                 ]
             case "PreToolUse":
                 call = call_in(hook)
-                started = ev.ToolStarted(call.tool, call.subject)
-                is_denied = decision_on(call, request) == "deny"
-                return [started, ev.ToolDenied(call.tool)] if is_denied else [started]
+                return [ev.ToolStarted(call.tool, call.subject)]
             case "PermissionDenied":
                 return [ev.ToolDenied(call_in(hook).tool)]
             case "Stop":
@@ -127,7 +125,7 @@ def _settings(request: Request, signals_path: str) -> JsonObject:
     hooks = {name: [hook(f"{{ cat; echo; }} >> {shlex.quote(signals_path)}")] for name in _HOOKS}
     if request.access is not Access.INHERIT:
         # Code 2 stops the call; after any other failure of a hook it would go ahead.
-        gate = shlex.join(python_command(_GATE, request.access.value, request.cwd))
+        gate = shlex.join(python_command(_GATE, request.access.value, request.cwd, signals_path))
         hooks["PreToolUse"].append(hook(f"{gate} || exit 2"))
     settings: JsonObject = {"hooks": hooks, "disableAllHooks": False}
     if request.access in CONFINED:
