@@ -89,6 +89,12 @@ class Progress:
                 self.text.add(event.text, event.continues)
                 self._unlogged_since = seconds
                 self.retrying = None
+            case ev.ToolStarted():
+                self.flush_log()
+                self.tool_calls += 1
+                self.text.is_open = False
+                self.retrying = None
+                self._record(seconds, "tool", f"{event.tool} {event.detail[:KEPT_CHARS]}")
             case ev.Spent():
                 self._usage += event.usage
                 self._gaps |= event.gaps
@@ -106,11 +112,6 @@ class Progress:
 
     def _apply_step(self, event: ev.Event, seconds: float) -> None:
         match event:
-            case ev.ToolStarted(tool, detail):
-                self.tool_calls += 1
-                self.text.is_open = False
-                self.retrying = None
-                self._record(seconds, "tool", f"{tool} {detail[:KEPT_CHARS]}")
             case ev.ToolDenied(tool):
                 _add_note(self.denied_tools, tool)
                 self._record(seconds, "denied", tool)

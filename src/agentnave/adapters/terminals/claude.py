@@ -4,11 +4,12 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from agentnave.adapters.providers.channels.stream_json.calls import CONFINED, ToolCall
+from agentnave.adapters.providers.channels.stream_json.calls import ToolCall
 from agentnave.adapters.providers.channels.stream_json.driver import CHANNEL
 from agentnave.adapters.providers.claude.driver import TOOLS, ClaudeDriver
 from agentnave.adapters.providers.claude.results import CAUSES
 from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     json_text,

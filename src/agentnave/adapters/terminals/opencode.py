@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib.resources import files
 
 from agentnave.adapters.providers.channels.acp.errors import retrying
-from agentnave.adapters.providers.channels.acp.tools import CONFINED
 from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from agentnave.adapters.providers.channels.stream_json.calls import CONFINED, READ_TOOLS
+from agentnave.adapters.providers.channels.stream_json.calls import READ_TOOLS
 from agentnave.adapters.providers.channels.stream_json.driver import (
-    LEVELS,
     OPTIONS,
     StreamJsonDriver,
 )
 from agentnave.adapters.providers.claude.conversation import ClaudeConversation
 from agentnave.adapters.providers.common.arguments import VERSION_PROBE
+from agentnave.adapters.providers.common.levels import CONFINED, WITHOUT_SANDBOX
 from agentnave.adapters.providers.common.plain_schema import plain_schema_text
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
@@ -44,7 +44,7 @@ class ClaudeDriver(StreamJsonDriver):
         name="claude",
         executable="claude",
         options={**OPTIONS, "max_budget_usd": OptionKind.AMOUNT},
-        access=LEVELS,
+        access=WITHOUT_SANDBOX,
         abilities=Abilities(
             steer=True, interrupt=Interrupt.COMPLETE, switch_model=True, resume_elsewhere=True
         ),

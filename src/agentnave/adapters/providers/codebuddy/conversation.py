@@ -9,7 +9,6 @@ from functools import partial
 
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
 from agentnave.adapters.providers.channels.stream_json.calls import (
-    CONFINED,
     EDIT_TOOLS,
     READ_TOOLS,
     ToolCall,
@@ -21,6 +20,7 @@ from agentnave.adapters.providers.channels.stream_json.conversation import (
 )
 from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import JsonObject, count_at, object_at, text_at
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain import events as ev

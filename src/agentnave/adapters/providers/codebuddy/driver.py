@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from agentnave.adapters.providers.channels.stream_json.driver import (
-    LEVELS,
     OPTIONS,
     StreamJsonDriver,
 )
 from agentnave.adapters.providers.codebuddy.conversation import CodeBuddyConversation
 from agentnave.adapters.providers.common.arguments import VERSION_PROBE
+from agentnave.adapters.providers.common.levels import WITHOUT_SANDBOX
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, text_at
 from agentnave.application.ports.driver import Conversation, Probe
 from agentnave.application.ports.launcher import LaunchSpec
@@ -30,7 +30,7 @@ class CodeBuddyDriver(StreamJsonDriver):
         name="codebuddy",
         executable="codebuddy",
         options=OPTIONS,
-        access=LEVELS,
+        access=WITHOUT_SANDBOX,
         # A message in mid-turn is never answered. An interrupt leaves background agents running,
         # and the process may answer later prompts with stale text.
         abilities=Abilities(interrupt=Interrupt.TURN_ONLY, switch_model=True),

@@ -9,9 +9,10 @@ from agentnave.adapters.providers.channels.acp.errors import failure_of, retryin
 from agentnave.adapters.providers.channels.acp.probes import handshake_probe
 from agentnave.adapters.providers.channels.acp.steps import Call, Steps
 from agentnave.adapters.providers.channels.acp.tool_call import ToolCall, error_of
-from agentnave.adapters.providers.channels.acp.tools import CONFINED, EDITING
+from agentnave.adapters.providers.channels.acp.tools import EDITING
 from agentnave.adapters.providers.common.arguments import refuse_flags
 from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.common.levels import CONFINED, WITHOUT_SANDBOX
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
@@ -33,7 +34,6 @@ from agentnave.domain.events import Described, Spent
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.provider import (
     Abilities,
-    Commands,
     Findings,
     Interrupt,
     ModelInfo,
@@ -59,13 +59,7 @@ class GeminiDriver:
         name="gemini",
         executable="gemini",
         options={"model": OptionKind.TEXT},
-        access={
-            Access.READ_ONLY: Commands.NEVER,
-            Access.EDIT: Commands.NEVER,
-            Access.ASK: Commands.ON_APPROVAL,
-            Access.FULL: Commands.ALWAYS,
-            Access.INHERIT: Commands.AS_CONFIGURED,
-        },
+        access=WITHOUT_SANDBOX,
         abilities=Abilities(interrupt=Interrupt.COMPLETE, switch_model=True),
         sign_in="run `gemini` and choose a way to sign in, or set GEMINI_API_KEY",
         tested_version="0.72.0",

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 from agentnave.adapters.providers.channels.acp.probes import handshake_probe
-from agentnave.adapters.providers.channels.acp.tools import CONFINED
 from agentnave.adapters.providers.common.arguments import check_choice, refuse_flags
+from agentnave.adapters.providers.common.levels import CONFINED, WITHOUT_SANDBOX
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
 from agentnave.adapters.providers.grok.session import auth_source
 from agentnave.adapters.providers.grok.turns import GrokConversation
@@ -15,7 +15,6 @@ from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.provider import (
     Abilities,
-    Commands,
     Findings,
     Interrupt,
     ModelInfo,
@@ -66,13 +65,7 @@ class GrokDriver:
             "max_turns": OptionKind.COUNT,
             "sandbox": OptionKind.TEXT,
         },
-        access={
-            Access.READ_ONLY: Commands.NEVER,
-            Access.EDIT: Commands.NEVER,
-            Access.ASK: Commands.ON_APPROVAL,
-            Access.FULL: Commands.ALWAYS,
-            Access.INHERIT: Commands.AS_CONFIGURED,
-        },
+        access=WITHOUT_SANDBOX,
         # A command that has run for 15 s becomes a background task, which outlives a cancel.
         abilities=Abilities(steer=True, interrupt=Interrupt.TURN_ONLY, switch_model=True),
         sign_in="run `grok login`",

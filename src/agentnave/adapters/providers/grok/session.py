@@ -8,8 +8,9 @@ from agentnave.adapters.providers.channels.acp.conversation import AcpConversati
 from agentnave.adapters.providers.channels.acp.sessions import bad_option
 from agentnave.adapters.providers.channels.acp.steps import Call, GiveUp, Steps
 from agentnave.adapters.providers.channels.acp.tool_call import ToolCall, error_of, text_of
-from agentnave.adapters.providers.channels.acp.tools import CONFINED, EDITING
+from agentnave.adapters.providers.channels.acp.tools import EDITING
 from agentnave.adapters.providers.channels.json_rpc import RequestId
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import JsonObject, count_at, list_at, text_at
 from agentnave.adapters.providers.grok import access as grok_access
 from agentnave.application.ports.launcher import LaunchSpec

@@ -24,9 +24,10 @@ from agentnave.adapters.providers.channels.acp.tool_call import (
     is_within,
     text_of,
 )
-from agentnave.adapters.providers.channels.acp.tools import CONFINED, EDITING
+from agentnave.adapters.providers.channels.acp.tools import EDITING
 from agentnave.adapters.providers.common.arguments import VERSION_PROBE, refuse_flags
 from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.common.levels import CONFINED, WITHOUT_SANDBOX
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     amount_at,
@@ -49,7 +50,6 @@ from agentnave.domain.events import Described, Spent, ToolDenied
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.provider import (
     Abilities,
-    Commands,
     Findings,
     Interrupt,
     ModelInfo,
@@ -88,13 +88,7 @@ class OpenCodeDriver:
         name="opencode",
         executable="opencode",
         options={"model": OptionKind.TEXT, "agent": OptionKind.TEXT},
-        access={
-            Access.READ_ONLY: Commands.NEVER,
-            Access.EDIT: Commands.NEVER,
-            Access.ASK: Commands.ON_APPROVAL,
-            Access.FULL: Commands.ALWAYS,
-            Access.INHERIT: Commands.AS_CONFIGURED,
-        },
+        access=WITHOUT_SANDBOX,
         abilities=Abilities(interrupt=Interrupt.COMPLETE, switch_model=True),
         sign_in="run `opencode auth login`",
         tested_version="1.19.5",

@@ -14,7 +14,6 @@ from agentnave.domain.access import Access
 from agentnave.domain.events import ApprovalRequested, ApprovalWithdrawn, ToolDenied, ToolStarted
 from agentnave.domain.request import Request
 
-CONFINED = (Access.READ_ONLY, Access.EDIT, Access.ASK)
 EDITING = (Access.EDIT, Access.ASK)
 
 _OPEN_CALLS = 1000

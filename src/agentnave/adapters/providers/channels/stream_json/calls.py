@@ -7,11 +7,11 @@ routed to the driver, and only what is listed here runs unasked.
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import JsonObject, json_text, text_at
 from agentnave.domain.access import Access
 from agentnave.domain.request import Request
 
-CONFINED = (Access.READ_ONLY, Access.EDIT, Access.ASK)
 READ_TOOLS = ("Read", "Grep", "Glob")
 EDIT_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 
@@ -32,7 +32,10 @@ class ToolCall:
 
     @property
     def subject(self) -> str:
-        return next((found for key in _SUBJECT_KEYS if (found := text_at(self.input, key))), "")
+        for key in _SUBJECT_KEYS:
+            if found := text_at(self.input, key):
+                return found
+        return ""
 
     @property
     def exact_detail(self) -> str:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
-from agentnave.adapters.providers.channels.stream_json.calls import CONFINED
 from agentnave.adapters.providers.channels.stream_json.conversation import control_request
 from agentnave.adapters.providers.common.arguments import check_choice, option_flags, refuse_flags
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     encode_line,
@@ -17,19 +17,12 @@ from agentnave.application.ports.driver import Probe
 from agentnave.application.ports.launcher import Directory, FilePattern, LaunchSpec
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
-from agentnave.domain.provider import Commands, Findings, OptionKind, Profile
+from agentnave.domain.provider import Findings, OptionKind, Profile
 from agentnave.domain.request import OptionValue, Request
 
 OPTIONS: Mapping[str, OptionKind] = dict.fromkeys(
     ("model", "effort", "agent", "permission_mode", "fallback_model"), OptionKind.TEXT
 )
-LEVELS = {
-    Access.READ_ONLY: Commands.NEVER,
-    Access.EDIT: Commands.NEVER,
-    Access.ASK: Commands.ON_APPROVAL,
-    Access.FULL: Commands.ALWAYS,
-    Access.INHERIT: Commands.AS_CONFIGURED,
-}
 
 CHANNEL = ("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
 _MODES: Mapping[OptionValue, Access | None] = {
