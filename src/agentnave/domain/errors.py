@@ -7,7 +7,7 @@ class RequestError(Exception):
 
 class InvalidRequest(RequestError):
     def __init__(self, problem: str) -> None:
-        super().__init__(f"Invalid invocation request: {problem.rstrip('.')}. Fix that and retry.")
+        super().__init__(f"Invalid invocation request: {problem.rstrip('.')}. Then retry.")
 
 
 class UnknownInvocation(RequestError):

@@ -15,7 +15,9 @@ _HINTS = {
         "Check the session_id, provider and cwd; or start afresh, without session_id."
     ),
     Reason.LIMIT_REACHED: "Raise the limit or narrow the task; send_agent continues the session.",
-    Reason.SCHEMA_MISMATCH: "The raw answer is in output. Ask for a correction with send_agent.",
+    Reason.SCHEMA_MISMATCH: (
+        "The raw answer is in output. Ask for a correction with send_agent, which keeps the schema."
+    ),
     Reason.EMPTY_ANSWER: "See what it did with read_agent, then ask again with send_agent.",
     Reason.CLI_MISMATCH: (
         "Check provider_options; if they are right, ask the user to install {tested}."

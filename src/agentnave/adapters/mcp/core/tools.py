@@ -97,7 +97,8 @@ def core_tools(services: Services, settings: Settings) -> list[AnyTool]:
             "Send a message to a run. If it is running, the message joins its turn (delivery "
             "steered) or comes next (queued). If it has finished, its session continues under the "
             "new invocation_id returned (resumed): use that to follow up, or to give a blocked "
-            "run more access. Then wait.",
+            "run more access. It keeps its options and output_schema; to change those, use "
+            "start_agent with its session_id. Then wait.",
             args.SendArguments,
             replies.SENT,
             ACTS,

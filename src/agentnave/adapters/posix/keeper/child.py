@@ -43,7 +43,7 @@ def start(argv: list[str], env: dict[str, str], cwd: str, its_ends: tuple[int, .
     except OSError as error:
         if error.errno == errno.ENOENT and os.path.isdir(cwd):
             problem = f"Could not start {argv[0]}: the interpreter that it names was not found."
-            raise Refusal(problem, "Install the CLI again.", missing=True) from None
+            raise Refusal(problem, "Ask the user to install it again.", missing=True) from None
         raise could_not_start(argv[0], error) from None
 
 

@@ -126,7 +126,7 @@ class Machine:
     def _executable(self, provider: str, name: str) -> str:
         name = self._chosen(provider, name)
         setting = bin_setting(provider)
-        hint = f"Install the CLI, or set {setting} to the absolute path of its executable."
+        hint = f"Use another provider, or ask the user to install it or set {setting} to its path."
         if os.sep not in name:
             if found := next(self._search.copies(name), None):
                 return found
