@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-import anyio
 from dependency_injector import containers
 from dependency_injector.providers import Dependency, Singleton
 
@@ -22,7 +21,7 @@ from agentnave.application.ports.driver import Drivers, ProviderDriver
 from agentnave.application.ports.launcher import ProcessLauncher
 from agentnave.application.ports.link import Connector
 from agentnave.application.ports.store import RunStore
-from agentnave.application.running.background import Background
+from agentnave.application.running.background import Background, shielded
 from agentnave.application.running.change_watch import ChangeWatch
 from agentnave.application.running.inquest import Inquest
 from agentnave.application.running.limit_book import LimitBook
@@ -277,5 +276,4 @@ async def running(container: Container) -> AsyncGenerator[Services]:
         async with container.background().running():
             yield services
     finally:
-        with anyio.CancelScope(shield=True):
-            await container.closers().aclose()
+        await shielded(container.closers().aclose())

@@ -19,7 +19,6 @@ class Commands(StrEnum):
     """Whether shell commands can run at an access level."""
 
     NEVER = "no"
-    FILE_COMMANDS = "file commands only"
     SANDBOXED = "sandboxed"
     ON_APPROVAL = "on approval"
     ALWAYS = "yes"

@@ -34,3 +34,8 @@ def move_on_after(clock: Clock, seconds: float) -> Generator[anyio.CancelScope]:
             yield scope
         finally:
             timer.cancel()
+
+
+async def pause(clock: Clock, seconds: float) -> None:
+    with move_on_after(clock, seconds):
+        await anyio.sleep_forever()

@@ -6,6 +6,7 @@ from agentnave.application.ports.windows import Pane, Windows
 from agentnave.application.running.background import shielded
 from agentnave.application.running.roster import Roster
 from agentnave.application.running.run import Run, wait_until
+from agentnave.application.terminal.link import DIALOG_CHARS
 from agentnave.application.terminal.ports import Multiplexer
 from agentnave.application.terminal.recovery import Recovery
 from agentnave.application.terminal.seats import Seat, Seats, holds
@@ -97,7 +98,7 @@ class Desk(Windows):
     async def dialog_in(self, seat: Seat) -> str | None:
         screen = await seat.window.look()
         dialog = screen and seat.tui.read(screen, seat.notes.turn.text).dialog
-        return dialog and one_line(self._redactor.likely(dialog), 400)
+        return dialog and one_line(self._redactor.likely(dialog), DIALOG_CHARS)
 
     def _runs_in(self, seat: Seat) -> list[Run]:
         """Its live turn, or the one that is queued for it."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 import anyio
 import anyio.lowlevel
 
-from agentnave.application.ports.clock import Clock, move_on_after
+from agentnave.application.ports.clock import Clock, pause
 from agentnave.application.ports.launcher import Program
 from agentnave.application.ports.link import Closing, Sink
 from agentnave.application.running.background import shielded
@@ -23,12 +23,7 @@ from agentnave.domain.request import Request
 from agentnave.domain.text import one_line
 
 LOOK_SECONDS = 0.2
-_DIALOG_CHARS = 400
-
-
-async def pause(clock: Clock, seconds: float) -> None:
-    with move_on_after(clock, seconds):
-        await anyio.sleep_forever()
+DIALOG_CHARS = 400
 
 
 class TerminalLink:
@@ -218,7 +213,7 @@ class TerminalLink:
     def _without_secrets(self, event: ev.Event) -> ev.Event:
         if isinstance(event, ev.DialogChanged) and event.reason:
             reason = self._run.invocation.redactor.likely(event.reason)
-            return ev.DialogChanged(one_line(reason, _DIALOG_CHARS))
+            return ev.DialogChanged(one_line(reason, DIALOG_CHARS))
         return event
 
     async def _note_departure(self) -> None:

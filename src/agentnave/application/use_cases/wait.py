@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import anyio
 
-from agentnave.application.ports.clock import Clock, move_on_after
+from agentnave.application.ports.clock import Clock, move_on_after, pause
 from agentnave.application.ports.store import RunStore
 from agentnave.application.running.roster import Roster
 from agentnave.application.running.run import Run, wait_until
@@ -85,8 +85,7 @@ class Waiter:
                 await wait_until(own, lambda before=reported: actions() != before)
             reported = actions()
             await on_progress([self._roster.report(entry) for entry in found.values()])
-            with move_on_after(self._clock, PROGRESS_GAP_SECONDS):
-                await anyio.sleep_forever()
+            await pause(self._clock, PROGRESS_GAP_SECONDS)
 
 
 def _is_finished(entry: Run | RunRecord) -> bool:
