@@ -10,8 +10,8 @@ from statistics import median
 
 import anyio
 
-from agentnave.adapters.sqlite.database import Database
-from agentnave.adapters.sqlite.store import Retention, SqliteStore
+from agentnave.adapters.stores.sqlite.database import Database
+from agentnave.adapters.stores.sqlite.store import Retention, SqliteStore
 from agentnave.domain.record import EventPage
 from agentnave.domain.redaction import Redactor
 from benchmarks.sampling import timed

@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentnave.api import Client, open
     from agentnave.application.ports.store import StoreError
-    from agentnave.application.use_cases.send import Sent
+    from agentnave.application.use_cases.commands.send import Sent
     from agentnave.domain.access import Access
     from agentnave.domain.errors import RequestError
     from agentnave.domain.event_log import LoggedEvent
@@ -40,7 +40,7 @@ __all__ = [
 _HOMES = {
     "api": ("Client", "open"),
     "application.ports.store": ("StoreError",),
-    "application.use_cases.send": ("Sent",),
+    "application.use_cases.commands.send": ("Sent",),
     "domain.access": ("Access",),
     "domain.errors": ("RequestError",),
     "domain.event_log": ("LoggedEvent",),

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from typing import Any, Literal
 
 from agentnave.application.services import Services
-from agentnave.application.use_cases.send import Sent
+from agentnave.application.use_cases.commands.send import Sent
 from agentnave.container import Container, running
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, cast
 from dependency_injector import containers
 from dependency_injector.providers import Dependency, Singleton
 
-from agentnave.adapters.git_changes import GitChangeTracker
 from agentnave.adapters.json_schema.checker import JsonSchemaChecker
-from agentnave.adapters.memory_store import MemoryStore
 from agentnave.adapters.posix.clock import SystemClock
 from agentnave.adapters.posix.launcher import PosixLauncher, machine_rules
 from agentnave.adapters.posix.nesting import nesting_depth
 from agentnave.adapters.providers.registry import build_driver
+from agentnave.adapters.stores.memory import MemoryStore
+from agentnave.adapters.workspace.changes import GitChangeTracker
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.driver import Drivers, ProviderDriver
 from agentnave.application.ports.launcher import ProcessLauncher
@@ -29,23 +29,23 @@ from agentnave.application.running.machines import Machines
 from agentnave.application.running.piped_connector import PipedConnector
 from agentnave.application.running.roster import Roster
 from agentnave.application.running.supervisor import Supervisor
+from agentnave.application.running.unsent_results import Deliveries
 from agentnave.application.running.warm_pool import WarmPool
 from agentnave.application.services import Services
-from agentnave.application.use_cases.approve import Approver
-from agentnave.application.use_cases.cancel import Canceller
-from agentnave.application.use_cases.deliveries import Deliveries
-from agentnave.application.use_cases.listing import Lister
-from agentnave.application.use_cases.read import Reader
-from agentnave.application.use_cases.send import Messenger
-from agentnave.application.use_cases.start import Starter
-from agentnave.application.use_cases.survey import Surveyor
-from agentnave.application.use_cases.wait import Waiter
+from agentnave.application.use_cases.commands.approve import Approver
+from agentnave.application.use_cases.commands.cancel import Canceller
+from agentnave.application.use_cases.commands.send import Messenger
+from agentnave.application.use_cases.commands.start import Starter
+from agentnave.application.use_cases.queries.inspect_providers import Surveyor
+from agentnave.application.use_cases.queries.listing import Lister
+from agentnave.application.use_cases.queries.read import Reader
+from agentnave.application.use_cases.queries.wait import Waiter
 from agentnave.domain.policy import Policy
 from agentnave.domain.redaction import Redactor
 from agentnave.settings import PREFIX, Settings, SettingsError
 
 if TYPE_CHECKING:
-    from agentnave.adapters.sqlite.database import Database
+    from agentnave.adapters.stores.sqlite.database import Database
     from agentnave.application.team.services import Team
     from agentnave.application.terminal.mode import TerminalMode
 
@@ -105,8 +105,8 @@ def _remotes(
 def _journal(settings: Settings, closers: AsyncExitStack) -> "Database | None":
     if settings.state_dir is None:
         return None
-    from agentnave.adapters.sqlite.database import Database
-    from agentnave.adapters.sqlite.schema import JournalRefused
+    from agentnave.adapters.stores.sqlite.database import Database
+    from agentnave.adapters.stores.sqlite.schema import JournalRefused
 
     try:
         journal = Database(Path(settings.state_dir))
@@ -125,7 +125,7 @@ def _store(
 ) -> RunStore:
     if journal is None:
         return MemoryStore()
-    from agentnave.adapters.sqlite.store import Retention, SqliteStore
+    from agentnave.adapters.stores.sqlite.store import Retention, SqliteStore
 
     retention = Retention(settings.keep_runs, settings.keep_days)
     store = SqliteStore(journal, retention, redactor, clock.wall)
@@ -140,7 +140,7 @@ def _terminal_mode(
 ) -> "TerminalMode | None":
     if "terminal" not in settings.toolsets:
         return None
-    from agentnave.adapters.terminals.registry import build_tui
+    from agentnave.adapters.providers.tui_registry import build_tui
     from agentnave.adapters.tmux.multiplexer import TmuxMultiplexer
     from agentnave.application.terminal.mode import TerminalMode
 
@@ -250,7 +250,7 @@ class Container(containers.DeclarativeContainer):
 
 
 def team_of(container: Container) -> "Team":
-    from agentnave.adapters.text_file_editor import TextFileEditor
+    from agentnave.adapters.workspace.file_editor import TextFileEditor
     from agentnave.application.team.batch import BatchStarter
     from agentnave.application.team.mail import PostOffice
     from agentnave.application.team.replace import Replacer
@@ -258,7 +258,7 @@ def team_of(container: Container) -> "Team":
 
     services, mailboxes = container.services(), None
     if journal := container.journal():
-        from agentnave.adapters.sqlite.mailboxes import SqliteMailboxes
+        from agentnave.adapters.stores.sqlite.mailboxes import SqliteMailboxes
 
         mailboxes = SqliteMailboxes(journal)
     return Team(

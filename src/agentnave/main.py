@@ -51,22 +51,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         for name in settings.unknown_names:
             logger.warning("%s is not a setting, and is ignored.", name)
         if given["check"]:
-            from agentnave.check import check
+            from agentnave.commands.check import check
 
             checkup = check(settings, environ)
             sys.stdout.write(checkup.text)
             return 0 if checkup.passed else 1
         if host := given["print_config"]:
-            from agentnave.adapters.hosts.registration import register
+            from agentnave.commands.print_config import print_config
 
-            registration = register(HOSTS[host], settings, environ, flags)
-            sys.stdout.write(registration.text)
-            sys.stdout.flush()
-            sys.stderr.write(f"\n{registration.advice}")
+            print_config(host, settings, environ, flags)
             return 0
         # The imports make little garbage, and looking for it adds a tenth to the start-up.
         gc.disable()
-        from agentnave.serve import serve
+        from agentnave.commands.serve import serve
 
         serve(settings, environ)
     except SettingsError as error:

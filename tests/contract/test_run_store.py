@@ -6,9 +6,9 @@ from dataclasses import replace
 import anyio
 import pytest
 
-from agentnave.adapters.memory_store import MemoryStore
-from agentnave.adapters.sqlite.database import Database
-from agentnave.adapters.sqlite.store import Retention, SqliteStore
+from agentnave.adapters.stores.memory import MemoryStore
+from agentnave.adapters.stores.sqlite.database import Database
+from agentnave.adapters.stores.sqlite.store import Retention, SqliteStore
 from agentnave.domain.errors import RequestError, SessionBusy
 from agentnave.domain.redaction import Redactor
 from agentnave.domain.usage import Usage, UsageTotals

@@ -13,9 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentnave.adapters.terminals.base import inert
-from agentnave.adapters.terminals.registry import TUIS, build_tui
-from agentnave.application.terminal.ports import Paste, Reading, Screen
+from agentnave.adapters.providers.common.tui import inert
+from agentnave.adapters.providers.tui_registry import TUIS, build_tui
+from agentnave.application.ports.tui import Paste, Reading, Screen
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from agentnave.adapters.git_changes import GitChangeTracker, snapshot
+from agentnave.adapters.workspace.changes import GitChangeTracker, snapshot
 from agentnave.application.ports.changes import ChangesUnknown
 
 pytestmark = [

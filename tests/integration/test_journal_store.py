@@ -9,12 +9,12 @@ from pathlib import Path
 import anyio
 import pytest
 
-from agentnave.adapters.sqlite import schema
-from agentnave.adapters.sqlite import store as store_module
-from agentnave.adapters.sqlite.database import Database
-from agentnave.adapters.sqlite.mailboxes import SqliteMailboxes
-from agentnave.adapters.sqlite.schema import JournalRefused
-from agentnave.adapters.sqlite.store import Retention, SqliteStore
+from agentnave.adapters.stores.sqlite import schema
+from agentnave.adapters.stores.sqlite import store as store_module
+from agentnave.adapters.stores.sqlite.database import Database
+from agentnave.adapters.stores.sqlite.mailboxes import SqliteMailboxes
+from agentnave.adapters.stores.sqlite.schema import JournalRefused
+from agentnave.adapters.stores.sqlite.store import Retention, SqliteStore
 from agentnave.application.ports.store import StoreError
 from agentnave.domain.errors import SessionBusy
 from agentnave.domain.record import EventPage

@@ -5,7 +5,7 @@ import os
 import anyio
 import pytest
 
-from agentnave.adapters.text_file_editor import FILE_BYTES, TextFileEditor
+from agentnave.adapters.workspace.file_editor import FILE_BYTES, TextFileEditor
 from agentnave.application.team.replace import replace_once
 from agentnave.domain.errors import RequestError
 

@@ -57,7 +57,7 @@ def test_the_tools_and_team_memory_come_only_with_their_settings(journal, server
 
 
 def test_nothing_of_the_journal_or_the_team_is_imported_by_default():
-    code = "import sys, agentnave.serve; print(*sys.modules)"
+    code = "import sys, agentnave.commands.serve; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "agentnave.container" in modules
     assert [name for name in modules if "sqlite" in name or "application.team" in name] == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentnave.adapters.memory_store import MemoryStore
+from agentnave.adapters.stores.memory import MemoryStore
 from tests.support.records import keep, listed, live
 
 pytestmark = pytest.mark.anyio

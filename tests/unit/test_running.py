@@ -3,9 +3,9 @@
 import anyio
 import pytest
 
-from agentnave.adapters.memory_store import MemoryStore
+from agentnave.adapters.stores.memory import MemoryStore
 from agentnave.application.ports.store import StoreError
-from agentnave.application.use_cases.read import View
+from agentnave.application.use_cases.queries.read import View
 from agentnave.domain import events as ev
 from agentnave.domain import limits
 from agentnave.domain.access import Access

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentnave.adapters.posix.keeper import pane
-from agentnave.adapters.python_command import python_command
+from agentnave.adapters.posix.python_command import python_command
 from agentnave.adapters.tmux import scribe
 from agentnave.adapters.tmux.viewer import filled
 

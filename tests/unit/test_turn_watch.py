@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentnave.application.terminal.ports import Appealed, Reading, Screen, Stopped, TurnBegan
+from agentnave.application.ports.tui import Appealed, Reading, Screen, Stopped, TurnBegan
 from agentnave.application.terminal.turn_watch import QUIET_SECONDS, STUCK_SECONDS, TurnWatch
 from agentnave.domain import events as ev
 from agentnave.domain.failure import Failure, Reason

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from agentnave.application.use_cases.approve import Approver
-from agentnave.application.use_cases.cancel import Canceller
-from agentnave.application.use_cases.deliveries import Deliveries
-from agentnave.application.use_cases.listing import Lister
-from agentnave.application.use_cases.read import Reader
-from agentnave.application.use_cases.send import Messenger
-from agentnave.application.use_cases.start import Starter
-from agentnave.application.use_cases.survey import Surveyor
-from agentnave.application.use_cases.wait import Waiter
+from agentnave.application.running.unsent_results import Deliveries
+from agentnave.application.use_cases.commands.approve import Approver
+from agentnave.application.use_cases.commands.cancel import Canceller
+from agentnave.application.use_cases.commands.send import Messenger
+from agentnave.application.use_cases.commands.start import Starter
+from agentnave.application.use_cases.queries.inspect_providers import Surveyor
+from agentnave.application.use_cases.queries.listing import Lister
+from agentnave.application.use_cases.queries.read import Reader
+from agentnave.application.use_cases.queries.wait import Waiter
 from agentnave.domain.policy import Policy
 from agentnave.domain.redaction import Redactor
 

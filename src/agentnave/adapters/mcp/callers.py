@@ -8,7 +8,7 @@ from mcp.server import ServerRequestContext
 
 from agentnave.adapters.hosts.table import longest_wait
 from agentnave.adapters.mcp.tool import Call
-from agentnave.application.use_cases.wait import OnProgress
+from agentnave.application.use_cases.queries.wait import OnProgress
 from agentnave.domain.result import Report
 from agentnave.settings import Settings
 

@@ -8,7 +8,7 @@ from agentnave.adapters.mcp.callers import Context
 from agentnave.adapters.mcp.core.query_handlers import FRAME_CHARS
 from agentnave.application.ports.store import StoreError
 from agentnave.application.services import Services
-from agentnave.application.use_cases.read import View
+from agentnave.application.use_cases.queries.read import View
 from agentnave.domain.errors import RequestError
 
 _VIEWS = (View.EVENTS, View.OUTPUT)

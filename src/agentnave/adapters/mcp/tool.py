@@ -9,7 +9,7 @@ import anyio
 from mcp import types
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from agentnave.application.use_cases.wait import OnProgress
+from agentnave.application.use_cases.queries.wait import OnProgress
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.text import one_line
 

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from agentnave.adapters.posix.keeper import pane
-from agentnave.application.terminal.ports import Notes
+from agentnave.application.ports.multiplexer import Notes
 from agentnave.domain.record import RunRecord
 
 T = TypeVar("T")

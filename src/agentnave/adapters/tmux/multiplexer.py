@@ -15,7 +15,7 @@ from agentnave.adapters.tmux.client import Tmux
 from agentnave.adapters.tmux.folder import LOG, Folder
 from agentnave.adapters.tmux.viewer import Viewer
 from agentnave.adapters.tmux.window import Setting, TmuxWindow, session_name
-from agentnave.application.terminal.ports import Address, Notes, Window
+from agentnave.application.ports.multiplexer import Address, Notes, Window
 from agentnave.domain.errors import RequestError
 from agentnave.domain.failure import LaunchError
 from agentnave.domain.limits import DAY_SECONDS

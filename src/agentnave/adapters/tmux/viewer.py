@@ -10,7 +10,7 @@ import anyio
 
 from agentnave.adapters.posix.keeper.executables import Search
 from agentnave.adapters.tmux.client import Tmux, TmuxError
-from agentnave.application.terminal.ports import CannotShow, Watch
+from agentnave.application.ports.multiplexer import CannotShow, Watch
 
 PLACEHOLDER = "{command}"
 

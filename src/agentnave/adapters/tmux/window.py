@@ -17,13 +17,14 @@ from agentnave.adapters.posix.client import launch_error, launch_order, refusal_
 from agentnave.adapters.posix.keeper import pane, stopping
 from agentnave.adapters.posix.keeper.tree import Tree
 from agentnave.adapters.posix.launcher import keeper_command
-from agentnave.adapters.python_command import python_command
+from agentnave.adapters.posix.python_command import python_command
 from agentnave.adapters.tmux import scribe
 from agentnave.adapters.tmux.client import Command, Tmux, TmuxError
 from agentnave.adapters.tmux.folder import LOG, PANE, SIGNALS, Folder
 from agentnave.adapters.tmux.viewer import Viewer
 from agentnave.application.ports.launcher import LaunchSpec, Program
-from agentnave.application.terminal.ports import Departure, Notes, Paste, Screen, Stroke, Watch
+from agentnave.application.ports.multiplexer import Departure, Notes, Watch
+from agentnave.application.ports.tui import Paste, Screen, Stroke
 from agentnave.domain.failure import Exit, LaunchError
 from agentnave.domain.record import RunRecord
 from agentnave.domain.request import Request

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 
 from agentnave.application.ports.store import StoreError
-from agentnave.application.use_cases.deliveries import Deliveries
-from agentnave.application.use_cases.start import Starter
+from agentnave.application.running.unsent_results import Deliveries
+from agentnave.application.use_cases.commands.start import Starter
 from agentnave.domain.errors import RequestError
 from agentnave.domain.request import Task
 

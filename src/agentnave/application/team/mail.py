@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agentnave.application.ports.clock import Clock, move_on_after
-from agentnave.application.team.ports import Delivery, Fit, MailboxCount, Mailboxes, Place
+from agentnave.application.ports.mailboxes import Delivery, Fit, MailboxCount, Mailboxes, Place
 from agentnave.domain import limits
 from agentnave.domain.errors import InvalidRequest, RequestError
 from agentnave.domain.redaction import Redactor

@@ -2,10 +2,10 @@
 
 import re
 
+from agentnave.application.ports.file_editor import FileEditor
 from agentnave.application.ports.launcher import ProcessLauncher
 from agentnave.application.running.roster import Roster
 from agentnave.application.running.run import Run
-from agentnave.application.team.ports import FileEditor
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest, RequestError
 from agentnave.domain.policy import Policy

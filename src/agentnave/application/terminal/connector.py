@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.link import Link, Order, Sink
+from agentnave.application.ports.multiplexer import Multiplexer, Notes, Turn
+from agentnave.application.ports.tui import WINDOW_SESSION, Tui
 from agentnave.application.running.roster import Roster
 from agentnave.application.running.run import Run
 from agentnave.application.running.warm_pool import WarmPool
 from agentnave.application.terminal.link import TerminalLink
-from agentnave.application.terminal.ports import WINDOW_SESSION, Multiplexer, Notes, Tui, Turn
 from agentnave.application.terminal.seats import Seat, Seats
 from agentnave.domain.failure import LaunchError, Reason
 from agentnave.domain.provider import Profile

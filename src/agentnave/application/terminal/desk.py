@@ -2,12 +2,12 @@
 
 import anyio
 
+from agentnave.application.ports.multiplexer import Multiplexer
 from agentnave.application.ports.windows import Pane, Windows
 from agentnave.application.running.background import shielded
 from agentnave.application.running.roster import Roster
 from agentnave.application.running.run import Run, wait_until
 from agentnave.application.terminal.link import DIALOG_CHARS
-from agentnave.application.terminal.ports import Multiplexer
 from agentnave.application.terminal.recovery import Recovery
 from agentnave.application.terminal.seats import Seat, Seats, holds
 from agentnave.domain.errors import DialogOpen, RequestError

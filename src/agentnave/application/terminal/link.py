@@ -10,9 +10,9 @@ import anyio.lowlevel
 from agentnave.application.ports.clock import Clock, pause
 from agentnave.application.ports.launcher import Program
 from agentnave.application.ports.link import Closing, Sink
+from agentnave.application.ports.tui import WINDOW_SESSION, Reading, Screen
 from agentnave.application.running.background import shielded
 from agentnave.application.running.run import Run
-from agentnave.application.terminal.ports import WINDOW_SESSION, Reading, Screen
 from agentnave.application.terminal.seats import Seat, Seats
 from agentnave.application.terminal.turn_watch import TurnWatch
 from agentnave.domain import events as ev

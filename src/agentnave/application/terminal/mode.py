@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from agentnave.application.ports.clock import Clock
+from agentnave.application.ports.multiplexer import Multiplexer, Watch
 from agentnave.application.ports.store import RunStore
 from agentnave.application.running.machines import Machines
 from agentnave.application.running.roster import Roster
@@ -11,10 +12,9 @@ from agentnave.application.running.warm_pool import WarmPool
 from agentnave.application.terminal.connector import TerminalConnector, Tuis
 from agentnave.application.terminal.desk import Desk
 from agentnave.application.terminal.operator import Operator
-from agentnave.application.terminal.ports import Multiplexer, Watch
 from agentnave.application.terminal.recovery import Recovery
 from agentnave.application.terminal.seats import Seats
-from agentnave.application.use_cases.start import Starter
+from agentnave.application.use_cases.commands.start import Starter
 from agentnave.domain.policy import Policy
 from agentnave.domain.redaction import Redactor
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agentnave.application.ports.clock import Clock, move_on_after, pause
+from agentnave.application.ports.multiplexer import Address, CannotShow, Multiplexer, Watch
 from agentnave.application.running.roster import Roster
 from agentnave.application.running.run import Run, wait_until
 from agentnave.application.terminal.desk import Desk
 from agentnave.application.terminal.link import LOOK_SECONDS
-from agentnave.application.terminal.ports import Address, CannotShow, Multiplexer, Watch
 from agentnave.application.terminal.seats import Seats
-from agentnave.application.use_cases.start import Starter
+from agentnave.application.use_cases.commands.start import Starter
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest, RequestError
 from agentnave.domain.policy import Policy

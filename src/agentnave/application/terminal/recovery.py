@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.link import Connector
+from agentnave.application.ports.multiplexer import Multiplexer
 from agentnave.application.ports.store import RunStore, StoreError
 from agentnave.application.running.machines import Machines
 from agentnave.application.running.run import Run
 from agentnave.application.running.supervisor import Supervisor
 from agentnave.application.terminal.connector import Tuis
-from agentnave.application.terminal.ports import Multiplexer
 from agentnave.application.terminal.seats import Seat, Seats
 from agentnave.domain.errors import RequestError
 from agentnave.domain.invocation import Invocation

@@ -4,8 +4,9 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from agentnave.application.ports.multiplexer import Departure, Notes, Window
+from agentnave.application.ports.tui import Tui
 from agentnave.application.ports.windows import Pane
-from agentnave.application.terminal.ports import Departure, Notes, Tui, Window
 from agentnave.domain import limits
 from agentnave.domain.request import Request
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentnave.application.terminal.ports import (
+from agentnave.application.ports.tui import (
     Appealed,
     Reading,
     Screen,

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from agentnave.adapters.mcp.tool import Arguments, MaybeEncoded
-from agentnave.application.use_cases.read import View
+from agentnave.application.use_cases.queries.read import View
 from agentnave.domain import limits
 from agentnave.domain.access import Access
 from agentnave.domain.request import DEFAULT_TIMEOUT_SECONDS, Task

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from agentnave.adapters.mcp.tool import Json, encode, present
-from agentnave.application.use_cases.survey import ProviderReport
+from agentnave.application.use_cases.queries.inspect_providers import ProviderReport
 from agentnave.domain.policy import Policy
 from agentnave.domain.provider import Interrupt
 from agentnave.domain.text import one_line

@@ -4,7 +4,7 @@ from agentnave.adapters.mcp.core import arguments as args
 from agentnave.adapters.mcp.core import provider_replies
 from agentnave.adapters.mcp.tool import Call, Json, encode, present
 from agentnave.application.services import Services
-from agentnave.application.use_cases.listing import Listing, Row
+from agentnave.application.use_cases.queries.listing import Listing, Row
 from agentnave.domain.text import one_line
 
 # Room for a reply's own keys and a cursor.

@@ -6,7 +6,7 @@ from agentnave.adapters.mcp.core.query_handlers import QueryHandlers
 from agentnave.adapters.mcp.core.run_handlers import RunHandlers
 from agentnave.adapters.mcp.tool import ACTS, READS, AnyTool, Json, Tool, hints
 from agentnave.application.services import Services
-from agentnave.application.use_cases.read import WINDOW_VIEWS, View
+from agentnave.application.use_cases.queries.read import WINDOW_VIEWS, View
 from agentnave.domain.policy import Policy
 from agentnave.settings import Settings
 

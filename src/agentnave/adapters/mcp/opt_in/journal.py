@@ -4,7 +4,7 @@ from pydantic import Field
 
 from agentnave.adapters.mcp.core.reply_schemas import COUNT, FLAG, TEXT, list_of, record
 from agentnave.adapters.mcp.tool import AnyTool, Arguments, Call, Json, Tool, hints
-from agentnave.application.use_cases.prune import Pruner
+from agentnave.application.use_cases.commands.prune import Pruner
 
 _IDS_SHOWN = 20
 

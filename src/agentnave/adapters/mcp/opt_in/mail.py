@@ -10,8 +10,8 @@ from pydantic import Field
 from agentnave.adapters.mcp.core.arguments import Text, WaitSeconds
 from agentnave.adapters.mcp.core.reply_schemas import COUNT, FLAG, TEXT, list_of, record
 from agentnave.adapters.mcp.tool import AnyTool, Arguments, Call, Json, Tool, encode, hints, present
+from agentnave.application.ports.mailboxes import MailboxCount, Message, Place
 from agentnave.application.team.mail import PostOffice
-from agentnave.application.team.ports import MailboxCount, Message, Place
 from agentnave.domain.errors import InvalidRequest, RequestError
 from agentnave.domain.text import prefix_within
 

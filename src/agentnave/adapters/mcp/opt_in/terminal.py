@@ -25,10 +25,10 @@ from agentnave.adapters.mcp.tool import (
     hints,
     present,
 )
+from agentnave.application.ports.multiplexer import Watch
 from agentnave.application.services import Services
 from agentnave.application.terminal.mode import TerminalMode
 from agentnave.application.terminal.operator import KEY_NAMES, Whereabouts
-from agentnave.application.terminal.ports import Watch
 from agentnave.settings import Settings
 
 _WATCH = "switch: move the user's attached tmux client to it; terminal: open an emulator on it."

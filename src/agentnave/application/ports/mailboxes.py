@@ -1,4 +1,4 @@
-"""What the team toolset needs from outside."""
+"""Named mailboxes that all servers on one journal share, for the `team` toolset."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -70,14 +70,4 @@ class Mailboxes(Protocol):
 
     async def counts(self) -> Sequence[MailboxCount]:
         """Those with the most unread messages come first."""
-        ...
-
-
-class FileEditor(Protocol):
-    async def rewrite(self, root: str, path: str, change: Callable[[str], str]) -> str:
-        """Replace the text of a file under `root` in one step, and return its path from there.
-
-        The encoding and mode are kept, and `change` sees the line ends as they are. Raises
-        `RequestError`, and changes nothing, if the file is outside `root` or is not text.
-        """
         ...

@@ -41,7 +41,7 @@ def tools_of(container: Container) -> list[AnyTool]:
     tools = core_tools(services, settings)
     if isinstance(store := container.store(), RunPruner):
         from agentnave.adapters.mcp.opt_in.journal import journal_tools
-        from agentnave.application.use_cases.prune import Pruner
+        from agentnave.application.use_cases.commands.prune import Pruner
 
         tools += journal_tools(Pruner(store, container.clock()))
     if "team" in settings.toolsets:
@@ -50,7 +50,7 @@ def tools_of(container: Container) -> list[AnyTool]:
         tools += team_tools(team_of(container), services, settings)
     if mode := container.terminal_mode():
         from agentnave.adapters.mcp.opt_in.terminal import terminal_tools
-        from agentnave.adapters.terminals.registry import TUIS
+        from agentnave.adapters.providers.tui_registry import TUIS
 
         tools += terminal_tools(mode, TUIS, services, settings)
     return tools

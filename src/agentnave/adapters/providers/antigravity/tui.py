@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agentnave.adapters.providers.antigravity.driver import AntigravityDriver
-from agentnave.adapters.terminals import base
+from agentnave.adapters.providers.common import tui as base
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.application.terminal.ports import WINDOW_SESSION, Reading, Screen, Signal
+from agentnave.application.ports.tui import WINDOW_SESSION, Reading, Screen, Signal
 from agentnave.domain.failure import LaunchError
 from agentnave.domain.provider import Interrupt
 from agentnave.domain.request import Request

@@ -4,10 +4,12 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from agentnave.adapters.posix.python_command import python_command
 from agentnave.adapters.providers.channels.stream_json.calls import ToolCall
 from agentnave.adapters.providers.channels.stream_json.driver import CHANNEL
 from agentnave.adapters.providers.claude.driver import TOOLS, ClaudeDriver
 from agentnave.adapters.providers.claude.results import CAUSES
+from agentnave.adapters.providers.common import tui as base
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import (
@@ -18,10 +20,8 @@ from agentnave.adapters.providers.common.wire import (
     parse_object,
     text_at,
 )
-from agentnave.adapters.python_command import python_command
-from agentnave.adapters.terminals import base
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.application.terminal.ports import Paste, Reading, Screen, Signal, Stroke, TurnBegan
+from agentnave.application.ports.tui import Paste, Reading, Screen, Signal, Stroke, TurnBegan
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.provider import Interrupt

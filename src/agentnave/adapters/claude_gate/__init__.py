@@ -5,8 +5,8 @@ import sys
 from dataclasses import replace
 
 from agentnave.adapters.providers.channels.stream_json.calls import EDIT_TOOLS
+from agentnave.adapters.providers.claude.tui import call_in, decision_on
 from agentnave.adapters.providers.common.wire import encode_line, json_text, parse_object
-from agentnave.adapters.terminals.claude import call_in, decision_on
 from agentnave.domain.access import Access
 from agentnave.domain.request import Request
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 
 from agentnave.adapters.providers.channels.acp.errors import retrying
+from agentnave.adapters.providers.common import tui as base
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import (
@@ -15,9 +16,8 @@ from agentnave.adapters.providers.common.wire import (
     text_at,
 )
 from agentnave.adapters.providers.opencode.driver import OpenCodeDriver, agent_for, spent_in
-from agentnave.adapters.terminals import base
 from agentnave.application.ports.launcher import LaunchSpec, MergedJson, PrivateFile
-from agentnave.application.terminal.ports import Reading, Screen, Signal, TurnBegan
+from agentnave.application.ports.tui import Reading, Screen, Signal, TurnBegan
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.failure import LaunchError, Reason
@@ -67,8 +67,8 @@ class OpenCodeTui(base.BaseTui):
             "model": model and {"providerID": provider, "modelID": model_id},
         }
         source = (
-            files("agentnave.adapters.terminals")
-            .joinpath("opencode_plugin.js")
+            files("agentnave.adapters.providers.opencode")
+            .joinpath("tui_plugin.js")
             .read_text(encoding="utf-8")
         )
         env |= {

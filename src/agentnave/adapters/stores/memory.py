@@ -8,7 +8,7 @@ from itertools import count, islice
 
 import anyio
 
-from agentnave.adapters.run_cursor import page_of, position_of
+from agentnave.adapters.stores.cursor import page_of, position_of
 from agentnave.application.ports.store import RunPage
 from agentnave.domain import limits
 from agentnave.domain.errors import SessionBusy

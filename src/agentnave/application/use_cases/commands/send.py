@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from agentnave.application.ports.clock import Clock, move_on_after
 from agentnave.application.running.roster import Roster
 from agentnave.application.running.run import Run, wait_until
-from agentnave.application.use_cases.start import Starter
+from agentnave.application.use_cases.commands.start import Starter
 from agentnave.domain.access import Access
 from agentnave.domain.errors import DialogOpen, InvalidRequest, RequestError
 from agentnave.domain.inbox import Delivery, Message

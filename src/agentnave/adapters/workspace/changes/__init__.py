@@ -1,5 +1,5 @@
 """`changed_files`: two looks at a Git work tree, before and after a run."""
 
-from agentnave.adapters.git_changes.tracker import GitChangeTracker
+from agentnave.adapters.workspace.changes.tracker import GitChangeTracker
 
 __all__ = ["GitChangeTracker"]

@@ -10,8 +10,8 @@ from typing import TypeVar
 import anyio
 import anyio.to_thread
 
-from agentnave.adapters.git_changes.listing import Git, is_work_tree
-from agentnave.adapters.git_changes.snapshot import Snapshot
+from agentnave.adapters.workspace.changes.listing import Git, is_work_tree
+from agentnave.adapters.workspace.changes.snapshot import Snapshot
 from agentnave.application.ports.changes import Baseline, ChangesUnknown
 
 T = TypeVar("T")

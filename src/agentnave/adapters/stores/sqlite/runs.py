@@ -9,8 +9,8 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
-from agentnave.adapters.sqlite import rows
-from agentnave.adapters.sqlite.presence import Presence
+from agentnave.adapters.stores.sqlite import rows
+from agentnave.adapters.stores.sqlite.presence import Presence
 from agentnave.domain import limits
 from agentnave.domain.errors import SessionBusy
 from agentnave.domain.record import RunRecord, RunSummary

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.application.ports.launcher import FilePattern
-from agentnave.application.terminal.ports import Paste, Stroke
+from agentnave.application.ports.tui import Paste, Stroke
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.provider import Abilities, Interrupt, Profile
 from agentnave.domain.request import Request

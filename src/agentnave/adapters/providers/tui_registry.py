@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from agentnave.adapters.terminals.antigravity import AntigravityTui
-from agentnave.adapters.terminals.claude import ClaudeTui
-from agentnave.adapters.terminals.codex import CodexTui
-from agentnave.adapters.terminals.opencode import OpenCodeTui
-from agentnave.application.terminal.ports import Tui
+from agentnave.adapters.providers.antigravity.tui import AntigravityTui
+from agentnave.adapters.providers.claude.tui import ClaudeTui
+from agentnave.adapters.providers.codex.tui import CodexTui
+from agentnave.adapters.providers.opencode.tui import OpenCodeTui
+from agentnave.application.ports.tui import Tui
 from agentnave.domain.errors import InvalidRequest
 
 TUIS: Mapping[str, Callable[[Sequence[str]], Tui]] = {

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from agentnave.adapters.run_cursor import page_of, position_of
-from agentnave.adapters.sqlite.database import Database
-from agentnave.adapters.sqlite.rows import storable
-from agentnave.adapters.sqlite.runs import ENDED, LIVE, Runs
+from agentnave.adapters.stores.cursor import page_of, position_of
+from agentnave.adapters.stores.sqlite.database import Database
+from agentnave.adapters.stores.sqlite.rows import storable
+from agentnave.adapters.stores.sqlite.runs import ENDED, LIVE, Runs
 from agentnave.application.ports.store import RunPage, StoreError
 from agentnave.domain import limits
 from agentnave.domain.record import RunRecord, RunSummary

@@ -7,8 +7,8 @@ import sqlite3
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from agentnave.adapters.sqlite import schema
-from agentnave.adapters.sqlite.presence import Presence
+from agentnave.adapters.stores.sqlite import schema
+from agentnave.adapters.stores.sqlite.presence import Presence
 from agentnave.domain.limits import MIB
 
 FILE_NAME = "journal.sqlite3"

@@ -16,9 +16,9 @@ from typing import Any, TypeVar
 
 import anyio
 
-from agentnave.adapters.sqlite import schema
-from agentnave.adapters.sqlite.directory import StateDirectory, may_pass
-from agentnave.adapters.sqlite.schema import JournalRefused
+from agentnave.adapters.stores.sqlite import schema
+from agentnave.adapters.stores.sqlite.directory import StateDirectory, may_pass
+from agentnave.adapters.stores.sqlite.schema import JournalRefused
 from agentnave.application.ports.store import StoreError
 
 T = TypeVar("T")

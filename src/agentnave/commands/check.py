@@ -7,7 +7,7 @@ from typing import Any
 import anyio
 
 from agentnave.adapters.providers.registry import BUILT_IN
-from agentnave.application.use_cases.survey import ProviderReport, Surveyor
+from agentnave.application.use_cases.queries.inspect_providers import ProviderReport, Surveyor
 from agentnave.container import Container, running
 from agentnave.domain.errors import RequestError
 from agentnave.domain.text import one_line

@@ -3,8 +3,8 @@
 import sqlite3
 from collections.abc import Sequence
 
-from agentnave.adapters.sqlite.database import Database
-from agentnave.application.team.ports import Delivery, Fit, MailboxCount, Message, Place
+from agentnave.adapters.stores.sqlite.database import Database
+from agentnave.application.ports.mailboxes import Delivery, Fit, MailboxCount, Message, Place
 
 _UNREAD = "chars_read < chars"
 

@@ -7,7 +7,7 @@ import struct
 import time
 from collections.abc import Callable, Iterable
 
-from agentnave.adapters.git_changes.listing import Listing, seconds_left
+from agentnave.adapters.workspace.changes.listing import Listing, seconds_left
 from agentnave.domain.limits import MIB
 
 # Past these sizes a file is judged by its stamp alone, so touching it counts as a change.

@@ -12,6 +12,7 @@ from agentnave.adapters.providers.codex.access import SANDBOXED_LEVELS, sandbox_
 from agentnave.adapters.providers.codex.driver import CodexDriver
 from agentnave.adapters.providers.codex.reports import turn_failure
 from agentnave.adapters.providers.codex.tools import REFUSED_WRITE
+from agentnave.adapters.providers.common import tui as base
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
@@ -21,16 +22,8 @@ from agentnave.adapters.providers.common.wire import (
     parse_object,
     text_at,
 )
-from agentnave.adapters.terminals import base
 from agentnave.application.ports.launcher import FilePattern, LaunchSpec
-from agentnave.application.terminal.ports import (
-    Appealed,
-    Reading,
-    Screen,
-    Signal,
-    Stopped,
-    TurnBegan,
-)
+from agentnave.application.ports.tui import Appealed, Reading, Screen, Signal, Stopped, TurnBegan
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.provider import Interrupt

@@ -1,0 +1,1 @@
+"""Reading and changing the files in a run's directory."""

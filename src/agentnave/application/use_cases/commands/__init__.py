@@ -1,0 +1,1 @@
+"""The use cases that start, change or delete a run."""

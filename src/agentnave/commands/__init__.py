@@ -1,0 +1,1 @@
+"""What `agentnave-mcp` can do, one module each. `main.py` picks one by its flags."""
