@@ -6,26 +6,26 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.contenders import AgentNave, AgentPrism, enter
-from benchmarks.report import OURS, Findings, Row
+from benchmarks.report import OURS, ProbeResult, Row
 from benchmarks.sampling import PAUSE_SECONDS, count_of, interleave, medians, timed
-from benchmarks.stage import Order, Stage
+from benchmarks.stage import ConnectRequest, Stage
 
 _STATUS = "one `git status`"
 
 
-def measure(quick: bool) -> Findings:
+def measure(quick: bool) -> ProbeResult:
     files = 2000 if quick else 50_000
     with Stage() as stage:
         repository = stage.repository(files)
         ours, prism = enter(stage, AgentNave), enter(stage, AgentPrism)
 
         def run_ours(cwd: Path) -> None:
-            result = ours.run_in_one_call(Order("edit"), cwd)
+            result = ours.run_in_one_call(ConnectRequest("edit"), cwd)
             expected = ["edited.txt"] if cwd == repository else None
             assert result.get("changed_files") == expected, result
 
         def run_prism(cwd: Path) -> None:
-            prism.run(Order("edit"), cwd)
+            prism.run(ConnectRequest("edit"), cwd)
 
         trials = {
             OURS: partial(_extra, run_ours, repository, stage.work),
@@ -40,7 +40,7 @@ def measure(quick: bool) -> Findings:
         "but the stand-in does not hide it. agentprism looks only afterwards, so it also lists "
         "what was changed before the run."
     )
-    return Findings([Row(f"`changed_files` among {files:,} files", medians(samples))], note)
+    return ProbeResult([Row(f"`changed_files` among {files:,} files", medians(samples))], note)
 
 
 def _extra(run: Callable[[Path], None], repository: Path, plain: Path) -> float:

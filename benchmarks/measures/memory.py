@@ -4,15 +4,15 @@ import time
 
 from benchmarks import processes
 from benchmarks.contenders import ALL, Contender, minimal_server, warm_up
-from benchmarks.report import OURS, Findings, Row, Rule, Target, mib
-from benchmarks.stage import Order, Stage
+from benchmarks.report import OURS, ProbeResult, Row, Rule, Target, mib
+from benchmarks.stage import ConnectRequest, Stage
 
 _MINIMAL = "minimal SDK server"
 _SETTLE_SECONDS = 0.5
 _MIB_A_RUN = 5
 
 
-def measure(quick: bool) -> Findings:
+def measure(quick: bool) -> ProbeResult:
     live = 3 if quick else 8
     with Stage() as stage:
         # One at a time, since servers that share libraries would lower each other's PSS.
@@ -33,7 +33,7 @@ def measure(quick: bool) -> Findings:
         "PSS of the server and its descendants, without the stand-ins; one reading each. After a "
         "run, AgentNave's includes the spare keeper."
     )
-    return Findings(rows, note)
+    return ProbeResult(rows, note)
 
 
 def _readings(stage: Stage, kind: type[Contender], live: int) -> tuple[float, float, float]:
@@ -41,7 +41,7 @@ def _readings(stage: Stage, kind: type[Contender], live: int) -> tuple[float, fl
         fresh = _pss(stage, server.pid)
         warm_up(server)
         used = _pss(stage, server.pid)
-        orders = [Order("hold") for _ in range(live)]
+        orders = [ConnectRequest("hold") for _ in range(live)]
         with stage.gate_shut():
             handles = [server.start(order, stage.work) for order in orders]
             for order in orders:

@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.contenders import ALL, AgentPrism, ClaudeCodeMcp, enter
-from benchmarks.report import OURS, Findings, Row, Target
+from benchmarks.report import OURS, ProbeResult, Row, Target
 from benchmarks.sampling import interleave, timed
-from benchmarks.stage import Order, Stage
+from benchmarks.stage import ConnectRequest, Stage
 
 _BARE, _ONE_CALL = "bare run", "one call"
 _NOTE = (
@@ -22,10 +22,10 @@ _NOTE = (
     "so the spare keeper is ready; back to back, a run waits for its keeper to start."
 )
 
-Runner = Callable[[Order, Path], object]
+Runner = Callable[[ConnectRequest, Path], object]
 
 
-def measure(quick: bool) -> Findings:
+def measure(quick: bool) -> ProbeResult:
     most = 5 if quick else 20
     with Stage() as stage:
         servers = {kind.name: enter(stage, kind) for kind in ALL}
@@ -34,7 +34,7 @@ def measure(quick: bool) -> Findings:
         runners[_BARE] = partial(_run_bare, stage.claude, stage.environment())
 
         def burst(runner: Runner, cwd: Path, length: int) -> list[float]:
-            times = [timed(runner, Order(), cwd) for _ in range(length)]
+            times = [timed(runner, ConnectRequest(), cwd) for _ in range(length)]
             servers[AgentPrism.name].tidy()
             # The first of several had a pause before it.
             return times[1:] or times
@@ -46,13 +46,13 @@ def measure(quick: bool) -> Findings:
 
         repository = stage.repository(files=100)
         for server in servers.values():
-            server.run(Order(), repository)
+            server.run(ConnectRequest(), repository)
         rows = [
             *case("paced", stage.work, 1, most),
             *case("back to back", stage.work, 6, most // 5),
             *case("paced, in a small Git repository", repository, 1, most),
         ]
-    return Findings(rows, _NOTE.format(most=most))
+    return ProbeResult(rows, _NOTE.format(most=most))
 
 
 def _rows(title: str, times: dict[str, float]) -> list[Row]:
@@ -73,7 +73,7 @@ def _rows(title: str, times: dict[str, float]) -> list[Row]:
     ]
 
 
-def _run_bare(claude: Path, env: dict[str, str], order: Order, cwd: Path) -> None:
+def _run_bare(claude: Path, env: dict[str, str], order: ConnectRequest, cwd: Path) -> None:
     line = json.dumps({"type": "user", "message": {"role": "user", "content": order.prompt}})
     command = [claude, "--input-format=stream-json"]
     # With a time-out `subprocess` would poll for the exit, and so flatter every server.

@@ -130,7 +130,7 @@ class Client:
 
     def _delivered(self, report: Report) -> Report:
         if report.result:
-            self._services.deliveries.mark_sent(_CLIENT, report.invocation_id)
+            self._services.unsent_results.mark_sent(_CLIENT, report.invocation_id)
         return report
 
 

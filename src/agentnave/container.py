@@ -16,27 +16,27 @@ from agentnave.adapters.posix.nesting import nesting_depth
 from agentnave.adapters.providers.registry import build_driver
 from agentnave.adapters.stores.memory import MemoryStore
 from agentnave.adapters.workspace.changes import GitChangeTracker
+from agentnave.application.ports.channel import Connector
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.driver import Drivers, ProviderDriver
 from agentnave.application.ports.launcher import ProcessLauncher
-from agentnave.application.ports.link import Connector
 from agentnave.application.ports.store import RunStore
 from agentnave.application.running.background import Background, shielded
 from agentnave.application.running.change_watch import ChangeWatch
-from agentnave.application.running.inquest import Inquest
-from agentnave.application.running.limit_book import LimitBook
 from agentnave.application.running.machines import Machines
+from agentnave.application.running.outcome_collector import OutcomeCollector
 from agentnave.application.running.piped_connector import PipedConnector
-from agentnave.application.running.roster import Roster
+from agentnave.application.running.rate_limit_history import RateLimitHistory
+from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.supervisor import Supervisor
-from agentnave.application.running.unsent_results import Deliveries
+from agentnave.application.running.unsent_results import UnsentResults
 from agentnave.application.running.warm_pool import WarmPool
 from agentnave.application.services import Services
 from agentnave.application.use_cases.commands.approve import Approver
 from agentnave.application.use_cases.commands.cancel import Canceller
 from agentnave.application.use_cases.commands.send import Messenger
 from agentnave.application.use_cases.commands.start import Starter
-from agentnave.application.use_cases.queries.inspect_providers import Surveyor
+from agentnave.application.use_cases.queries.inspect_providers import ProviderInspector
 from agentnave.application.use_cases.queries.listing import Lister
 from agentnave.application.use_cases.queries.read import Reader
 from agentnave.application.use_cases.queries.wait import Waiter
@@ -189,17 +189,17 @@ class Container(containers.DeclarativeContainer):
     policy = Singleton(_policy, settings)
     background = Singleton(Background)
     machines = Singleton(Machines, launcher, remotes, settings.provided.max_concurrent)
-    roster = Singleton(Roster, store, clock, background)
-    limit_book = Singleton(LimitBook, clock)
+    registry = Singleton(RunRegistry, store, clock, background)
+    rate_limits = Singleton(RateLimitHistory, clock)
     warm_pool = Singleton(WarmPool, settings.provided.keep_warm_seconds, clock, background)
     piped = Singleton(PipedConnector, drivers, machines, warm_pool)
-    inquest = Singleton(Inquest, drivers, schemas, Singleton(ChangeWatch, changes), clock)
+    outcomes = Singleton(OutcomeCollector, drivers, schemas, Singleton(ChangeWatch, changes), clock)
     supervisor = Singleton(
         Supervisor,
-        roster=roster,
+        registry=registry,
         store=store,
-        inquest=inquest,
-        limit_book=limit_book,
+        outcomes=outcomes,
+        rate_limits=rate_limits,
         clock=clock,
         background=background,
         checkpoint_seconds=Singleton(_checkpoint_seconds, settings),
@@ -210,7 +210,7 @@ class Container(containers.DeclarativeContainer):
         environ,
         redactor,
         depth,
-        roster=roster,
+        registry=registry,
         supervisor=supervisor,
         machines=machines,
         warm_pool=warm_pool,
@@ -238,21 +238,21 @@ class Container(containers.DeclarativeContainer):
         policy=policy,
         redactor=redactor,
         starter=starter,
-        waiter=Singleton(Waiter, roster, store, clock),
-        canceller=Singleton(Canceller, roster),
-        messenger=Singleton(Messenger, roster, starter, clock),
-        approver=Singleton(Approver, roster),
-        lister=Singleton(Lister, roster, store, clock),
-        reader=Singleton(Reader, roster, redactor),
-        surveyor=Singleton(Surveyor, policy, drivers, machines, limit_book, clock),
-        deliveries=Singleton(Deliveries, roster, store),
+        waiter=Singleton(Waiter, registry, store, clock),
+        canceller=Singleton(Canceller, registry),
+        messenger=Singleton(Messenger, registry, starter, clock),
+        approver=Singleton(Approver, registry),
+        lister=Singleton(Lister, registry, store, clock),
+        reader=Singleton(Reader, registry, redactor),
+        inspector=Singleton(ProviderInspector, policy, drivers, machines, rate_limits, clock),
+        unsent_results=Singleton(UnsentResults, registry, store),
     )
 
 
 def team_of(container: Container) -> "Team":
     from agentnave.adapters.workspace.file_editor import TextFileEditor
     from agentnave.application.team.batch import BatchStarter
-    from agentnave.application.team.mail import PostOffice
+    from agentnave.application.team.mail import MailboxService
     from agentnave.application.team.replace import Replacer
     from agentnave.application.team.services import Team
 
@@ -262,9 +262,9 @@ def team_of(container: Container) -> "Team":
 
         mailboxes = SqliteMailboxes(journal)
     return Team(
-        BatchStarter(services.starter, services.deliveries),
-        PostOffice(mailboxes, services.redactor, container.clock()),
-        Replacer(services.policy, container.roster(), container.launcher(), TextFileEditor()),
+        BatchStarter(services.starter, services.unsent_results),
+        MailboxService(mailboxes, services.redactor, container.clock()),
+        Replacer(services.policy, container.registry(), container.launcher(), TextFileEditor()),
     )
 
 

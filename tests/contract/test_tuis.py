@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from agentnave.adapters.providers.common.tui import inert
 from agentnave.adapters.providers.tui_registry import TUIS, build_tui
-from agentnave.application.ports.tui import Paste, Reading, Screen
+from agentnave.application.ports.tui import Paste, Screen, ScreenState
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
@@ -24,11 +24,11 @@ from agentnave.domain.request import Request
 
 SCREENS = sorted(Path(__file__).with_name("screens").glob("*.txt"))
 MEANINGS = {
-    "idle": Reading(is_ready=True),
-    "idle-echo": Reading(is_ready=True),
-    "busy-echo": Reading(is_ready=True, is_busy=True),
-    "draft": Reading(is_ready=True, has_draft=True),
-    "draft-shell": Reading(is_ready=True, has_draft=True),
+    "idle": ScreenState(is_ready=True),
+    "idle-echo": ScreenState(is_ready=True),
+    "busy-echo": ScreenState(is_ready=True, is_busy=True),
+    "draft": ScreenState(is_ready=True, has_draft=True),
+    "draft-shell": ScreenState(is_ready=True, has_draft=True),
 }
 
 
@@ -65,7 +65,7 @@ def test_antigravity_does_not_take_the_prompts_echo_for_a_dialog():
 @given(text=st.text(alphabet="─❯!›>┃╹▀1. \nesc"), row=st.none() | st.integers(0, 40))  # noqa: RUF001
 def test_no_screen_or_signal_makes_a_reader_raise(provider, text, row):
     tui = build_tui(provider)
-    assert isinstance(tui.read(Screen(text, text, row), text), Reading)
+    assert isinstance(tui.read(Screen(text, text, row), text), ScreenState)
     assert not tui.hear(text.encode(), request_for(provider))
 
 

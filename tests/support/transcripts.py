@@ -37,9 +37,9 @@ from agentnave.domain.inbox import Message
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.lifecycle import Ending
 from agentnave.domain.lines import LineSplitter
-from agentnave.domain.provider import Findings
+from agentnave.domain.provider import ProbeResult
 from agentnave.domain.request import Request
-from agentnave.domain.verdict import Aftermath, decide
+from agentnave.domain.verdict import RunOutcome, decide
 
 FIXTURES = Path(__file__).resolve().parents[1] / "contract" / "fixtures"
 PROBES = "probes"
@@ -90,7 +90,7 @@ def line_of(message):
 
 
 def findings_of(provider, outputs):
-    found = Findings()
+    found = ProbeResult()
     for probe, output in zip(build_driver(provider).probes(), outputs, strict=True):
         found |= probe.parse(ProbeOutput(**output))
     return plain(found)
@@ -170,13 +170,13 @@ class Playback:
         invocation.end_turn()
         invocation.end(Ending.EXITED if self._exit and not progress.turn_end else Ending.COMPLETED)
         structured, mismatch = self._check_schema()
-        aftermath = Aftermath(
+        outcome = RunOutcome(
             exit=self._exit or Exit(),
             stderr=self._stderr.decode(errors="replace"),
             structured_json=structured,
             schema_mismatch=mismatch,
         )
-        result = plain(decide(invocation, aftermath))
+        result = plain(decide(invocation, outcome))
         if "error" in result and not (progress.failure and progress.failure.hint):
             del result["error"]["hint"]
         return result
@@ -192,8 +192,8 @@ class Playback:
     def _receive(self, lines):
         for line in filter(bytes.strip, lines):
             self.conversation.receive(line)
-            while path := self.conversation.path_in_doubt:
-                self.conversation.follow_path(self.links.get(path, path))
+            while path := self.conversation.path_to_resolve:
+                self.conversation.on_path_resolved(self.links.get(path, path))
             self._collect()
 
     def _collect(self):

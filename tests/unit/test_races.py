@@ -75,7 +75,7 @@ async def check(able, warm, moves):
                 for _ in range(gap * gap):
                     await anyio.lowlevel.checkpoint()
             await w.advance(100)
-            while w.alive or w.container.roster().live:
+            while w.alive or w.container.registry().live:
                 await w.advance(100)
         results = {run: await w.result(run) for run in game.runs}
         first = results[game.runs[0]]

@@ -87,7 +87,7 @@ async def test_retrying_shows_while_it_lasts_and_is_remembered_as_a_limit():
         w.agent.reply("done")
         assert (await w.result(run)).status == "succeeded"
         await w.advance(5)
-        limit = (await w.services.surveyor.inspect("claude")).last_limit
+        limit = (await w.services.inspector.inspect("claude")).last_limit
         assert (limit.reason, limit.seconds_ago) == ("rate_limited", 5)
 
 

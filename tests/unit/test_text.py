@@ -76,7 +76,7 @@ def test_secrets_are_known_by_their_variables_names():
         "MAX_TOKENS": "12345678",
         "SHORT_SECRET": "yes",
     }
-    masked = Redactor.for_environment(environ).known(" ".join(environ.values()))
+    masked = Redactor.for_environment(environ).mask_known(" ".join(environ.values()))
     assert masked == "[redacted] [redacted] /home/me/id 12345678 yes"
 
 
@@ -89,7 +89,7 @@ def test_secrets_are_known_by_their_variables_names():
 )
 def test_a_credential_is_known_by_its_shape_in_diagnostics_only(start):
     text = f"got {start}{'Z9' * 10}@ back"
-    assert ("Z9" in Redactor().likely(text), Redactor().known(text)) == (False, text)
+    assert ("Z9" in Redactor().mask_suspected(text), Redactor().mask_known(text)) == (False, text)
 
 
 @pytest.mark.parametrize(

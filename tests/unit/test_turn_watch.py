@@ -4,13 +4,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentnave.application.ports.tui import Appealed, Reading, Screen, Stopped, TurnBegan
+from agentnave.application.ports.tui import (
+    ApprovalSought,
+    SandboxStopped,
+    Screen,
+    ScreenState,
+    TurnBegan,
+)
 from agentnave.application.terminal.turn_watch import QUIET_SECONDS, STUCK_SECONDS, TurnWatch
 from agentnave.domain import events as ev
 from agentnave.domain.failure import Failure, Reason
 
-IDLE = Reading(is_ready=True)
-BUSY = Reading(is_ready=True, is_busy=True)
+IDLE = ScreenState(is_ready=True)
+BUSY = ScreenState(is_ready=True, is_busy=True)
 HOUR = 3600
 
 
@@ -63,9 +69,9 @@ def test_background_work_holds_a_turn_open():
 
 
 def test_a_call_that_a_sandbox_stopped_is_denied_unless_approval_was_then_sought():
-    began, stopped, end = TurnBegan("s"), Stopped("shell"), ev.TurnEnded("done")
+    began, stopped, end = TurnBegan("s"), SandboxStopped("shell"), ev.TurnEnded("done")
     assert watch_of().hear([began, stopped, end])[1:] == [ev.ToolDenied("shell"), end]
-    assert watch_of().hear([began, stopped, Appealed(), end])[1:] == [end]
+    assert watch_of().hear([began, stopped, ApprovalSought(), end])[1:] == [end]
 
 
 def test_the_tail_of_an_earlier_turn_does_not_end_this_one():
@@ -78,14 +84,14 @@ def test_a_prompt_that_is_never_taken_becomes_a_dialog_and_no_answer():
 
 
 def test_a_dialog_counts_from_the_second_look_and_is_no_finish():
-    watch, asking = watch_of(signals_turns=False), Reading(dialog="permission: rm")
+    watch, asking = watch_of(signals_turns=False), ScreenState(dialog="permission: rm")
     assert stare(watch, asking, 0) == []
     assert stare(watch, asking, 1, HOUR) == [ev.DialogChanged("permission: rm")]
     assert ev.DialogChanged(None) in stare(watch, BUSY, HOUR + 1)
 
 
 def test_a_request_that_the_access_level_settles_is_no_dialog():
-    watch, flash = watch_of(), Reading(dialog="permission: edit", is_signalled=True)
+    watch, flash = watch_of(), ScreenState(dialog="permission: edit", is_signalled=True)
     watch.hear([TurnBegan("s")])
     assert stare(watch, flash, 0, 1, 2) == []
     watch.hear([ev.DialogChanged("permission: bash")])

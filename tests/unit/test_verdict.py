@@ -11,18 +11,18 @@ from agentnave.domain.redaction import Redactor
 from agentnave.domain.request import Request
 from agentnave.domain.result import Result, Status
 from agentnave.domain.usage import Usage
-from agentnave.domain.verdict import Aftermath, decide
+from agentnave.domain.verdict import RunOutcome, decide
 
 END = ev.TurnEnded()
 SECRET = "hunter2-hunter2"
 
 
-def verdict(*events, ending=Ending.COMPLETED, aftermath=None, **request):
+def verdict(*events, ending=Ending.COMPLETED, outcome=None, **request):
     request = Request("fake", "task", "/project", **request)
     invocation = Invocation("id", request, FakeDriver().profile, Redactor([SECRET]))
     invocation.observe(events, 0)
     invocation.end(ending)
-    return decide(invocation, aftermath or Aftermath())
+    return decide(invocation, outcome or RunOutcome())
 
 
 def outcome(result):
@@ -86,7 +86,7 @@ def test_signed_out_names_the_command_that_signs_in():
 
 def test_a_reset_time_becomes_a_delay():
     failure = Failure(Reason.QUOTA_EXHAUSTED, "spent", resets_at=1090.2)
-    result = verdict(ev.Failed(failure), END, aftermath=Aftermath(wall_time=1000))
+    result = verdict(ev.Failed(failure), END, outcome=RunOutcome(wall_time=1000))
     assert result.error.retry_after_seconds == 91
 
 
@@ -125,7 +125,7 @@ def test_a_figure_with_a_gap_is_left_out():
     ],
 )
 def test_leaving_in_mid_turn_fails_and_says_how(exit, code, reason, words):
-    result = verdict(ending=Ending.EXITED, aftermath=Aftermath(exit=exit))
+    result = verdict(ending=Ending.EXITED, outcome=RunOutcome(exit=exit))
     assert (result.status, result.error.code, result.error.reason) == ("failed", code, reason)
     assert words in result.error.message
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from agentnave.application.running.unsent_results import Deliveries
+from agentnave.application.running.unsent_results import UnsentResults
 from agentnave.application.use_cases.commands.approve import Approver
 from agentnave.application.use_cases.commands.cancel import Canceller
 from agentnave.application.use_cases.commands.send import Messenger
 from agentnave.application.use_cases.commands.start import Starter
-from agentnave.application.use_cases.queries.inspect_providers import Surveyor
+from agentnave.application.use_cases.queries.inspect_providers import ProviderInspector
 from agentnave.application.use_cases.queries.listing import Lister
 from agentnave.application.use_cases.queries.read import Reader
 from agentnave.application.use_cases.queries.wait import Waiter
@@ -26,5 +26,5 @@ class Services:
     approver: Approver
     lister: Lister
     reader: Reader
-    surveyor: Surveyor
-    deliveries: Deliveries
+    inspector: ProviderInspector
+    unsent_results: UnsentResults

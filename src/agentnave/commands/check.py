@@ -7,7 +7,10 @@ from typing import Any
 import anyio
 
 from agentnave.adapters.providers.registry import BUILT_IN
-from agentnave.application.use_cases.queries.inspect_providers import ProviderReport, Surveyor
+from agentnave.application.use_cases.queries.inspect_providers import (
+    ProviderInspector,
+    ProviderReport,
+)
 from agentnave.container import Container, running
 from agentnave.domain.errors import RequestError
 from agentnave.domain.text import one_line
@@ -32,7 +35,7 @@ class Checkup:
 def check(settings: Settings, environ: Mapping[str, str]) -> Checkup:
     # Opening the journal would apply its retention, and a check must delete nothing.
     container = Container(settings=replace(settings, state_dir=None), environ=environ)
-    reports = anyio.run(_survey, container)
+    reports = anyio.run(_inspect_all, container)
     usable = [report.profile.name for report in reports if _is_usable(report)]
     verdict = f"Usable: {', '.join(usable)}." if usable else "No provider is usable."
     try:
@@ -50,19 +53,19 @@ def check(settings: Settings, environ: Mapping[str, str]) -> Checkup:
         "",
         verdict,
     ]
-    return Checkup(container.redactor().known("\n".join(lines) + "\n"), bool(usable))
+    return Checkup(container.redactor().mask_known("\n".join(lines) + "\n"), bool(usable))
 
 
-async def _survey(container: Container) -> list[ProviderReport]:
+async def _inspect_all(container: Container) -> list[ProviderReport]:
     reports: dict[str, ProviderReport] = {}
 
-    async def inspect(surveyor: Surveyor, name: str) -> None:
-        reports[name] = await surveyor.inspect(name)
+    async def inspect(inspector: ProviderInspector, name: str) -> None:
+        reports[name] = await inspector.inspect(name)
 
     async with running(container) as services, anyio.create_task_group() as group:
-        reports |= {report.profile.name: report for report in await services.surveyor.locate_all()}
+        reports |= {report.profile.name: report for report in await services.inspector.locate_all()}
         for name in services.policy.permitted:
-            group.start_soon(inspect, services.surveyor, name)
+            group.start_soon(inspect, services.inspector, name)
     return list(reports.values())
 
 

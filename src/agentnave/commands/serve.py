@@ -70,6 +70,6 @@ async def _serve(container: Container, transport: Transport) -> None:
                 group.cancel_scope.cancel()
 
             group.start_soon(stop_on_signal)
-            group.start_soon(container.roster().windows.refresh)
+            group.start_soon(container.registry().windows.refresh)
             await transport(services, container.settings(), tools_of(container))
             group.cancel_scope.cancel()

@@ -44,6 +44,6 @@ class EventLog:
     def page(self) -> EventPage:
         while self._unworded:
             seconds, kind, text = self._unworded.popleft()
-            shown = one_line(self._redactor.likely(text), _LINE_CHARS)
+            shown = one_line(self._redactor.mask_suspected(text), _LINE_CHARS)
             self._lines.append(LoggedEvent(seconds, kind, shown).line)
         return EventPage(self.count - len(self._lines), tuple(self._lines))

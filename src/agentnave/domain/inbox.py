@@ -85,13 +85,13 @@ class Inbox:
         elif message.delivery is None:
             message.delivery = Delivery.STEERED
 
-    def end_turn(self, *, answered: bool, stirred: bool) -> list[str]:
+    def end_turn(self, *, answered: bool, model_was_active: bool) -> list[str]:
         """Warnings for the messages that the turn may have dropped.
 
         `stirred` is whether the model did anything, which shows that it had the turn's own message.
         """
         doubtful = [sent for sent in self._offered.values() if not (answered and sent.delivery)]
-        if self._taken and self._taken.delivery and not (answered or stirred):
+        if self._taken and self._taken.delivery and not (answered or model_was_active):
             doubtful.insert(0, self._taken)
         self._offered, self._taken = {}, None
         return [

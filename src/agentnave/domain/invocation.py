@@ -73,7 +73,9 @@ class Invocation:
     def end_turn(self) -> None:
         progress = self.progress
         answered = progress.answer is not None
-        self.notices += self.inbox.end_turn(answered=answered, stirred=progress.has_stirred)
+        self.notices += self.inbox.end_turn(
+            answered=answered, model_was_active=progress.model_was_active
+        )
 
     def close(self) -> None:
         """No more events will come: account for every message."""
@@ -99,10 +101,11 @@ class Invocation:
             elapsed_ms=round(seconds * 1000),
             last_event_age_ms=None if heard is None else round((seconds - heard) * 1000),
             session_id=progress.session_id,
-            last_action=action and one_line(self.redactor.likely(action), _ACTION_CHARS),
+            last_action=action and one_line(self.redactor.mask_suspected(action), _ACTION_CHARS),
             tool_calls=progress.tool_calls or None,
             queue_position=queue_position,
             retrying=progress.retrying,
-            approval=approval and replace(approval, detail=self.redactor.known(approval.detail)),
+            approval=approval
+            and replace(approval, detail=self.redactor.mask_known(approval.detail)),
             dialog=None if self.ending else progress.dialog,
         )

@@ -48,7 +48,7 @@ class Progress:
         return self.text.answer(end.answer) or end.structured or ""
 
     @property
-    def has_stirred(self) -> bool:
+    def model_was_active(self) -> bool:
         """The model has said or done something in this turn."""
         return bool(self.text.so_far) or self.tool_calls > self._tool_calls_before_turn
 

@@ -66,7 +66,7 @@ class ModelInfo:
 
 
 @dataclass(frozen=True, slots=True)
-class Findings:
+class ProbeResult:
     """What a probe learnt without a model turn. None is "it did not say"."""
 
     version: str | None = None
@@ -74,8 +74,8 @@ class Findings:
     auth_source: str | None = None
     models: tuple[ModelInfo, ...] = ()
 
-    def __or__(self, later: "Findings") -> "Findings":
-        return Findings(
+    def __or__(self, later: "ProbeResult") -> "ProbeResult":
+        return ProbeResult(
             later.version or self.version,
             self.signed_in if later.signed_in is None else later.signed_in,
             later.auth_source or self.auth_source,

@@ -41,15 +41,15 @@ class Redactor:
     def secrets(self) -> tuple[str, ...]:
         return tuple(self._secrets)
 
-    def known(self, text: str) -> str:
+    def mask_known(self, text: str) -> str:
         """Mask only the values known to be secret: for text that must otherwise stay exact."""
         for secret in self._secrets:
             text = text.replace(secret, MASK)
         return text
 
-    def likely(self, text: str) -> str:
+    def mask_suspected(self, text: str) -> str:
         """Also mask whatever has the shape of a credential: for diagnostics."""
-        text = self.known(text)
+        text = self.mask_known(text)
         if not any(map(text.lower().__contains__, _TELLTALES)):
             return text
         return _SECRET_SHAPE.sub(lambda found: (found["label"] or found["user"] or "") + MASK, text)

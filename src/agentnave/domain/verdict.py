@@ -24,7 +24,7 @@ _SIGNAL_EXITS = {129: "SIGHUP", 130: "SIGINT", 134: "SIGABRT", 137: "SIGKILL", 1
 
 
 @dataclass(frozen=True, slots=True)
-class Aftermath:
+class RunOutcome:
     """What was learnt once the run had ended."""
 
     seconds: float = 0
@@ -37,13 +37,13 @@ class Aftermath:
     transcript_path: str | None = None
 
 
-def decide(invocation: Invocation, aftermath: Aftermath) -> Result:
+def decide(invocation: Invocation, outcome: RunOutcome) -> Result:
     progress, redactor = invocation.progress, invocation.redactor
-    status, error = _judge(invocation, aftermath)
+    status, error = _judge(invocation, outcome)
     answer = progress.answer
-    text = redactor.known(progress.text.so_far if answer is None else answer)
+    text = redactor.mask_known(progress.text.so_far if answer is None else answer)
     output = clip_to_bytes(text, limits.ANSWER_BYTES)
-    warnings = [*invocation.notices, *_exit_warnings(invocation, aftermath), *progress.warnings]
+    warnings = [*invocation.notices, *_exit_warnings(invocation, outcome), *progress.warnings]
     if is_cut := len(output) < len(text):
         warnings.append("The answer was longer than 8 MiB; the rest was not kept.")
     return Result(
@@ -51,27 +51,28 @@ def decide(invocation: Invocation, aftermath: Aftermath) -> Result:
         provider=invocation.request.provider,
         output=output,
         session_id=invocation.session_id,
-        duration_ms=round(aftermath.seconds * 1000),
+        duration_ms=round(outcome.seconds * 1000),
         provider_usage=progress.usage,
         error=error,
         partial=answer is None and bool(output),
         output_truncated=is_cut,
-        structured_json=aftermath.structured_json,
+        structured_json=outcome.structured_json,
         model=progress.facts.model,
-        auth_source=progress.facts.auth_source and redactor.likely(progress.facts.auth_source),
-        transcript_path=progress.facts.transcript_path or aftermath.transcript_path,
-        denied_tools=tuple(map(redactor.likely, progress.denied_tools)),
-        changed_files=aftermath.changed_files,
+        auth_source=progress.facts.auth_source
+        and redactor.mask_suspected(progress.facts.auth_source),
+        transcript_path=progress.facts.transcript_path or outcome.transcript_path,
+        denied_tools=tuple(map(redactor.mask_suspected, progress.denied_tools)),
+        changed_files=outcome.changed_files,
         earlier_outputs=tuple(
-            clip_to_bytes(redactor.known(earlier), limits.ANSWER_BYTES)
+            clip_to_bytes(redactor.mask_known(earlier), limits.ANSWER_BYTES)
             for earlier in progress.earlier_outputs
         ),
-        warnings=tuple(map(redactor.likely, warnings)),
+        warnings=tuple(map(redactor.mask_suspected, warnings)),
     )
 
 
-def _judge(invocation: Invocation, aftermath: Aftermath) -> tuple[Status, Error | None]:
-    cause, lost = invocation.cause, aftermath.exit.lost
+def _judge(invocation: Invocation, outcome: RunOutcome) -> tuple[Status, Error | None]:
+    cause, lost = invocation.cause, outcome.exit.lost
     match invocation.ending:
         case Ending.CANCELLED:
             return _stopped(invocation, Status.CANCELLED, "The run was cancelled.")
@@ -81,7 +82,7 @@ def _judge(invocation: Invocation, aftermath: Aftermath) -> tuple[Status, Error 
             limit = invocation.request.timeout_seconds
             return _stopped(invocation, Status.TIMED_OUT, f"timeout_seconds ({limit:g}) ran out.")
         case Ending.LAUNCH_FAILED if cause:
-            return Status.FAILED, _error(invocation, aftermath, cause, ErrorCode.LAUNCH_ERROR)
+            return Status.FAILED, _error(invocation, outcome, cause, ErrorCode.LAUNCH_ERROR)
         case Ending.OVERFLOWED:
             return Status.FAILED, Error(
                 ErrorCode.OUTPUT_LIMIT_EXCEEDED,
@@ -93,29 +94,29 @@ def _judge(invocation: Invocation, aftermath: Aftermath) -> tuple[Status, Error 
         case Ending.EXITED if lost:
             return _supervision_lost(invocation, lost)
         case _:
-            return _judge_turn(invocation, aftermath)
+            return _judge_turn(invocation, outcome)
 
 
-def _judge_turn(invocation: Invocation, aftermath: Aftermath) -> tuple[Status, Error | None]:
+def _judge_turn(invocation: Invocation, outcome: RunOutcome) -> tuple[Status, Error | None]:
     progress = invocation.progress
     answer = (progress.answer or "").strip()
     denial_is_expected = invocation.request.access is Access.READ_ONLY and answer
     if progress.failure:
         failure = progress.failure
     elif progress.turn_end is None:
-        failure = _left_early(invocation, aftermath.exit)
+        failure = _left_early(invocation, outcome.exit)
     elif progress.denied_tools and not denial_is_expected:
         failure = Failure(Reason.PERMISSION_DENIED, f"Denied: {', '.join(progress.denied_tools)}.")
     elif progress.turn_end.interrupted:
         return _stopped(invocation, Status.CANCELLED, "The turn was interrupted from outside.")
     elif not answer:
         failure = Failure(Reason.EMPTY_ANSWER, "The CLI reported success, but gave no answer.")
-    elif aftermath.schema_mismatch:
-        failure = Failure(Reason.SCHEMA_MISMATCH, aftermath.schema_mismatch)
+    elif outcome.schema_mismatch:
+        failure = Failure(Reason.SCHEMA_MISMATCH, outcome.schema_mismatch)
     else:
         return Status.SUCCEEDED, None
     status = Status.BLOCKED if failure.reason in _NEEDS_A_PERSON else Status.FAILED
-    return status, _error(invocation, aftermath, failure, ErrorCode.PROVIDER_ERROR)
+    return status, _error(invocation, outcome, failure, ErrorCode.PROVIDER_ERROR)
 
 
 def _left_early(invocation: Invocation, exit: Exit) -> Failure:
@@ -127,19 +128,18 @@ def _left_early(invocation: Invocation, exit: Exit) -> Failure:
     return Failure(Reason.CRASHED, f"The CLI exited with code {exit.code} before its turn ended.")
 
 
-def _error(
-    invocation: Invocation, aftermath: Aftermath, failure: Failure, code: ErrorCode
-) -> Error:
+def _error(invocation: Invocation, outcome: RunOutcome, failure: Failure, code: ErrorCode) -> Error:
     delay = failure.retry_after_seconds
     if failure.resets_at is not None:
-        delay = failure.resets_at - aftermath.wall_time
+        delay = failure.resets_at - outcome.wall_time
     # The list of places where an executable was sought is long, and is the point of its message.
     room = _MESSAGE_CHARS if code is ErrorCode.PROVIDER_ERROR else _DETAILS_CHARS
     return Error(
         code,
-        one_line(invocation.redactor.likely(failure.message), room) or "The CLI gave no reason.",
+        one_line(invocation.redactor.mask_suspected(failure.message), room)
+        or "The CLI gave no reason.",
         failure.hint or hint_for(failure.reason, invocation.profile, invocation.request.access),
-        details=aftermath.stderr.strip()[-_DETAILS_CHARS:] or None,
+        details=outcome.stderr.strip()[-_DETAILS_CHARS:] or None,
         reason=failure.reason,
         retry_after_seconds=None if delay is None else max(0, math.ceil(delay)),
     )
@@ -159,7 +159,7 @@ def _stopped(invocation: Invocation, status: Status, message: str) -> tuple[Stat
 def _supervision_lost(invocation: Invocation, message: str) -> tuple[Status, Error]:
     return Status.FAILED, Error(
         ErrorCode.SUPERVISION_LOST,
-        one_line(invocation.redactor.likely(message), _MESSAGE_CHARS),
+        one_line(invocation.redactor.mask_suspected(message), _MESSAGE_CHARS),
         f"Check cwd for half-done work. {_how_to_go_on(invocation)}",
     )
 
@@ -170,8 +170,8 @@ def _how_to_go_on(invocation: Invocation) -> str:
     return "No session began; use start_agent to try again."
 
 
-def _exit_warnings(invocation: Invocation, aftermath: Aftermath) -> list[str]:
-    exit = aftermath.exit
+def _exit_warnings(invocation: Invocation, outcome: RunOutcome) -> list[str]:
+    exit = outcome.exit
     warnings: list[str] = []
     if exit.leftovers and invocation.ending in (Ending.COMPLETED, Ending.EXITED):
         warnings.append(f"Ended background processes left behind: {', '.join(exit.leftovers)}.")

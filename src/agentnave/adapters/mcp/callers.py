@@ -7,7 +7,7 @@ from typing import Any
 from mcp.server import ServerRequestContext
 
 from agentnave.adapters.hosts.table import longest_wait
-from agentnave.adapters.mcp.tool import Call
+from agentnave.adapters.mcp.tool import Caller
 from agentnave.application.use_cases.queries.wait import OnProgress
 from agentnave.domain.result import Report
 from agentnave.settings import Settings
@@ -19,11 +19,11 @@ UNKNOWN_CLIENT = "unknown"
 _IDENTIFYING_HEADERS = ("agentnave-client", "mcp-session-id")
 
 
-def call_from(context: Context, settings: Settings) -> Call:
+def caller_of(context: Context, settings: Settings) -> Caller:
     params = context.session.client_params
     host = params.client_info.name if params else ""
     wants_progress = context.meta is not None and "progress_token" in context.meta
-    return Call(
+    return Caller(
         client=_client(context),
         room=settings.max_output_chars,
         max_wait_seconds=settings.max_wait_seconds or longest_wait(host),

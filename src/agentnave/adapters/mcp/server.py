@@ -7,7 +7,7 @@ from typing import Any
 from mcp import types
 from mcp.server import Server
 
-from agentnave.adapters.mcp.callers import Context, call_from
+from agentnave.adapters.mcp.callers import Context, caller_of
 from agentnave.adapters.mcp.instructions import instructions
 from agentnave.adapters.mcp.resources import Resources
 from agentnave.adapters.mcp.tool import AnyTool, encode
@@ -20,7 +20,7 @@ from agentnave.version import VERSION
 
 def build_server(services: Services, settings: Settings, tools: Sequence[AnyTool]) -> Server[Any]:
     by_name = {tool.name: tool for tool in tools}
-    redact = services.redactor.known
+    redact = services.redactor.mask_known
 
     @cache
     def described() -> list[types.Tool]:
@@ -37,7 +37,7 @@ def build_server(services: Services, settings: Settings, tools: Sequence[AnyTool
         try:
             if (tool := by_name.get(params.name)) is None:
                 raise RequestError(f"There is no such tool. Use one of {', '.join(by_name)}.")
-            reply = await tool.call(params.arguments or {}, call_from(context, settings))
+            reply = await tool.call(params.arguments or {}, caller_of(context, settings))
         except RequestError as error:
             return refusal(str(error))
         except StoreError as error:

@@ -36,7 +36,7 @@ A = TypeVar("A", bound=Arguments)
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class Caller:
     """What a handler knows of its caller."""
 
     client: str
@@ -78,7 +78,7 @@ class Tool(Generic[A]):
     arguments: type[A]
     reply_schema: Json
     annotations: types.ToolAnnotations
-    handler: Callable[[A, Call], Awaitable[Json]]
+    handler: Callable[[A, Caller], Awaitable[Json]]
     tailored: Mapping[str, Json | None] = field(default_factory=dict[str, Json | None])
     """Additions to arguments' schemas that depend on the settings; None withdraws the argument."""
 
@@ -98,7 +98,7 @@ class Tool(Generic[A]):
             annotations=self.annotations,
         )
 
-    async def call(self, given: Mapping[str, Any], call: Call) -> Json:
+    async def call(self, given: Mapping[str, Any], call: Caller) -> Json:
         offered = [n for n in self.arguments.model_fields if self.tailored.get(n, {}) is not None]
         if unknown := [name for name in given if name not in offered]:
             raise InvalidRequest(

@@ -10,8 +10,8 @@ from typing import Any
 import anyio
 
 from agentnave.adapters.posix import descriptors
-from agentnave.adapters.posix.connection import Connection, Ending
-from agentnave.adapters.posix.keeper import Refusal, brand, frames
+from agentnave.adapters.posix.connection import Connection, ConnectionEnd
+from agentnave.adapters.posix.keeper import Refusal, frames, process_tag
 from agentnave.adapters.posix.keeper.child import could_not_start
 from agentnave.adapters.posix.process import KeptProcess
 from agentnave.application.ports.launcher import (
@@ -32,10 +32,12 @@ _LAUNCH_SECONDS = 600.0
 """For a keeper to start. A cluster's scheduler may keep it waiting."""
 
 
-Order = dict[str, Any]
+ConnectRequest = dict[str, Any]
 
 
-def launch_order(program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str) -> Order:
+def launch_order(
+    program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
+) -> ConnectRequest:
     """A launch in the plain values that `Machine.prepare` takes."""
     return {
         "provider": program.provider,
@@ -100,7 +102,7 @@ class KeeperClient(ABC):
     ) -> KeptProcess:
         order = launch_order(program, spec, cwd, invocation_id)
         connection = await self._take_keeper(_LAUNCH_SECONDS)
-        order.update(descriptor_limit=self._descriptor_limit(), brand=brand.new())
+        order.update(descriptor_limit=self._descriptor_limit(), tag=process_tag.new())
         process = KeptProcess(
             connection,
             lambda ending, tracked: self._salvage(connection, order, ending, tracked),
@@ -142,11 +144,15 @@ class KeeperClient(ABC):
     def _start_keeper(self) -> Connection: ...
 
     @abstractmethod
-    def _never_greeted(self, ending: Ending) -> LaunchError: ...
+    def _never_greeted(self, ending: ConnectionEnd) -> LaunchError: ...
 
     @abstractmethod
     async def _salvage(
-        self, connection: Connection, order: Order, ending: Ending, tracked: dict[int, str]
+        self,
+        connection: Connection,
+        order: ConnectRequest,
+        ending: ConnectionEnd,
+        tracked: dict[int, str],
     ) -> Exit: ...
 
     def _descriptor_limit(self) -> tuple[int, int] | None:

@@ -34,7 +34,7 @@ _buffers = _Buffers()
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class ConnectionEnd:
     returncode: int
     words: str
     """The end of the command's stderr or, failing that, of what it printed in a keeper's place."""
@@ -71,7 +71,7 @@ class Connection:
         assert self._child.stderr
         self.pid = self._child.pid
         self.on_frame: Callable[[bytes, bytes], None] = lambda _kind, _payload: None
-        self.ended: asyncio.Future[Ending] = self._loop.create_future()
+        self.ended: asyncio.Future[ConnectionEnd] = self._loop.create_future()
         """Set once the command is reaped. Await it through `asyncio.wait`, which never cancels."""
         self.greeted: asyncio.Future[None] = self._loop.create_future()
         self.heard_at = self._loop.time()
@@ -209,4 +209,4 @@ class Connection:
         self._loop.remove_reader(self._stderr.fileno())
         self._stderr.close()
         words = (self._complaints.strip() or self._banner.strip()).decode(errors="replace")
-        self.ended.set_result(Ending(returncode, words, self._cause))
+        self.ended.set_result(ConnectionEnd(returncode, words, self._cause))

@@ -12,11 +12,11 @@ from weakref import WeakKeyDictionary
 import anyio.to_thread
 
 from agentnave.adapters.posix import descriptors
-from agentnave.adapters.posix.client import KeeperClient, Order
-from agentnave.adapters.posix.connection import Connection, Ending
+from agentnave.adapters.posix.client import ConnectRequest, KeeperClient
+from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import MARKER, TITLE, scratch, signals, stopping
 from agentnave.adapters.posix.keeper.executables import SYSTEM_FOLDERS
-from agentnave.adapters.posix.keeper.machine import Machine
+from agentnave.adapters.posix.keeper.machine import ThisMachine
 from agentnave.adapters.posix.keeper.tree import Tree
 from agentnave.adapters.posix.process import KeptProcess
 from agentnave.application.ports.launcher import LaunchSpec, Program
@@ -45,7 +45,7 @@ def machine_rules(
     withheld: Collection[str],
     system_folders: Sequence[str] = SYSTEM_FOLDERS,
 ) -> dict[str, Any]:
-    """The arguments of a keeper's `Machine`, for this one."""
+    """The arguments of a keeper's `ThisMachine`, for this one."""
     return {
         "environ": dict(environ),
         "binaries": {
@@ -72,7 +72,7 @@ class PosixLauncher(KeeperClient):
         system_folders: Sequence[str] = SYSTEM_FOLDERS,
     ) -> None:
         super().__init__(machine_rules(environ, binaries, allowed_roots, withheld, system_folders))
-        self._machine = Machine(**self._rules)
+        self._machine = ThisMachine(**self._rules)
         self._portable = portable
         self._scratch_paths: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
 
@@ -106,14 +106,18 @@ class PosixLauncher(KeeperClient):
     def _descriptor_limit(self) -> tuple[int, int] | None:
         return descriptors.original_limit()
 
-    def _never_greeted(self, ending: Ending) -> LaunchError:
+    def _never_greeted(self, ending: ConnectionEnd) -> LaunchError:
         return LaunchError(_describe(ending))
 
     async def _salvage(
-        self, connection: Connection, order: Order, ending: Ending, tracked: dict[int, str]
+        self,
+        connection: Connection,
+        order: ConnectRequest,
+        ending: ConnectionEnd,
+        tracked: dict[int, str],
     ) -> Exit:
         tree = Tree(order["invocation_id"], None, connection.pid, adopting=False)
-        tree.known, tree.brand = tracked, order["brand"]
+        tree.known, tree.tag = tracked, order["tag"]
         files = scratch.Scratch(self._scratch_paths[connection])
         try:
             report: dict[str, Any] = await asyncio.to_thread(stopping.stop, tree)
@@ -127,7 +131,7 @@ def _anchored(path: str) -> str:
     return path if path.startswith("~") else os.path.abspath(path)
 
 
-def _describe(ending: Ending) -> str:
+def _describe(ending: ConnectionEnd) -> str:
     if ending.cause:
         return f"The run's keeper process {ending.cause}."
     if ending.returncode < 0:

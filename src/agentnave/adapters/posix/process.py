@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from agentnave.adapters.posix.connection import Connection, Ending
+from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import frames
 from agentnave.application.ports.launcher import Output
 from agentnave.domain.failure import Exit
@@ -18,7 +18,7 @@ _CHUNK_COST = 128
 _STOP_SECONDS = 10.0
 """A keeper needs two. One that takes this long is not merely on a busy machine."""
 
-Salvage = Callable[[Ending, dict[int, str]], Awaitable[Exit]]
+Salvage = Callable[[ConnectionEnd, dict[int, str]], Awaitable[Exit]]
 """Cleans up after a keeper that went without a report, given the members that it last saw."""
 
 
@@ -103,11 +103,11 @@ class KeptProcess:
         self._unread_size -= len(output.data) + _CHUNK_COST
         return output
 
-    def _on_ended(self, ended: asyncio.Future[Ending]) -> None:
+    def _on_ended(self, ended: asyncio.Future[ConnectionEnd]) -> None:
         if not self.exit.done():
             self._salvaging = self._loop.create_task(self._finish_lost(ended.result()))
 
-    async def _finish_lost(self, ending: Ending) -> None:
+    async def _finish_lost(self, ending: ConnectionEnd) -> None:
         try:
             self._finish(await self._salvage(ending, self._tracked))
         except (OSError, RuntimeError) as error:

@@ -9,14 +9,14 @@ from agentnave.adapters.providers.channels.acp.sessions import (
     config_option,
     require_listed,
 )
-from agentnave.adapters.providers.channels.acp.steps import Call, Steps
-from agentnave.adapters.providers.channels.acp.tool_call import ToolCall
+from agentnave.adapters.providers.channels.acp.steps import RpcCall, Steps
+from agentnave.adapters.providers.channels.acp.tool_call import AcpToolCall
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, text_at
 from agentnave.application.ports.driver import Conversation, Probe
 from agentnave.application.ports.launcher import Directory, FilePattern, LaunchSpec
 from agentnave.domain.access import Access
 from agentnave.domain.events import Warned
-from agentnave.domain.provider import Abilities, Commands, Findings, Interrupt, Profile
+from agentnave.domain.provider import Abilities, Commands, Interrupt, ProbeResult, Profile
 from agentnave.domain.request import OptionValue, Request
 
 _ASKING_MODE = "default"
@@ -51,8 +51,10 @@ class AcpAgentDriver:
         return _AgentConversation(self._spec, request)
 
     def probes(self) -> Sequence[Probe]:
-        def read(replies: Sequence[JsonObject]) -> Findings:
-            return Findings(version=text_at(replies[0], "result", "agentInfo", "version") or None)
+        def read(replies: Sequence[JsonObject]) -> ProbeResult:
+            return ProbeResult(
+                version=text_at(replies[0], "result", "agentInfo", "version") or None
+            )
 
         return [handshake_probe(self._spec, read)]
 
@@ -76,11 +78,13 @@ class _AgentConversation(AcpConversation):
         modes = [text_at(mode, "id") for mode in list_at(self.session, "modes", "availableModes")]
         option = config_option(self.session, "mode")
         if _ASKING_MODE in modes:
-            yield Call("session/set_mode", {"sessionId": self.session_id, "modeId": _ASKING_MODE})
+            yield RpcCall(
+                "session/set_mode", {"sessionId": self.session_id, "modeId": _ASKING_MODE}
+            )
         elif _ASKING_MODE in choices_in(option):
             yield from self.choose(text_at(option, "id"), _ASKING_MODE, "mode")
 
-    def on_tool_completed(self, call: ToolCall) -> None:
+    def on_tool_completed(self, call: AcpToolCall) -> None:
         is_beyond_edits = call.kind in _ACTIONS and not call.edits_within(self.request.cwd)
         if self.request.access is Access.ASK and is_beyond_edits and not call.asked:
             advice = "Tell the user: only its own settings can make it ask."

@@ -10,8 +10,8 @@ from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from agentnave.adapters.posix.client import KeeperClient, Order, refusal_from
-from agentnave.adapters.posix.connection import Connection, Ending
+from agentnave.adapters.posix.client import ConnectRequest, KeeperClient, refusal_from
+from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import frames, signals
 from agentnave.adapters.posix.process import parse_value
 from agentnave.adapters.remote import bootstrap
@@ -122,12 +122,16 @@ class RemoteLauncher(KeeperClient):
         connection.send(frames.HEARTBEAT)
         loop.call_later(self._heartbeat, self._beat, connection)
 
-    def _never_greeted(self, ending: Ending) -> LaunchError:
+    def _never_greeted(self, ending: ConnectionEnd) -> LaunchError:
         message = f"Could not reach remote {self._name}: {self._describe(ending)}"
         return LaunchError(message, hint=self._hint())
 
     async def _salvage(
-        self, connection: Connection, order: Order, ending: Ending, tracked: dict[int, str]
+        self,
+        connection: Connection,
+        order: ConnectRequest,
+        ending: ConnectionEnd,
+        tracked: dict[int, str],
     ) -> Exit:
         return Exit(
             lost=f"The connection to remote {self._name} was lost: {self._describe(ending)}"
@@ -137,7 +141,7 @@ class RemoteLauncher(KeeperClient):
         setting = f"AGENTNAVE_REMOTE_{self._name.upper()}"
         return f"Check that the command in {setting} can run python3 there without asking anything."
 
-    def _describe(self, ending: Ending) -> str:
+    def _describe(self, ending: ConnectionEnd) -> str:
         if ending.cause:
             what = ending.cause
         elif ending.returncode < 0:

@@ -10,7 +10,7 @@ import anyio.to_thread
 
 from agentnave.adapters.posix.keeper.executables import Search
 
-Command = Sequence[str]
+TmuxCommand = Sequence[str]
 
 _PATIENCE_SECONDS = 20
 
@@ -47,7 +47,7 @@ class Tmux:
     def attach_line(self, session: str, *flags: str) -> str:
         return shlex.join(self.attach_command(session, *flags))
 
-    async def run(self, *commands: Command, options: Sequence[str] = ()) -> str:
+    async def run(self, *commands: TmuxCommand, options: Sequence[str] = ()) -> str:
         """Their output. They run in one go, and the first that fails ends the rest.
 
         On a command line, a word's last `;` would end the command, and long text would not fit.

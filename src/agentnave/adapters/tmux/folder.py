@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from agentnave.adapters.posix.keeper import pane
-from agentnave.application.ports.multiplexer import Notes
+from agentnave.application.ports.multiplexer import WindowState
 from agentnave.domain.record import RunRecord
 
 T = TypeVar("T")
 
 LOG, SIGNALS, PANE = "log", "signals", "pane"
-_NOTES, _HELD = "notes.json", "held"
+_STATE, _HELD = "notes.json", "held"
 
 logger = logging.getLogger(__name__)
 
@@ -69,11 +69,11 @@ class Folder:
         except OSError:
             return ""
 
-    def save_notes(self, notes: Notes) -> None:
-        self._save(_NOTES, asdict(notes))
+    def save_state(self, state: WindowState) -> None:
+        self._save(_STATE, asdict(state))
 
-    def notes(self) -> Notes | None:
-        return self._load(_NOTES, Notes)
+    def state(self) -> WindowState | None:
+        return self._load(_STATE, WindowState)
 
     def save_record(self, record: RunRecord) -> None:
         self._save(f"turn-{record.id}.json", asdict(record))

@@ -14,8 +14,8 @@ from agentnave.adapters.posix.keeper.executables import Search
 from agentnave.adapters.tmux.client import Tmux
 from agentnave.adapters.tmux.folder import LOG, Folder
 from agentnave.adapters.tmux.viewer import Viewer
-from agentnave.adapters.tmux.window import Setting, TmuxWindow, session_name
-from agentnave.application.ports.multiplexer import Address, Notes, Window
+from agentnave.adapters.tmux.window import TmuxWindow, WindowSetup, session_name
+from agentnave.application.ports.multiplexer import Address, Window, WindowState
 from agentnave.domain.errors import RequestError
 from agentnave.domain.failure import LaunchError
 from agentnave.domain.limits import DAY_SECONDS
@@ -53,7 +53,7 @@ class TmuxMultiplexer:
         self._tmux = tmux = Tmux(flags, env, search)
         options = (*(() if socket else ("-f", os.devnull)), "start-server", ";")
         viewer = Viewer(tmux, emulator, env, search)
-        self._setting = Setting(tmux, options, viewer, rules, secrets)
+        self._setup = WindowSetup(tmux, options, viewer, rules, secrets)
         self._held: set[str] = set()
 
     def check(self) -> None:
@@ -87,25 +87,25 @@ class TmuxMultiplexer:
             raise LaunchError(f"Could not write in {self._root}: {error.strerror}.") from None
         self._held.add(window_id)
         self._sweep_abandoned()
-        return TmuxWindow(folder, self._setting)
+        return TmuxWindow(folder, self._setup)
 
-    def others(self) -> Sequence[tuple[str, Notes]]:
-        found: list[tuple[str, Notes]] = []
+    def others(self) -> Sequence[tuple[str, WindowState]]:
+        found: list[tuple[str, WindowState]] = []
         with suppress(OSError):
             names = set(os.listdir(self._windows)) if self._root_is_private() else set[str]()
             self._held &= names
             for folder in (Folder(self._windows / name) for name in names - self._held):
-                if notes := folder.notes():
-                    found.append((folder.path.name, notes))
+                if state := folder.state():
+                    found.append((folder.path.name, state))
         return sorted(found, key=lambda entry: entry[1].turn.started_at)
 
-    def claim(self, window_id: str) -> tuple[Window, Notes] | None:
+    def claim(self, window_id: str) -> tuple[Window, WindowState] | None:
         folder = Folder(self._windows / window_id)
-        if not (notes := folder.take() and folder.notes()):
+        if not (state := folder.take() and folder.state()):
             folder.release()
             return None
         self._held.add(window_id)
-        return TmuxWindow(folder, self._setting), notes
+        return TmuxWindow(folder, self._setup), state
 
     def _sweep_abandoned(self) -> None:
         """On every socket: some, such as a nested server's, are never used again."""

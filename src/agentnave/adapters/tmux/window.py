@@ -18,12 +18,12 @@ from agentnave.adapters.posix.keeper import pane, stopping
 from agentnave.adapters.posix.keeper.tree import Tree
 from agentnave.adapters.posix.launcher import keeper_command
 from agentnave.adapters.posix.python_command import python_command
-from agentnave.adapters.tmux import scribe
-from agentnave.adapters.tmux.client import Command, Tmux, TmuxError
+from agentnave.adapters.tmux import pane_logger
+from agentnave.adapters.tmux.client import Tmux, TmuxCommand, TmuxError
 from agentnave.adapters.tmux.folder import LOG, PANE, SIGNALS, Folder
 from agentnave.adapters.tmux.viewer import Viewer
 from agentnave.application.ports.launcher import LaunchSpec, Program
-from agentnave.application.ports.multiplexer import Departure, Notes, Watch
+from agentnave.application.ports.multiplexer import Watch, WindowExit, WindowState
 from agentnave.application.ports.tui import Paste, Screen, Stroke
 from agentnave.domain.failure import Exit, LaunchError
 from agentnave.domain.record import RunRecord
@@ -31,7 +31,7 @@ from agentnave.domain.request import Request
 
 _COLUMNS, _ROWS = 120, 36
 _KEEPER_SECONDS = 30
-_SCRIBE_SECONDS = 3
+_LOGGER_SECONDS = 3
 _LAST_WORDS_CHARS = 2000
 _SIGNAL_BYTES = 1024 * 1024
 
@@ -41,7 +41,7 @@ def session_name(window_id: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class WindowSetup:
     """What all of a server's windows share."""
 
     tmux: Tmux
@@ -53,17 +53,17 @@ class Setting:
 
 
 class TmuxWindow:
-    def __init__(self, folder: Folder, setting: Setting) -> None:
+    def __init__(self, folder: Folder, setup: WindowSetup) -> None:
         self.id = folder.path.name
         self.pane = folder.read(PANE) or None
         self.signals_path = str(folder.path / SIGNALS)
         self._folder = folder
         self._path = str(folder.path)
-        self._setting = setting
-        self._tmux = setting.tmux
+        self._setup = setup
+        self._tmux = setup.tmux
         self._session = session_name(self.id)
         self._closing = anyio.Lock()
-        self._departure: Departure | None = None
+        self._exit: WindowExit | None = None
 
     @property
     def is_alive(self) -> bool:
@@ -75,7 +75,7 @@ class TmuxWindow:
         return f"={self._session}:.{self.pane}"
 
     async def run(self, program: Program, spec: LaunchSpec, request: Request) -> None:
-        order: Any = (dict(self._setting.rules), launch_order(program, spec, request.cwd, self.id))
+        order: Any = (dict(self._setup.rules), launch_order(program, spec, request.cwd, self.id))
         try:
             keeper = self._keeper_pid()
             (self._folder.path / pane.STARTED).unlink(missing_ok=True)
@@ -97,9 +97,9 @@ class TmuxWindow:
             raise launch_error(refusal_from(started[1]))
 
     async def _open(self, name: str) -> None:
-        pane.put(self._path, scribe.SECRETS, marshal.dumps(list(self._setting.secrets)))
+        pane.put(self._path, pane_logger.SECRETS, marshal.dumps(list(self._setup.secrets)))
         target = ("-t", f"={self._session}:")
-        writer = shlex.join(python_command(scribe.__name__, self._path, LOG))
+        writer = shlex.join(python_command(pane_logger.__name__, self._path, LOG))
         commands = (
             (
                 *("new-session", "-d", "-P", "-F", "#{pane_id}", "-s", self._session, "-c", "/"),
@@ -110,16 +110,16 @@ class TmuxWindow:
             ("set-option", *target, "destroy-unattached", "off"),
             ("set-option", "-p", *target, "remain-on-exit", "off"),
             # By way of an option, since `pipe-pane` would expand a `#` or `%` in a path.
-            ("set-option", "-p", *target, "@agentnave-scribe", writer),
-            ("pipe-pane", *target, "exec #{@agentnave-scribe}"),
+            ("set-option", "-p", *target, "@agentnave-logger", writer),
+            ("pipe-pane", *target, "exec #{@agentnave-logger}"),
         )
         try:
-            printed = await self._tmux.run(*commands, options=self._setting.server_options)
+            printed = await self._tmux.run(*commands, options=self._setup.server_options)
         except TmuxError as error:
             # It leaves with its last window, and may have been doing so just now.
             if "server exited" not in str(error):
                 raise
-            printed = await self._tmux.run(*commands, options=self._setting.server_options)
+            printed = await self._tmux.run(*commands, options=self._setup.server_options)
         self.pane = printed.strip()
         pane.put(self._path, PANE, self.pane.encode())
 
@@ -142,7 +142,7 @@ class TmuxWindow:
 
     async def press(self, strokes: Sequence[Stroke]) -> None:
         # In copy mode, where a person may have left the pane, keys would go to tmux itself.
-        commands: list[Command] = [("copy-mode", "-q", "-t", self._target)]
+        commands: list[TmuxCommand] = [("copy-mode", "-q", "-t", self._target)]
         for stroke in strokes:
             if isinstance(stroke, Paste):
                 commands += [
@@ -153,14 +153,14 @@ class TmuxWindow:
                 commands.append(("send-keys", "-t", self._target, "--", stroke))
         await self._on_pane(*commands)
 
-    async def _on_pane(self, *commands: Command) -> str | None:
+    async def _on_pane(self, *commands: TmuxCommand) -> str | None:
         if self.pane and self.is_alive:
             with contextlib.suppress(TmuxError):
                 return await self._tmux.run(*commands)
         return None
 
     async def show(self, how: Watch) -> str:
-        return await self._setting.viewer.show(self._session, how)
+        return await self._setup.viewer.show(self._session, how)
 
     def size_of(self, signals_path: str) -> int:
         try:
@@ -178,8 +178,8 @@ class TmuxWindow:
     def log(self) -> str:
         return self._folder.read(LOG)
 
-    def save(self, notes: Notes) -> None:
-        self._folder.save_notes(notes)
+    def save(self, state: WindowState) -> None:
+        self._folder.save_state(state)
 
     def keep(self, record: RunRecord) -> None:
         self._folder.save_record(record)
@@ -187,10 +187,10 @@ class TmuxWindow:
     def kept(self) -> Sequence[RunRecord]:
         return self._folder.records()
 
-    async def close(self) -> Departure:
+    async def close(self) -> WindowExit:
         async with self._closing:
-            self._departure = self._departure or await self._end_everything()
-            return self._departure
+            self._exit = self._exit or await self._end_everything()
+            return self._exit
 
     def discard(self) -> None:
         self._folder.remove()
@@ -200,7 +200,7 @@ class TmuxWindow:
         started = pane.get(self._path, pane.STARTED)
         return started[0] if started and self.is_alive else None
 
-    async def _end_everything(self) -> Departure:
+    async def _end_everything(self) -> WindowExit:
         (self._folder.path / pane.ORDER).unlink(missing_ok=True)
         if keeper := self._keeper_pid():
             with contextlib.suppress(ProcessLookupError):
@@ -217,9 +217,9 @@ class TmuxWindow:
         else:
             exit = Exit(**report["exit"])
         if self.pane:
-            await _until(lambda: (self._folder.path / scribe.TITLE).exists(), _SCRIBE_SECONDS)
-        last_words, title = self.log()[-_LAST_WORDS_CHARS:], self._folder.read(scribe.TITLE)
-        return Departure(exit, report.get("has_expired", False), last_words, title)
+            await _until(lambda: (self._folder.path / pane_logger.TITLE).exists(), _LOGGER_SECONDS)
+        last_words, title = self.log()[-_LAST_WORDS_CHARS:], self._folder.read(pane_logger.TITLE)
+        return WindowExit(exit, report.get("has_expired", False), last_words, title)
 
     async def _salvage(self) -> Exit:
         """The keeper left no report. Its processes are known by their marker."""

@@ -8,7 +8,7 @@ from agentnave.application.ports.launcher import Directory, FilePattern, LaunchS
 from agentnave.domain.access import Access
 from agentnave.domain.events import Event
 from agentnave.domain.failure import Exit
-from agentnave.domain.provider import Findings, Profile
+from agentnave.domain.provider import ProbeResult, Profile
 from agentnave.domain.request import OptionValue, Request
 
 
@@ -55,12 +55,12 @@ class Conversation(Controls, Protocol):
     def receive_stderr(self, chunk: bytes) -> None: ...
 
     @property
-    def path_in_doubt(self) -> str | None:
-        """An absolute path that may be a link. A tool call waits until `follow_path` is called."""
+    def path_to_resolve(self) -> str | None:
+        """An absolute path that may be a link. A tool call waits until `on_path_resolved` is called."""
         ...
 
-    def follow_path(self, real_path: str | None) -> None:
-        """Where `path_in_doubt` really leads; None if that could not be found out."""
+    def on_path_resolved(self, real_path: str | None) -> None:
+        """Where `path_to_resolve` really leads; None if that could not be found out."""
         ...
 
     def conclude(self, exit: Exit, stderr: str) -> None:
@@ -86,7 +86,7 @@ class Probe:
     """A command that reveals something about a CLI without a model turn."""
 
     spec: LaunchSpec
-    parse: Callable[[ProbeOutput], Findings]
+    parse: Callable[[ProbeOutput], ProbeResult]
     """Never raises."""
     stdin: bytes = b""
     is_complete: Callable[[str], bool] | None = None

@@ -6,7 +6,7 @@ from typing import Protocol
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class MailPosition:
     """A point in a mailbox: so many characters into the first message with at least this id."""
 
     message_id: int
@@ -14,7 +14,7 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class Mail:
     """A message, or a part of one that is too long for one reply."""
 
     id: int
@@ -25,16 +25,16 @@ class Message:
     continues: bool = False
 
     @property
-    def end(self) -> Place:
+    def end(self) -> MailPosition:
         if self.continues:
-            return Place(self.id, self.offset + len(self.text))
-        return Place(self.id + 1)
+            return MailPosition(self.id, self.offset + len(self.text))
+        return MailPosition(self.id + 1)
 
 
 @dataclass(frozen=True, slots=True)
-class Delivery:
-    messages: Sequence[Message]
-    next: Place
+class MailPage:
+    messages: Sequence[Mail]
+    next: MailPosition
     unread: int
 
 
@@ -45,7 +45,7 @@ class MailboxCount:
     total: int
 
 
-Fit = Callable[[Sequence[Message]], Sequence[Message]]
+Fit = Callable[[Sequence[Mail]], Sequence[Mail]]
 """Picks the leading messages that fit a reply; it may cut the last one short."""
 
 
@@ -56,7 +56,9 @@ class Mailboxes(Protocol):
         """The message's id and the mailbox's unread count, once the message is durable."""
         ...
 
-    async def take(self, mailbox: str, start: Place | None, limit: int, fit: Fit) -> Delivery:
+    async def take(
+        self, mailbox: str, start: MailPosition | None, limit: int, fit: Fit
+    ) -> MailPage:
         """Messages from `start`, or else the unread ones, oldest first.
 
         What `fit` picks is marked as read in the same step, so no two readers get the same
@@ -64,7 +66,7 @@ class Mailboxes(Protocol):
         """
         ...
 
-    async def wait(self, mailbox: str | None, start: Place | None) -> None:
+    async def wait(self, mailbox: str | None, start: MailPosition | None) -> None:
         """Return once `take` would find something; without a mailbox, in any of them."""
         ...
 

@@ -13,7 +13,7 @@ from agentnave.domain.request import Request
 
 
 @dataclass(slots=True)
-class Turn:
+class WindowTurn:
     """The invocation that a window works for, in enough detail for another server to carry on."""
 
     invocation_id: str
@@ -27,10 +27,10 @@ class Turn:
 
 
 @dataclass(slots=True)
-class Notes:
+class WindowState:
     """What is kept beside a window."""
 
-    turn: Turn
+    turn: WindowTurn
     session_id: str | None = None
     launched_for: Request | None = None
     """The settings of the CLI that runs there; None if it must be started anew."""
@@ -44,7 +44,7 @@ class Address:
 
 
 @dataclass(frozen=True, slots=True)
-class Departure:
+class WindowExit:
     exit: Exit
     has_expired: bool = False
     last_words: str = ""
@@ -100,7 +100,7 @@ class Window(Protocol):
 
     def log(self) -> str: ...
 
-    def save(self, notes: Notes) -> None: ...
+    def save(self, state: WindowState) -> None: ...
 
     def keep(self, record: RunRecord) -> None:
         """Keep a finished turn for as long as the window lasts."""
@@ -110,7 +110,7 @@ class Window(Protocol):
         """Oldest first."""
         ...
 
-    async def close(self) -> Departure:
+    async def close(self) -> WindowExit:
         """End all its processes. Every call returns the same value."""
         ...
 
@@ -132,10 +132,10 @@ class Multiplexer(Protocol):
         """Its files, held by this server. Raises `LaunchError`."""
         ...
 
-    def others(self) -> Sequence[tuple[str, Notes]]:
+    def others(self) -> Sequence[tuple[str, WindowState]]:
         """The windows that this server does not hold, by id."""
         ...
 
-    def claim(self, window_id: str) -> tuple[Window, Notes] | None:
+    def claim(self, window_id: str) -> tuple[Window, WindowState] | None:
         """None while a live server holds it."""
         ...

@@ -23,7 +23,7 @@ class Screen:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class ScreenState:
     """What a screen means."""
 
     is_ready: bool = False
@@ -44,18 +44,18 @@ class TurnBegan:
 
 
 @dataclass(frozen=True, slots=True)
-class Stopped:
+class SandboxStopped:
     """A sandbox stopped a call. That is a denial, unless the model goes on to ask for approval."""
 
     tool: str
 
 
 @dataclass(frozen=True, slots=True)
-class Appealed:
+class ApprovalSought:
     """The model has asked for approval."""
 
 
-Signal = Event | TurnBegan | Stopped | Appealed
+Signal = Event | TurnBegan | SandboxStopped | ApprovalSought
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +99,7 @@ class Tui(Protocol):
         """What puts `text` in the input box, as text."""
         ...
 
-    def read(self, screen: Screen, prompt: str) -> Reading: ...
+    def read(self, screen: Screen, prompt: str) -> ScreenState: ...
 
     def own_signals(self, title: str, session_id: str | None) -> FilePattern | None:
         """For a CLI that writes its signals to a file of its own choosing."""

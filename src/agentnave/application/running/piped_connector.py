@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from agentnave.application.ports.channel import AgentChannel, ConnectRequest, EventSink
 from agentnave.application.ports.driver import Drivers
 from agentnave.application.ports.launcher import Program
-from agentnave.application.ports.link import Link, Order, Sink
 from agentnave.application.running.machines import Machines
-from agentnave.application.running.piped_link import PipedLink
+from agentnave.application.running.piped_channel import PipedChannel
 from agentnave.application.running.warm_pool import WarmPool
 from agentnave.domain.provider import Profile
 from agentnave.domain.request import Request
@@ -21,28 +21,28 @@ class PipedConnector:
     def profile(self, provider: str) -> Profile:
         return self._drivers(provider).profile
 
-    async def connect(self, order: Order, sink: Sink) -> Link:
-        request = order.request
+    async def connect(self, wanted: ConnectRequest, sink: EventSink) -> AgentChannel:
+        request = wanted.request
         driver, machine = self._drivers(request.provider), self._machines.get(request.remote)
-        if link := await self._warm.take(request, lambda kept: self._can_reuse(kept, order)):
-            link.reuse(order, sink)
-            return link
+        if channel := await self._warm.take(request, lambda kept: self._can_reuse(kept, wanted)):
+            channel.reuse(wanted, sink)
+            return channel
         await self._warm.make_room(request.remote, machine.slots.free)
         conversation = driver.open(request)
         process = await machine.launcher.launch(
             Program(request.provider, driver.profile.executable),
             conversation.launch_spec,
             request.cwd,
-            order.invocation_id,
+            wanted.invocation_id,
         )
-        return PipedLink(order, machine.launcher, process, conversation, sink, self._warm.keep)
+        return PipedChannel(wanted, machine.launcher, process, conversation, sink, self._warm.keep)
 
-    def _can_reuse(self, kept: Order, order: Order) -> bool:
+    def _can_reuse(self, kept: ConnectRequest, wanted: ConnectRequest) -> bool:
         """Not if another server has used the session since: this process lacks those turns."""
-        before, now = kept.request, order.request
+        before, now = kept.request, wanted.request
         if self.profile(now.provider).abilities.switch_model:
             before = before.with_model(now.option("model"))
-        return kept.invocation_id == order.follows and _settings(before) == _settings(now)
+        return kept.invocation_id == wanted.follows and _settings(before) == _settings(now)
 
 
 def _settings(request: Request) -> Request:

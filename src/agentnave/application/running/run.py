@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import anyio
 
+from agentnave.application.ports.channel import AgentChannel
 from agentnave.application.ports.clock import Clock, Timer
-from agentnave.application.ports.link import Link
 from agentnave.application.running.machines import Machine
 from agentnave.domain.events import Event
 from agentnave.domain.failure import Failure, Reason
@@ -41,7 +41,7 @@ class Run:
         self.follows = follows
         self.in_git_repository = in_git_repository
         self.ticket = machine.slots.take_ticket()
-        self.link: Link | None = None
+        self.channel: AgentChannel | None = None
         self.watchers: set[Callable[[], None]] = set()
         self.alive = anyio.CancelScope()
         """Cancelled when the invocation ends."""
@@ -66,8 +66,8 @@ class Run:
 
     @property
     def stderr(self) -> str:
-        text = self.link.stderr if self.link else self._earlier_stderr
-        return self.invocation.redactor.likely(without_colours(text))
+        text = self.channel.stderr if self.channel else self._earlier_stderr
+        return self.invocation.redactor.mask_suspected(without_colours(text))
 
     def changed(self) -> None:
         for watcher in tuple(self.watchers):
@@ -90,9 +90,9 @@ class Run:
         self.is_interrupting = False
         self.changed()
 
-    def detach_link(self) -> None:
-        if self.link:
-            self._earlier_stderr, self.link = self.link.stderr, None
+    def detach_channel(self) -> None:
+        if self.channel:
+            self._earlier_stderr, self.channel = self.channel.stderr, None
 
     def observe(self, events: Sequence[Event]) -> None:
         self.invocation.observe(events, self.seconds)
@@ -104,7 +104,7 @@ class Run:
         self._steer_turn()
 
     def _steer_turn(self) -> None:
-        if not (self._turn and self.link and self.is_in_turn):
+        if not (self._turn and self.channel and self.is_in_turn):
             return
         progress = self.invocation.progress
         # Before the CLI has opened the session, an interrupt would lose the prompt.
@@ -115,7 +115,7 @@ class Run:
         elif (progress.failure or interrupts) and self._turn_deadline is None:
             self._turn_deadline = self._clock.call_later(TURN_END_SECONDS, self._turn.cancel)
             if interrupts:
-                self.link.interrupt()
+                self.channel.interrupt()
 
     def report(self) -> Report:
         invocation = self.invocation
@@ -136,7 +136,7 @@ class Run:
             started_at=self._started_at,
             updated_at=self._clock.wall(),
             session_id=None if is_unknown else invocation.session_id,
-            partial_text=invocation.redactor.known(text),
+            partial_text=invocation.redactor.mask_known(text),
             events=invocation.log.page(),
             stderr=self.stderr,
             result=result,

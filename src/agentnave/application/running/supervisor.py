@@ -3,21 +3,21 @@
 import logging
 from dataclasses import replace
 
+from agentnave.application.ports.channel import Connector
 from agentnave.application.ports.clock import Clock
-from agentnave.application.ports.link import Connector
 from agentnave.application.ports.store import RunStore, StoreError
 from agentnave.application.running.background import Background, shielded
 from agentnave.application.running.checkpoints import Checkpoints
-from agentnave.application.running.inquest import Inquest
-from agentnave.application.running.limit_book import LimitBook
-from agentnave.application.running.roster import Roster
+from agentnave.application.running.outcome_collector import OutcomeCollector
+from agentnave.application.running.rate_limit_history import RateLimitHistory
+from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.run import Run
-from agentnave.application.running.turns import Turns
+from agentnave.application.running.turn_loop import TurnLoop
 from agentnave.domain.failure import Failure, LaunchError, Reason
 from agentnave.domain.lifecycle import Ending, Trigger
 from agentnave.domain.lines import LineTooLong
 from agentnave.domain.result import Result
-from agentnave.domain.verdict import Aftermath, decide
+from agentnave.domain.verdict import RunOutcome, decide
 
 logger = logging.getLogger(__name__)
 
@@ -25,18 +25,18 @@ logger = logging.getLogger(__name__)
 class Supervisor:
     def __init__(
         self,
-        roster: Roster,
+        registry: RunRegistry,
         store: RunStore,
-        inquest: Inquest,
-        limit_book: LimitBook,
+        outcomes: OutcomeCollector,
+        rate_limits: RateLimitHistory,
         clock: Clock,
         background: Background,
         checkpoint_seconds: float | None,
     ) -> None:
-        self._roster = roster
+        self._registry = registry
         self._store = store
-        self._inquest = inquest
-        self._limit_book = limit_book
+        self._outcomes = outcomes
+        self._rate_limits = rate_limits
         self._clock = clock
         self._background = background
         self._checkpoint_seconds = checkpoint_seconds
@@ -44,15 +44,15 @@ class Supervisor:
     async def adopt(self, run: Run, connector: Connector) -> None:
         """Take charge of a new run. If this raises, the run never existed."""
         try:
-            await shielded(self._roster.enrol(run))
+            await shielded(self._registry.add(run))
             self._background.spawn(lambda: self._supervise(run, connector))
         except BaseException:
-            self._roster.live.pop(run.id, None)
+            self._registry.live.pop(run.id, None)
             run.machine.slots.give_back(run.ticket)
             raise
 
     async def _supervise(self, run: Run, connector: Connector) -> None:
-        turns = Turns(run, connector, lambda: self._inquest.open(run))
+        turns = TurnLoop(run, connector, lambda: self._outcomes.open(run))
         with Checkpoints(run, self._store, self._clock, self._checkpoint_seconds):
             await self._drive(run, turns)
             result = await self._conclude(run, turns)
@@ -60,7 +60,7 @@ class Supervisor:
         if not (run.outlives_server and run.invocation.ending is Ending.SHUTDOWN):
             await self._publish(run, result)
 
-    async def _drive(self, run: Run, turns: Turns) -> None:
+    async def _drive(self, run: Run, turns: TurnLoop) -> None:
         try:
             with run.alive:
                 if not run.ticket.is_set():
@@ -80,16 +80,16 @@ class Supervisor:
         except Exception as error:
             run.end(Ending.BROKE, Failure(Reason.UNKNOWN, _report_defect(run, error)))
 
-    async def _conclude(self, run: Run, turns: Turns) -> Result:
+    async def _conclude(self, run: Run, turns: TurnLoop) -> Result:
         invocation = run.invocation
         try:
-            aftermath = await self._inquest.close(run, await turns.finish())
+            outcome = await self._outcomes.close(run, await turns.finish())
         except Exception as error:
             invocation.notices.append(message := _report_defect(run, error))
             unchecked = None if invocation.request.output_schema is None else message
-            aftermath = Aftermath(run.seconds, self._clock.wall(), schema_mismatch=unchecked)
+            outcome = RunOutcome(run.seconds, self._clock.wall(), schema_mismatch=unchecked)
         invocation.close()
-        return decide(invocation, aftermath)
+        return decide(invocation, outcome)
 
     async def _publish(self, run: Run, result: Result) -> None:
         """Store the result before anybody can see it, so that a result once given is never lost."""
@@ -100,9 +100,9 @@ class Supervisor:
         except StoreError as error:
             warning = f"This result is not in the journal, and ends with this server: {error}"
             result, is_saved = replace(result, warnings=(*result.warnings, warning)), False
-        self._limit_book.note(result, was_rate_limited=invocation.progress.was_rate_limited)
+        self._rate_limits.note(result, was_rate_limited=invocation.progress.was_rate_limited)
         invocation.settle(result)
-        self._roster.retire(run, is_saved=is_saved)
+        self._registry.remove(run, is_saved=is_saved)
         run.changed()
 
 

@@ -3,36 +3,36 @@
 from collections import OrderedDict
 
 from agentnave.application.ports.store import RunStore
-from agentnave.application.running.roster import Roster
+from agentnave.application.running.registry import RunRegistry
 from agentnave.domain import limits
 from agentnave.domain.errors import UnknownInvocation
 
 _MOST_TRACKED = 4 * (limits.KEPT_RESULTS + limits.QUEUED_RUNS)
 
 
-class Deliveries:
-    def __init__(self, roster: Roster, store: RunStore) -> None:
-        self._roster = roster
+class UnsentResults:
+    def __init__(self, registry: RunRegistry, store: RunStore) -> None:
+        self._registry = registry
         self._store = store
-        self._owed: OrderedDict[str, str] = OrderedDict()
+        self._client_of: OrderedDict[str, str] = OrderedDict()
 
-    def owe(self, client: str, invocation_id: str) -> None:
-        self._owed[invocation_id] = client
-        if len(self._owed) > _MOST_TRACKED:
-            self._owed.popitem(last=False)
+    def track(self, client: str, invocation_id: str) -> None:
+        self._client_of[invocation_id] = client
+        if len(self._client_of) > _MOST_TRACKED:
+            self._client_of.popitem(last=False)
 
     def mark_sent(self, client: str, invocation_id: str) -> None:
-        if self._owed.get(invocation_id) == client:
-            del self._owed[invocation_id]
+        if self._client_of.get(invocation_id) == client:
+            del self._client_of[invocation_id]
         self._store.mark_sent(invocation_id)
 
-    async def owed_to(self, client: str) -> list[str]:
+    async def for_client(self, client: str) -> list[str]:
         """Oldest first, without those that have been evicted."""
         kept: list[str] = []
-        for invocation_id in [name for name, owner in self._owed.items() if owner == client]:
+        for invocation_id in [name for name, owner in self._client_of.items() if owner == client]:
             try:
-                await self._roster.find(invocation_id)
+                await self._registry.find(invocation_id)
                 kept.append(invocation_id)
             except UnknownInvocation:
-                self._owed.pop(invocation_id, None)
+                self._client_of.pop(invocation_id, None)
         return kept

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 
 import anyio
 
+from agentnave.application.ports.channel import Closing, ConnectRequest
 from agentnave.application.ports.clock import Clock
-from agentnave.application.ports.link import Closing, Order
 from agentnave.application.running.background import Background
-from agentnave.application.running.piped_link import PipedLink
+from agentnave.application.running.piped_channel import PipedChannel
 from agentnave.domain.lines import LineTooLong
 from agentnave.domain.request import Request
 
 
 @dataclass(slots=True, eq=False)
 class _Kept:
-    link: PipedLink
+    channel: PipedChannel
     session_id: str
     waiting: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     released: anyio.Event = field(default_factory=anyio.Event)
@@ -31,29 +31,31 @@ class WarmPool:
         self._kept: list[_Kept] = []
         background.on_shutdown(self._dismiss_all)
 
-    def keep(self, link: PipedLink, session_id: str) -> bool:
+    def keep(self, channel: PipedChannel, session_id: str) -> bool:
         if not (self._seconds and self._background.is_open):
             return False
-        kept = _Kept(link, session_id)
+        kept = _Kept(channel, session_id)
         self._kept.append(kept)
         self._background.spawn(lambda: self._watch(kept))
         return True
 
-    async def take(self, request: Request, fits: Callable[[Order], bool]) -> PipedLink | None:
+    async def take(
+        self, request: Request, fits: Callable[[ConnectRequest], bool]
+    ) -> PipedChannel | None:
         """The session's warm link, if it fits. If not it is ended, as it holds the session."""
         for kept in self._kept:
-            held = kept.link.order.request
+            held = kept.channel.wanted.request
             if (held.provider, kept.session_id) == (request.provider, request.session_id):
-                kept.is_taken = not kept.waiting.cancel_called and fits(kept.link.order)
+                kept.is_taken = not kept.waiting.cancel_called and fits(kept.channel.wanted)
                 await self._release(kept)
-                return kept.link if kept.is_taken else None
+                return kept.channel if kept.is_taken else None
         return None
 
     async def make_room(self, remote: str | None, free_slots: int) -> None:
         staying = [
             kept
             for kept in self._kept
-            if kept.link.order.request.remote == remote and not kept.waiting.cancel_called
+            if kept.channel.wanted.request.remote == remote and not kept.waiting.cancel_called
         ]
         leaving = staying[: max(0, len(staying) - free_slots)]
         for kept in leaving:
@@ -71,10 +73,10 @@ class WarmPool:
         timer = self._clock.call_later(self._seconds, kept.waiting.cancel)
         try:
             with kept.waiting, suppress(LineTooLong):
-                await kept.link.listen()
+                await kept.channel.listen()
             kept.waiting.cancel()
             if not kept.is_taken:
-                await kept.link.close(Closing.GENTLE, None)
+                await kept.channel.close(Closing.GENTLE, None)
         finally:
             timer.cancel()
             self._kept.remove(kept)

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 
 from agentnave.application.ports.store import StoreError
-from agentnave.application.running.unsent_results import Deliveries
+from agentnave.application.running.unsent_results import UnsentResults
 from agentnave.application.use_cases.commands.start import Starter
 from agentnave.domain.errors import RequestError
 from agentnave.domain.request import Task
 
 
 class BatchStarter:
-    def __init__(self, starter: Starter, deliveries: Deliveries) -> None:
+    def __init__(self, starter: Starter, unsent_results: UnsentResults) -> None:
         self._starter = starter
-        self._deliveries = deliveries
+        self._unsent_results = unsent_results
 
     async def start(
         self, client: str, tasks: Iterable[Callable[[], Task]]
@@ -27,6 +27,6 @@ class BatchStarter:
             except StoreError as error:
                 outcomes.append(RequestError(f"The journal failed: {error}. Retry this task."))
             else:
-                self._deliveries.owe(client, invocation_id)
+                self._unsent_results.track(client, invocation_id)
                 outcomes.append(invocation_id)
         return outcomes

@@ -3,13 +3,19 @@
 from collections.abc import Sequence
 
 from agentnave.application.ports.clock import Clock, move_on_after
-from agentnave.application.ports.mailboxes import Delivery, Fit, MailboxCount, Mailboxes, Place
+from agentnave.application.ports.mailboxes import (
+    Fit,
+    MailboxCount,
+    Mailboxes,
+    MailPage,
+    MailPosition,
+)
 from agentnave.domain import limits
 from agentnave.domain.errors import InvalidRequest, RequestError
 from agentnave.domain.redaction import Redactor
 
 
-class PostOffice:
+class MailboxService:
     def __init__(self, mailboxes: Mailboxes | None, redactor: Redactor, clock: Clock) -> None:
         self._configured = mailboxes
         self._redactor = redactor
@@ -27,13 +33,13 @@ class PostOffice:
         return await self._mailboxes.post(
             _name("mailbox", mailbox).lower(),
             sender and _name("sender", sender),
-            self._redactor.known(text),
+            self._redactor.mask_known(text),
             self._clock.wall(),
         )
 
     async def read(
-        self, mailbox: str, start: Place | None, limit: int, seconds: float, fit: Fit
-    ) -> Delivery:
+        self, mailbox: str, start: MailPosition | None, limit: int, seconds: float, fit: Fit
+    ) -> MailPage:
         name = _name("mailbox", mailbox).lower()
         delivery = await self._mailboxes.take(name, start, limit, fit)
         deadline = self._clock.now() + seconds

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from agentnave.application.team.batch import BatchStarter
-from agentnave.application.team.mail import PostOffice
+from agentnave.application.team.mail import MailboxService
 from agentnave.application.team.replace import Replacer
 
 
 @dataclass(frozen=True, slots=True)
 class Team:
     batch: BatchStarter
-    mail: PostOffice
+    mail: MailboxService
     replacer: Replacer

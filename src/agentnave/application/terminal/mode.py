@@ -6,14 +6,14 @@ from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.multiplexer import Multiplexer, Watch
 from agentnave.application.ports.store import RunStore
 from agentnave.application.running.machines import Machines
-from agentnave.application.running.roster import Roster
+from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.supervisor import Supervisor
 from agentnave.application.running.warm_pool import WarmPool
 from agentnave.application.terminal.connector import TerminalConnector, Tuis
-from agentnave.application.terminal.desk import Desk
-from agentnave.application.terminal.operator import Operator
 from agentnave.application.terminal.recovery import Recovery
-from agentnave.application.terminal.seats import Seats
+from agentnave.application.terminal.service import TerminalService
+from agentnave.application.terminal.window_manager import WindowManager
+from agentnave.application.terminal.window_registry import WindowRegistry
 from agentnave.application.use_cases.commands.start import Starter
 from agentnave.domain.policy import Policy
 from agentnave.domain.redaction import Redactor
@@ -27,7 +27,7 @@ class TerminalMode:
         multiplexer: Multiplexer,
         tuis: Tuis,
         *,
-        roster: Roster,
+        registry: RunRegistry,
         supervisor: Supervisor,
         machines: Machines,
         warm_pool: WarmPool,
@@ -37,12 +37,12 @@ class TerminalMode:
         redactor: Redactor,
         clock: Clock,
     ) -> None:
-        seats = Seats()
-        self.connector = TerminalConnector(tuis, multiplexer, seats, roster, warm_pool, clock)
+        windows = WindowRegistry()
+        self.connector = TerminalConnector(tuis, multiplexer, windows, registry, warm_pool, clock)
         recovery = Recovery(
             multiplexer=multiplexer,
             tuis=tuis,
-            seats=seats,
+            windows=windows,
             connector=self.connector,
             supervisor=supervisor,
             machines=machines,
@@ -52,9 +52,11 @@ class TerminalMode:
             redactor=redactor,
             clock=clock,
         )
-        roster.windows = desk = Desk(multiplexer, seats, recovery, roster, redactor)
-        self._parts = (desk, seats, multiplexer, roster, policy, clock)
+        registry.windows = manager = WindowManager(
+            multiplexer, windows, recovery, registry, redactor
+        )
+        self._parts = (manager, windows, multiplexer, registry, policy, clock)
 
-    def operator(self, starter: Starter, default_watch: Watch) -> Operator:
+    def operator(self, starter: Starter, default_watch: Watch) -> TerminalService:
         """Apart, since the starter needs the connector first."""
-        return Operator(starter, *self._parts, default_watch)
+        return TerminalService(starter, *self._parts, default_watch)

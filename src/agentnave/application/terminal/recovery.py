@@ -4,15 +4,15 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from agentnave.application.ports.channel import Connector
 from agentnave.application.ports.clock import Clock
-from agentnave.application.ports.link import Connector
 from agentnave.application.ports.multiplexer import Multiplexer
 from agentnave.application.ports.store import RunStore, StoreError
 from agentnave.application.running.machines import Machines
 from agentnave.application.running.run import Run
 from agentnave.application.running.supervisor import Supervisor
 from agentnave.application.terminal.connector import Tuis
-from agentnave.application.terminal.seats import Seat, Seats
+from agentnave.application.terminal.window_registry import OpenWindow, WindowRegistry
 from agentnave.domain.errors import RequestError
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.policy import Policy
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 class Recovery:
     multiplexer: Multiplexer
     tuis: Tuis
-    seats: Seats
+    windows: WindowRegistry
     connector: Connector
     supervisor: Supervisor
     machines: Machines
@@ -42,8 +42,8 @@ class Recovery:
             if not await self._could_have_started(seen.turn.request):
                 continue
             if claimed := self.multiplexer.claim(window_id):
-                window, notes = claimed
-                await self._adopt(Seat(window, self.tuis(notes.turn.request.provider), notes))
+                window, state = claimed
+                await self._adopt(OpenWindow(window, self.tuis(state.turn.request.provider), state))
 
     async def _could_have_started(self, request: Request) -> bool:
         """A window would otherwise be a way round this server's guards."""
@@ -56,19 +56,19 @@ class Recovery:
         except RequestError:
             return False
 
-    async def _adopt(self, seat: Seat) -> None:
-        turn, finished = seat.notes.turn, seat.window.kept()
+    async def _adopt(self, opened: OpenWindow) -> None:
+        turn, finished = opened.state.turn, opened.window.kept()
         for record in finished:
-            self.seats.assign(record.id, seat)
+            self.windows.assign(record.id, opened)
             await self._restore(record)
-        self.seats.assign(turn.invocation_id, seat)
+        self.windows.assign(turn.invocation_id, opened)
         if any(record.id == turn.invocation_id for record in finished):
             return
-        request = replace(turn.request, session_id=seat.notes.session_id)
-        seat.awaits_answer = turn.is_submitted
+        request = replace(turn.request, session_id=opened.state.session_id)
+        opened.awaits_answer = turn.is_submitted
         if not turn.is_submitted:
             request = replace(request, prompt=turn.text)
-        invocation = Invocation(turn.invocation_id, request, seat.tui.profile, self.redactor)
+        invocation = Invocation(turn.invocation_id, request, opened.tui.profile, self.redactor)
         try:
             run = Run(invocation, self.machines.get(None), self.clock, started_at=turn.started_at)
             run.outlives_server = True

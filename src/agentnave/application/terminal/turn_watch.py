@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from agentnave.application.ports.tui import (
-    Appealed,
-    Reading,
+    ApprovalSought,
+    SandboxStopped,
     Screen,
+    ScreenState,
     Signal,
-    Stopped,
     Tui,
     TurnBegan,
 )
@@ -55,9 +55,9 @@ class TurnWatch:
                 continue  # the tail of an earlier turn, or of the attempt that was blocked
             elif isinstance(signal, ev.DialogChanged):
                 self._signalled_dialog = signal.reason
-            elif isinstance(signal, Stopped):
+            elif isinstance(signal, SandboxStopped):
                 self._stopped.add(signal.tool)
-            elif isinstance(signal, Appealed):
+            elif isinstance(signal, ApprovalSought):
                 self._stopped.clear()
             elif isinstance(signal, ev.TurnEnded):
                 events += [*map(ev.ToolDenied, sorted(self._stopped)), signal]
@@ -68,7 +68,7 @@ class TurnWatch:
                 events.append(signal)
         return events
 
-    def see(self, screen: Screen, reading: Reading, now: float) -> list[ev.Event]:
+    def see(self, screen: Screen, reading: ScreenState, now: float) -> list[ev.Event]:
         if screen.text != self._last_text or reading.is_busy:
             self._last_text, self._still_since = screen.text, now
         still_for = now - self._still_since
@@ -94,7 +94,7 @@ class TurnWatch:
         self.has_begun = True
         return ev.SessionOpened(session_id or self._session_id)
 
-    def _dialog_in(self, reading: Reading) -> str | None:
+    def _dialog_in(self, reading: ScreenState) -> str | None:
         shown = None if reading.is_signalled and self._is_heard else reading.dialog
         # Twice running, so that half a frame is never taken for a dialog.
         before, self._dialog_on_last_screen = self._dialog_on_last_screen, shown

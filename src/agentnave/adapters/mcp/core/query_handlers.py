@@ -2,7 +2,7 @@
 
 from agentnave.adapters.mcp.core import arguments as args
 from agentnave.adapters.mcp.core import provider_replies
-from agentnave.adapters.mcp.tool import Call, Json, encode, present
+from agentnave.adapters.mcp.tool import Caller, Json, encode, present
 from agentnave.application.services import Services
 from agentnave.application.use_cases.queries.listing import Listing, Row
 from agentnave.domain.text import one_line
@@ -16,13 +16,13 @@ class QueryHandlers:
     def __init__(self, services: Services) -> None:
         self._services = services
 
-    async def read(self, given: args.ReadArguments, call: Call) -> Json:
+    async def read(self, given: args.ReadArguments, call: Caller) -> Json:
         page = await self._services.reader.read(
             given.invocation_id, given.view, given.cursor, call.room - FRAME_CHARS
         )
         return {"text": page.text, "next_cursor": page.next_cursor}
 
-    async def list_runs(self, given: args.ListArguments, call: Call) -> Json:
+    async def list_runs(self, given: args.ListArguments, call: Caller) -> Json:
         finished = None if given.state is None else given.state == "finished"
         limit = given.limit
         while True:
@@ -35,14 +35,14 @@ class QueryHandlers:
             # Only the store can give the cursor of a shorter page.
             limit = max(1, min(limit - 1, len(listing.rows) * call.room // size))
 
-    async def providers(self, given: args.ProvidersArguments, call: Call) -> Json:
-        surveyor, policy = self._services.surveyor, self._services.policy
+    async def providers(self, given: args.ProvidersArguments, call: Caller) -> Json:
+        inspector, policy = self._services.inspector, self._services.policy
         if given.provider is not None:
-            report = await surveyor.inspect(given.provider)
+            report = await inspector.inspect(given.provider)
             return {
                 "providers": [provider_replies.detailed(report, policy, call.room - FRAME_CHARS)]
             }
-        entries = [provider_replies.brief(report) for report in await surveyor.locate_all()]
+        entries = [provider_replies.brief(report) for report in await inspector.locate_all()]
         if len(encode(entries)) > call.room - FRAME_CHARS:
             entries = [present(**(entry | {"path": None})) for entry in entries]
         return {"providers": entries}

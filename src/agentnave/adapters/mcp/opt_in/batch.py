@@ -12,7 +12,7 @@ from agentnave.adapters.mcp.tool import (
     ACTS,
     AnyTool,
     Arguments,
-    Call,
+    Caller,
     Json,
     MaybeEncoded,
     Tool,
@@ -61,14 +61,14 @@ def batch_tool(
         given = {name: value for name, value in merged.items() if value is not None}
         return validated(TaskArguments, given).task()
 
-    async def start(given: BatchArguments, call: Call) -> Json:
+    async def start(given: BatchArguments, call: Caller) -> Json:
         if len(given.tasks) > most:
             raise InvalidRequest(f"one call starts at most {most} tasks; split them")
         tasks = [partial(task_from, given.defaults or {}, entry) for entry in given.tasks]
         entries = [
             {"invocation_id": outcome}
             if isinstance(outcome, str)
-            else {"error": redactor.known(str(outcome))}
+            else {"error": redactor.mask_known(str(outcome))}
             for outcome in await batch.start(call.client, tasks)
         ]
         return _fitted(entries, call.room)

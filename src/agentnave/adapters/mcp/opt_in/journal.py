@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from agentnave.adapters.mcp.core.reply_schemas import COUNT, FLAG, TEXT, list_of, record
-from agentnave.adapters.mcp.tool import AnyTool, Arguments, Call, Json, Tool, hints
+from agentnave.adapters.mcp.tool import AnyTool, Arguments, Caller, Json, Tool, hints
 from agentnave.application.use_cases.commands.prune import Pruner
 
 _IDS_SHOWN = 20
@@ -15,7 +15,7 @@ class PruneArguments(Arguments):
 
 
 def journal_tools(pruner: Pruner) -> list[AnyTool]:
-    async def prune(given: PruneArguments, _: Call) -> Json:
+    async def prune(given: PruneArguments, _: Caller) -> Json:
         ids = await pruner.prune(given.older_than_days, dry_run=given.dry_run)
         return {"count": len(ids), "dry_run": given.dry_run, "oldest_ids": [*ids[:_IDS_SHOWN]]}
 

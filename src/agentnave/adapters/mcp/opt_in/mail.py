@@ -9,9 +9,18 @@ from pydantic import Field
 
 from agentnave.adapters.mcp.core.arguments import Text, WaitSeconds
 from agentnave.adapters.mcp.core.reply_schemas import COUNT, FLAG, TEXT, list_of, record
-from agentnave.adapters.mcp.tool import AnyTool, Arguments, Call, Json, Tool, encode, hints, present
-from agentnave.application.ports.mailboxes import MailboxCount, Message, Place
-from agentnave.application.team.mail import PostOffice
+from agentnave.adapters.mcp.tool import (
+    AnyTool,
+    Arguments,
+    Caller,
+    Json,
+    Tool,
+    encode,
+    hints,
+    present,
+)
+from agentnave.application.ports.mailboxes import Mail, MailboxCount, MailPosition
+from agentnave.application.team.mail import MailboxService
 from agentnave.domain.errors import InvalidRequest, RequestError
 from agentnave.domain.text import prefix_within
 
@@ -45,12 +54,12 @@ class ReadMailArguments(Arguments):
     wait_timeout_seconds: WaitSeconds = Field(0, description="Wait this long if there is none.")
 
 
-def mail_tools(mail: PostOffice) -> list[AnyTool]:
-    async def post(given: PostArguments, _: Call) -> Json:
+def mail_tools(mail: MailboxService) -> list[AnyTool]:
+    async def post(given: PostArguments, _: Caller) -> Json:
         message_id, unread = await mail.post(given.mailbox, given.sender, given.message)
         return {"id": message_id, "unread": unread}
 
-    async def read(given: ReadMailArguments, call: Call) -> Json:
+    async def read(given: ReadMailArguments, call: Caller) -> Json:
         seconds, room = call.seconds_to_wait(given.wait_timeout_seconds), call.room - _FRAME_CHARS
         if given.mailbox is None:
             if given.cursor is not None:
@@ -90,15 +99,15 @@ def mail_tools(mail: PostOffice) -> list[AnyTool]:
     ]
 
 
-def _place(cursor: str | None) -> Place | None:
+def _place(cursor: str | None) -> MailPosition | None:
     if cursor is None:
         return None
     if match := re.fullmatch(r"([0-9]{1,18})(?:\.([0-9]{1,9}))?", cursor):
-        return Place(int(match[1]), int(match[2] or 0))
+        return MailPosition(int(match[1]), int(match[2] or 0))
     raise RequestError('Unknown cursor. Pass a next_cursor as it was given, "0", or leave it out.')
 
 
-def _entry(message: Message) -> Json:
+def _entry(message: Mail) -> Json:
     return present(
         id=message.id,
         sender=message.sender,
@@ -109,7 +118,7 @@ def _entry(message: Message) -> Json:
     )
 
 
-def _fit(messages: Sequence[Message], room: int) -> Sequence[Message]:
+def _fit(messages: Sequence[Mail], room: int) -> Sequence[Mail]:
     """A message is cut only if it cannot fit a reply by itself."""
     count = _how_many_fit([_entry(message) for message in messages], room)
     if count or not messages:

@@ -7,7 +7,7 @@ from agentnave.adapters.mcp.core.reply_schemas import COUNT, TEXT, record
 from agentnave.adapters.mcp.core.tools import task_tailoring
 from agentnave.adapters.mcp.opt_in.batch import batch_tool
 from agentnave.adapters.mcp.opt_in.mail import mail_tools
-from agentnave.adapters.mcp.tool import AnyTool, Call, Json, Tool, hints
+from agentnave.adapters.mcp.tool import AnyTool, Caller, Json, Tool, hints
 from agentnave.application.services import Services
 from agentnave.application.team.services import Team
 from agentnave.domain.text import prefix_within
@@ -21,7 +21,7 @@ class ReplaceArguments(InvocationArguments):
 
 
 def team_tools(team: Team, services: Services, settings: Settings) -> list[AnyTool]:
-    async def replace(given: ReplaceArguments, call: Call) -> Json:
+    async def replace(given: ReplaceArguments, call: Caller) -> Json:
         path, line = await team.replacer.replace(
             given.invocation_id, given.path, given.old_text, given.new_text
         )

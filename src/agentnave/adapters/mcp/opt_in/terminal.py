@@ -18,7 +18,7 @@ from agentnave.adapters.mcp.core.tools import task_tailoring
 from agentnave.adapters.mcp.tool import (
     ACTS,
     AnyTool,
-    Call,
+    Caller,
     Json,
     MaybeEncoded,
     Tool,
@@ -28,7 +28,7 @@ from agentnave.adapters.mcp.tool import (
 from agentnave.application.ports.multiplexer import Watch
 from agentnave.application.services import Services
 from agentnave.application.terminal.mode import TerminalMode
-from agentnave.application.terminal.operator import KEY_NAMES, Whereabouts
+from agentnave.application.terminal.service import KEY_NAMES, WindowLocation
 from agentnave.settings import Settings
 
 _WATCH = "switch: move the user's attached tmux client to it; terminal: open an emulator on it."
@@ -58,21 +58,21 @@ def terminal_tools(
     mode: TerminalMode, providers: Collection[str], services: Services, settings: Settings
 ) -> list[AnyTool]:
     runs = RunHandlers(services)
-    operator = mode.operator(services.starter, Watch(settings.watch))
+    terminal = mode.operator(services.starter, Watch(settings.watch))
 
-    async def start(given: StartTerminalArguments, call: Call) -> Json:
-        where = await operator.open(given.task(), given.watch)
-        services.deliveries.owe(call.client, where.invocation_id)
+    async def start(given: StartTerminalArguments, call: Caller) -> Json:
+        where = await terminal.open(given.task(), given.watch)
+        services.unsent_results.track(call.client, where.invocation_id)
         # With no window to attach to, the result says why.
         seconds = given.wait_timeout_seconds or (None if where.address else 0)
         return await runs.reply(where.invocation_id, seconds, call, **_place(where))
 
-    async def watch(given: WatchArguments, call: Call) -> Json:
-        where = await operator.watch(given.invocation_id, given.watch and Watch(given.watch))
+    async def watch(given: WatchArguments, call: Caller) -> Json:
+        where = await terminal.watch(given.invocation_id, given.watch and Watch(given.watch))
         return {"invocation_id": where.invocation_id, **_place(where)}
 
-    async def press(given: PressArguments, call: Call) -> Json:
-        invocation_id = await operator.press(given.invocation_id, given.keys)
+    async def press(given: PressArguments, call: Caller) -> Json:
+        invocation_id = await terminal.press(given.invocation_id, given.keys)
         return await runs.reply(invocation_id, given.wait_timeout_seconds or 0, call)
 
     return [
@@ -114,6 +114,6 @@ def terminal_tools(
     ]
 
 
-def _place(where: Whereabouts) -> Json:
+def _place(where: WindowLocation) -> Json:
     address = asdict(where.address) if where.address else {}
     return present(pane=where.pane, **address, watch=where.watch)

@@ -17,7 +17,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from agentnave.adapters.mcp.callers import UNKNOWN_CLIENT
 from agentnave.adapters.mcp.core.arguments import WaitManyArguments
 from agentnave.adapters.mcp.server import build_server
-from agentnave.adapters.mcp.tool import AnyTool, Call, Json
+from agentnave.adapters.mcp.tool import AnyTool, Caller, Json
 from agentnave.adapters.mcp.transports.http_gate import PATH, Gate
 from agentnave.application.services import Services
 from agentnave.domain import limits
@@ -69,7 +69,7 @@ def _for_several_clients(tools: Sequence[AnyTool]) -> list[AnyTool]:
     """A wait for "my runs" is refused to a caller who cannot be told from the others."""
 
     def guarded(tool: AnyTool) -> AnyTool:
-        async def wait(given: WaitManyArguments, call: Call) -> Json:
+        async def wait(given: WaitManyArguments, call: Caller) -> Json:
             if call.client == UNKNOWN_CLIENT and not given.invocation_ids:
                 raise RequestError(
                     "This server is shared, and your connection has no session, so it cannot tell "

@@ -14,7 +14,7 @@ import sys
 from . import main as keeper
 from . import scratch, signals, stopping
 from .lifeline import Lifeline
-from .machine import Machine, bin_setting
+from .machine import ThisMachine, bin_setting
 from .signals import signal
 from .tree import Tree, become_subreaper
 
@@ -33,7 +33,7 @@ def main(heartbeat: float, silence: float) -> NoReturn:
     adopting = become_subreaper()
     told, tell = os.pipe()
 
-    class FarMachine(Machine):
+    class FarMachine(ThisMachine):
         def __init__(self, **rules: Any) -> None:
             super().__init__(environ, **rules)
 

@@ -23,7 +23,7 @@ def bin_setting(provider: str) -> str:
     return "AGENTNAVE_BIN_" + provider.upper().replace("-", "_")
 
 
-class Machine:
+class ThisMachine:
     def __init__(
         self,
         environ: Mapping[str, str],

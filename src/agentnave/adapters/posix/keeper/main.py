@@ -7,9 +7,9 @@ import os
 import resource
 import time
 
-from . import Refusal, brand, child, frames, stopping
+from . import Refusal, child, frames, process_tag, stopping
 from .lifeline import Lifeline
-from .machine import Machine
+from .machine import ThisMachine
 from .relay import Relay
 from .scratch import Scratch
 from .tree import Tree, become_subreaper
@@ -28,7 +28,7 @@ def main(
     scratch_path: str,
     portable: bool = False,
     lifeline: Lifeline | None = None,
-    machine_from: Callable[..., Machine] = Machine,
+    machine_from: Callable[..., ThisMachine] = ThisMachine,
 ) -> NoReturn:
     Keeper(Scratch(scratch_path), portable, lifeline or Lifeline(), machine_from).run()
     os._exit(0)
@@ -40,7 +40,7 @@ class Keeper:
         scratch: Scratch,
         portable: bool,
         lifeline: Lifeline,
-        machine_from: Callable[..., Machine],
+        machine_from: Callable[..., ThisMachine],
     ) -> None:
         self._scratch = scratch
         self._adopting = not portable and become_subreaper()
@@ -82,12 +82,12 @@ class Keeper:
                 self._lifeline.send_value(frames.REPLY, reply)
         return None
 
-    def _launch(self, machine: Machine, order: dict[str, Any]) -> Tree:
+    def _launch(self, machine: ThisMachine, order: dict[str, Any]) -> Tree:
         argv, env, cwd = machine.prepare(order, self._scratch)
         if order["descriptor_limit"]:
             resource.setrlimit(resource.RLIMIT_NOFILE, order["descriptor_limit"])
         if self._adopting:
-            brand.wear(order["brand"])
+            process_tag.apply(order["tag"])
         pid, stdin, stdout, stderr = child.spawn(argv, env, cwd)
         os.chdir("/")
         self._relay.attach(stdin, stdout, stderr)

@@ -19,7 +19,7 @@ import termios
 import time
 
 from . import Refusal, child, stopping
-from .machine import Machine
+from .machine import ThisMachine
 from .scratch import Scratch
 from .signals import CONT, Signals, signal
 from .tree import Tree, become_subreaper
@@ -87,7 +87,7 @@ class PaneKeeper:
         rules, order = get(self._folder, ORDER)
         os.unlink(os.path.join(self._folder, ORDER))  # it holds the environment, secrets and all
         try:
-            argv, env, cwd = Machine(**rules).prepare(order, self._scratch)
+            argv, env, cwd = ThisMachine(**rules).prepare(order, self._scratch)
             env = {name: value for name, value in env.items() if name not in _OF_THE_TERMINAL}
             pid = child.start(argv, {**env, "TERM": os.environ.get("TERM", "screen")}, cwd)
         except Refusal as refusal:

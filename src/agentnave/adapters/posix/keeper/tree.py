@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import MARKER, brand
+from . import MARKER, process_tag
 from .process_table import Entry, ProcTable, PsTable, open_table
 from .signals import CONT, TERM, signal
 
@@ -53,8 +53,8 @@ class Tree:
         """The CLI's wait status, once it has exited."""
         self.known: dict[int, str] = {}
         """The start time of each member at the last look."""
-        self.brand: int | None = None
-        """What a subreaper that is now dead had branded its descendants with."""
+        self.tag: int | None = None
+        """What a subreaper that is now dead had tagged its descendants with."""
         self.cli_pipes: list[str] = []
         """The CLI's own stdin, stdout and stderr, as the table names them."""
         self._marker = invocation_id and f"{MARKER}={invocation_id}"
@@ -121,8 +121,8 @@ class Tree:
         ours = {entry.pid for entry in entries if self.known.get(entry.pid) == entry.born}
         if self.cli is not None and self.status is None:
             ours.add(self.cli)
-        if self.brand:
-            ours |= {entry.pid for entry in entries if brand.is_worn_by(entry.pid, self.brand)}
+        if self.tag:
+            ours |= {entry.pid for entry in entries if process_tag.is_on(entry.pid, self.tag)}
         if by_marker and self._marker:
             ours |= self.table.carrying(self._marker, {entry.pid for entry in entries} - ours)
         # A session can only be inherited, so one that a member leads holds members alone. So

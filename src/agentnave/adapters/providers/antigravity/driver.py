@@ -12,7 +12,14 @@ from agentnave.application.ports.launcher import Directory, FilePattern, LaunchS
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.failure import Reason
-from agentnave.domain.provider import Abilities, Commands, Findings, ModelInfo, OptionKind, Profile
+from agentnave.domain.provider import (
+    Abilities,
+    Commands,
+    ModelInfo,
+    OptionKind,
+    ProbeResult,
+    Profile,
+)
 from agentnave.domain.request import OptionValue, Request
 
 _MODES: Mapping[OptionValue, Access | None] = {
@@ -84,11 +91,11 @@ class AntigravityDriver:
         return FilePattern("HOME", "~", f"{logs}/transcript_full.jsonl")
 
 
-def _models(output: ProbeOutput) -> Findings:
+def _models(output: ProbeOutput) -> ProbeResult:
     """A slug is a base name and an effort, and the CLI takes `--effort` only with the former."""
     if output.exit_code != 0:
         signed_out = failure_from(output.stderr).reason is Reason.NOT_SIGNED_IN
-        return Findings(signed_in=False if signed_out else None)
+        return ProbeResult(signed_in=False if signed_out else None)
     efforts: dict[str, list[str]] = {}
     for slug in _MODEL_ROW.findall(output.stdout):
         base, _, suffix = slug.rpartition("-")
@@ -96,4 +103,6 @@ def _models(output: ProbeOutput) -> Findings:
             efforts.setdefault(base, []).append(suffix)
         else:
             efforts.setdefault(slug, [])
-    return Findings(models=tuple(ModelInfo(name, tuple(found)) for name, found in efforts.items()))
+    return ProbeResult(
+        models=tuple(ModelInfo(name, tuple(found)) for name, found in efforts.items())
+    )

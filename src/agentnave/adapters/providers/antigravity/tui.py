@@ -10,7 +10,7 @@ from dataclasses import replace
 from agentnave.adapters.providers.antigravity.driver import AntigravityDriver
 from agentnave.adapters.providers.common import tui as base
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.application.ports.tui import WINDOW_SESSION, Reading, Screen, Signal
+from agentnave.application.ports.tui import WINDOW_SESSION, Screen, ScreenState, Signal
 from agentnave.domain.failure import LaunchError
 from agentnave.domain.provider import Interrupt
 from agentnave.domain.request import Request
@@ -47,13 +47,13 @@ class AntigravityTui(base.BaseTui):
         ]
         return LaunchSpec((*args, *(() if prompt is None else ("--", base.inert(prompt)))))
 
-    def read(self, screen: Screen, prompt: str) -> Reading:
+    def read(self, screen: Screen, prompt: str) -> ScreenState:
         echo = "".join(base.inert(prompt).split())
         bottom = base.filled_lines(screen.text)[-_BOTTOM_LINES:]
         own = [line for line in bottom if "".join(line.split()).strip(">│┃") not in echo]
         if _ANY_DIALOG.search("\n".join(own)):
-            return Reading(dialog=base.describe_dialog(own, _DIALOGS))
-        return Reading(is_ready=bool(bottom), is_busy=any(map(_BUSY.search, own)))
+            return ScreenState(dialog=base.describe_dialog(own, _DIALOGS))
+        return ScreenState(is_ready=bool(bottom), is_busy=any(map(_BUSY.search, own)))
 
     def hear(self, line: bytes, request: Request) -> Sequence[Signal]:
         return []

@@ -38,10 +38,10 @@ class JsonLinesConversation(ABC):
         """Most CLIs say nothing there that matters before they exit."""
 
     @property
-    def path_in_doubt(self) -> str | None:
+    def path_to_resolve(self) -> str | None:
         return None
 
-    def follow_path(self, real_path: str | None) -> None:  # noqa: B027
+    def on_path_resolved(self, real_path: str | None) -> None:  # noqa: B027
         """Most CLIs follow links themselves before they ask."""
 
     def steer(self, message_id: str, text: str) -> None:

@@ -8,7 +8,7 @@ from typing import ClassVar
 from uuid import NAMESPACE_OID, uuid5
 
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
-from agentnave.adapters.providers.channels.stream_json.calls import READ_TOOLS, ToolCall
+from agentnave.adapters.providers.channels.stream_json.calls import READ_TOOLS, ToolUse
 from agentnave.adapters.providers.channels.stream_json.conversation import (
     StreamJsonConversation,
     content_text,
@@ -112,7 +112,7 @@ class ClaudeConversation(StreamJsonConversation):
         elif not message.get("parent_tool_use_id"):
             self._results.note_api_error(text_at(message, "error"))
 
-    def on_call(self, call: ToolCall) -> None:
+    def on_call(self, call: ToolUse) -> None:
         super().on_call(call)
         self._report_steers()
 
@@ -121,7 +121,7 @@ class ClaudeConversation(StreamJsonConversation):
             self.reject(request_id)
             return
         tool = text_at(asked, "tool_name")
-        call = ToolCall(text_at(asked, "tool_use_id"), tool, object_at(asked, "input"))
+        call = ToolUse(text_at(asked, "tool_use_id"), tool, object_at(asked, "input"))
         routine = call.is_within(self.request) and _only_we_object(asked, tool)
         self.decide_by_spelling(request_id, call, _permission, looks_routine=routine)
 

@@ -21,7 +21,14 @@ from agentnave.adapters.providers.common.wire import (
 from agentnave.application.ports.driver import Conversation, Probe, ProbeOutput
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
-from agentnave.domain.provider import Abilities, Findings, Interrupt, ModelInfo, OptionKind, Profile
+from agentnave.domain.provider import (
+    Abilities,
+    Interrupt,
+    ModelInfo,
+    OptionKind,
+    ProbeResult,
+    Profile,
+)
 from agentnave.domain.request import Request
 
 _NO_HOOKS = {"disableAllHooks": True}
@@ -87,17 +94,17 @@ def _access_arguments(access: Access) -> list[str]:
     return args
 
 
-def _sign_in(output: ProbeOutput) -> Findings:
+def _sign_in(output: ProbeOutput) -> ProbeResult:
     status = parse_object(output.stdout) or {}
     signed_in = status.get("loggedIn")
     if not isinstance(signed_in, bool):
-        return Findings()
+        return ProbeResult()
     source = text_at(status, "apiKeySource") or text_at(status, "authMethod")
-    return Findings(signed_in=signed_in, auth_source=(signed_in and source) or None)
+    return ProbeResult(signed_in=signed_in, auth_source=(signed_in and source) or None)
 
 
-def _models(greeting: JsonObject) -> Findings:
-    return Findings(
+def _models(greeting: JsonObject) -> ProbeResult:
+    return ProbeResult(
         models=tuple(
             ModelInfo(name, tuple(map(str, list_at(model, "supportedEffortLevels"))))
             for model in list_at(greeting, "models")

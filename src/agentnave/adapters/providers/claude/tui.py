@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from agentnave.adapters.posix.python_command import python_command
-from agentnave.adapters.providers.channels.stream_json.calls import ToolCall
+from agentnave.adapters.providers.channels.stream_json.calls import ToolUse
 from agentnave.adapters.providers.channels.stream_json.driver import CHANNEL
 from agentnave.adapters.providers.claude.driver import TOOLS, ClaudeDriver
 from agentnave.adapters.providers.claude.results import CAUSES
@@ -21,7 +21,7 @@ from agentnave.adapters.providers.common.wire import (
     text_at,
 )
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.application.ports.tui import Paste, Reading, Screen, Signal, Stroke, TurnBegan
+from agentnave.application.ports.tui import Paste, Screen, ScreenState, Signal, Stroke, TurnBegan
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.provider import Interrupt
@@ -41,11 +41,11 @@ _DIALOGS = (
 )
 
 
-def call_in(hook: JsonObject) -> ToolCall:
-    return ToolCall("", text_at(hook, "tool_name"), object_at(hook, "tool_input"))
+def call_in(hook: JsonObject) -> ToolUse:
+    return ToolUse("", text_at(hook, "tool_name"), object_at(hook, "tool_input"))
 
 
-def decision_on(call: ToolCall, request: Request) -> str:
+def decision_on(call: ToolUse, request: Request) -> str:
     """What the access level makes of a call. It outranks the user's allow rules."""
     if request.access is Access.FULL or call.is_within(request):
         return "allow"
@@ -75,7 +75,7 @@ class ClaudeTui(base.BaseTui):
             strokes += ["C-j", *(Paste(line[start : start + _PIECE_CHARS]) for start in starts)]
         return strokes[1:]
 
-    def read(self, screen: Screen, prompt: str) -> Reading:
+    def read(self, screen: Screen, prompt: str) -> ScreenState:
         # What the user and the model wrote is indented, so only the TUI draws from the margin.
         lines = base.filled_lines(screen.text)
         rules = [row for row, line in enumerate(lines) if _RULE.fullmatch(line)]
@@ -84,8 +84,8 @@ class ClaudeTui(base.BaseTui):
         is_scrolled = box and "↑" in lines[rules[-2]]
         has_box = bool(box and (is_scrolled or box[0][0] in "❯!")) and len(footer) <= 8  # noqa: RUF001
         if footer and _DIALOG_FOOTER.search(footer[-1]) and not (has_box and len(footer) == 1):
-            return Reading(dialog=base.describe_dialog(footer[:-1], _DIALOGS))
-        return Reading(
+            return ScreenState(dialog=base.describe_dialog(footer[:-1], _DIALOGS))
+        return ScreenState(
             is_ready=has_box,
             is_busy=has_box and any("esc to interrupt" in line for line in footer),
             has_draft=has_box and box != ["❯"],  # noqa: RUF001

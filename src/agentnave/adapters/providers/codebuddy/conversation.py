@@ -11,7 +11,7 @@ from agentnave.adapters.providers.channels.json_lines import with_schema_instruc
 from agentnave.adapters.providers.channels.stream_json.calls import (
     EDIT_TOOLS,
     READ_TOOLS,
-    ToolCall,
+    ToolUse,
 )
 from agentnave.adapters.providers.channels.stream_json.conversation import (
     StreamJsonConversation,
@@ -50,7 +50,7 @@ _HOOKS = {"PreToolUse": [_ACCESS_HOOK], "Stop": [_STOP_HOOK]}
 class CodeBuddyConversation(StreamJsonConversation):
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
-        self._cleared: dict[str, ToolCall] = {}
+        self._cleared: dict[str, ToolUse] = {}
         """The calls that passed the hook and have no outcome yet, by id."""
         self._unfinished: set[str] = set()
         self._held_stop: str | None = None
@@ -85,7 +85,7 @@ class CodeBuddyConversation(StreamJsonConversation):
                 self._release_stop()
         elif asked.get("callback_id") == "access":
             tool = text_at(asked, "input", "tool_name")
-            call = ToolCall(call_id, tool, object_at(asked, "input", "tool_input"))
+            call = ToolUse(call_id, tool, object_at(asked, "input", "tool_input"))
             self._unfinished.add(call_id)
             reply = partial(self._hook_reply, call)
             if self._cleared.get(call_id) == call:
@@ -95,7 +95,7 @@ class CodeBuddyConversation(StreamJsonConversation):
                     request_id, call, reply, looks_routine=self._is_routine(call)
                 )
         elif asked.get("subtype") == "can_use_tool":
-            call = ToolCall(call_id, text_at(asked, "tool_name"), object_at(asked, "input"))
+            call = ToolUse(call_id, text_at(asked, "tool_name"), object_at(asked, "input"))
             routine = self.request.access in CONFINED and self._cleared.get(call_id) == call
             self.decide(request_id, call, _permission, routine=routine)
         else:
@@ -120,7 +120,7 @@ class CodeBuddyConversation(StreamJsonConversation):
         if self._has_answered:
             self._release_stop()
 
-    def on_call(self, call: ToolCall) -> None:
+    def on_call(self, call: ToolUse) -> None:
         super().on_call(call)
         if call.tool == "Agent" and call.input.get("run_in_background"):
             self.emit(_UNREPORTED)
@@ -168,14 +168,14 @@ class CodeBuddyConversation(StreamJsonConversation):
         self._unmetered_messages.clear()
         super().end_turn(end)
 
-    def _is_routine(self, call: ToolCall) -> bool:
+    def _is_routine(self, call: ToolUse) -> bool:
         if self.request.access is not Access.INHERIT:
             return call.is_within(self.request)
         # The operator's ceiling counts this option as `edit`, so it must not write elsewhere.
         accepts_edits = self.request.option("permission_mode") == "acceptEdits"
         return not (accepts_edits and call.tool in EDIT_TOOLS) or call.stays_in(self.request.cwd)
 
-    def _hook_reply(self, call: ToolCall, denial: str | None) -> JsonObject:
+    def _hook_reply(self, call: ToolUse, denial: str | None) -> JsonObject:
         if denial is None:
             # Any decision here would skip the user's deny rules. The CLI may thus ask again.
             self._cleared[call.id] = call

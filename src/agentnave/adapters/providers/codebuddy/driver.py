@@ -13,7 +13,7 @@ from agentnave.adapters.providers.common.wire import JsonObject, list_at, text_a
 from agentnave.application.ports.driver import Conversation, Probe
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
-from agentnave.domain.provider import Abilities, Findings, Interrupt, ModelInfo, Profile
+from agentnave.domain.provider import Abilities, Interrupt, ModelInfo, ProbeResult, Profile
 from agentnave.domain.request import Request
 
 # The tools stay on offer and the driver denies the calls, because the CLI hangs once the model
@@ -60,10 +60,10 @@ def _access_arguments(access: Access) -> list[str]:
     return args
 
 
-def _findings(greeting: JsonObject) -> Findings:
+def _findings(greeting: JsonObject) -> ProbeResult:
     """The account holds the API key, so nothing is taken from it."""
     names = (text_at(model, "id") for model in list_at(greeting, "models"))
-    return Findings(
+    return ProbeResult(
         signed_in=bool(greeting.get("account")),
         models=tuple(ModelInfo(name) for name in names if name),
     )

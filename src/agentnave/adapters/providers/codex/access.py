@@ -18,7 +18,7 @@ from agentnave.adapters.providers.common.wire import (
 from agentnave.domain.access import Access
 from agentnave.domain.request import Request
 
-Call = Callable[[str, JsonObject, Handler, Handler], None]
+SendCall = Callable[[str, JsonObject, Handler, Handler], None]
 
 SANDBOXED_LEVELS = (Access.READ_ONLY, Access.EDIT, Access.ASK)
 
@@ -37,7 +37,9 @@ _MATCHES_NOTHING = "/.agentnave-none/*.none"
 
 
 class ThreadOpener:
-    def __init__(self, request: Request, call: Call, on_open: Handler, on_error: Handler) -> None:
+    def __init__(
+        self, request: Request, call: SendCall, on_open: Handler, on_error: Handler
+    ) -> None:
         self._request = request
         self._call = call
         self._on_open = on_open

@@ -46,7 +46,7 @@ def _input(text: str) -> list[JsonObject]:
 
 
 @dataclass(slots=True)
-class _Turn:
+class _CodexTurn:
     text: str
     model: str | None
     id: str | None = None
@@ -77,13 +77,13 @@ class CodexConversation(JsonRpcConversation):
         self._facts = ev.Described()
         self._is_greeted = False
         self._thread_id: str | None = None
-        self._turn: _Turn | None = None
+        self._turn: _CodexTurn | None = None
         self._live_turns: dict[str, str] = {}
         """By thread."""
         self._resets_at: float | None = None
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
-        self._turn = _Turn(text, model)
+        self._turn = _CodexTurn(text, model)
         self._tools.begin_turn()
         if self._thread_id:
             self._start_turn()
@@ -159,12 +159,12 @@ class CodexConversation(JsonRpcConversation):
             params["outputSchema"] = dict(schema)
         self.call("turn/start", params, lambda _: None, self._on_call_error)
 
-    def _send_steering(self, turn: _Turn) -> None:
+    def _send_steering(self, turn: _CodexTurn) -> None:
         while turn.id and turn.unsent:
             message_id = next(iter(turn.unsent))
             self._offer(turn, message_id, turn.unsent.pop(message_id))
 
-    def _offer(self, turn: _Turn, message_id: str, text: str) -> None:
+    def _offer(self, turn: _CodexTurn, message_id: str, text: str) -> None:
         def settle(outcome: ev.Steer) -> None:
             turn.offered.discard(message_id)
             if outcome is ev.Steer.REFUSED and message_id in turn.accepted:
@@ -182,7 +182,7 @@ class CodexConversation(JsonRpcConversation):
             lambda _: settle(ev.Steer.REFUSED),
         )
 
-    def _send_interrupt(self, turn: _Turn) -> None:
+    def _send_interrupt(self, turn: _CodexTurn) -> None:
         if turn.wants_interrupt and turn.id and not turn.outcome:
             params = {"threadId": self._thread_id, "turnId": turn.id}
             # An error means that the turn has just ended by itself.
@@ -217,7 +217,7 @@ class CodexConversation(JsonRpcConversation):
         if method == "turn/completed":
             self._end_if_idle()
 
-    def _on_own_thread(self, turn: _Turn, method: str, params: JsonObject) -> None:
+    def _on_own_thread(self, turn: _CodexTurn, method: str, params: JsonObject) -> None:
         match method:
             case "turn/started" if turn.is_sequel:
                 self._on_under_way(turn, text_at(params, "turn", "id"))
@@ -243,7 +243,7 @@ class CodexConversation(JsonRpcConversation):
             case _:
                 pass
 
-    def _on_item_started(self, turn: _Turn, item: JsonObject) -> None:
+    def _on_item_started(self, turn: _CodexTurn, item: JsonObject) -> None:
         if text_at(item, "type") in ("userMessage", "hookPrompt", "contextCompaction"):
             return
         turn.retries = 0
@@ -251,12 +251,12 @@ class CodexConversation(JsonRpcConversation):
             turn.answer = ""
         self._settle_recorded(turn, ev.Steer.SEEN)
 
-    def _settle_recorded(self, turn: _Turn, outcome: ev.Steer) -> None:
+    def _settle_recorded(self, turn: _CodexTurn, outcome: ev.Steer) -> None:
         for message_id in turn.recorded:
             self.emit(ev.Steered(message_id, outcome))
         turn.recorded.clear()
 
-    def _on_item_completed(self, turn: _Turn, item: JsonObject, turn_id: str) -> None:
+    def _on_item_completed(self, turn: _CodexTurn, item: JsonObject, turn_id: str) -> None:
         match text_at(item, "type"):
             case "agentMessage":
                 text = text_at(item, "text")
@@ -275,7 +275,7 @@ class CodexConversation(JsonRpcConversation):
             case _:
                 pass
 
-    def _on_under_way(self, turn: _Turn, turn_id: str) -> None:
+    def _on_under_way(self, turn: _CodexTurn, turn_id: str) -> None:
         turn.id = turn_id
         self._send_steering(turn)
         self._send_interrupt(turn)
@@ -307,7 +307,7 @@ class CodexConversation(JsonRpcConversation):
         else:
             self._end(turn)
 
-    def _end(self, turn: _Turn) -> None:
+    def _end(self, turn: _CodexTurn) -> None:
         self._turn = None
         for message_id in (*turn.accepted, *turn.unsent):
             self.emit(ev.Steered(message_id, ev.Steer.REFUSED))

@@ -24,10 +24,10 @@ from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.provider import (
     Abilities,
     Commands,
-    Findings,
     Interrupt,
     ModelInfo,
     OptionKind,
+    ProbeResult,
     Profile,
 )
 from agentnave.domain.request import OptionValue, Request
@@ -108,14 +108,14 @@ def _has_all_replies(stdout: str) -> bool:
     return _replies(stdout).keys() >= {_ACCOUNT_ID, _MODELS_ID}
 
 
-def _findings(output: ProbeOutput) -> Findings:
+def _findings(output: ProbeOutput) -> ProbeResult:
     replies = _replies(output.stdout)
     version = _VERSION_IN_USER_AGENT.match(text_at(replies.get(_HELLO_ID), "userAgent"))
     account = replies.get(_ACCOUNT_ID)
     kind = account_kind(account)
     # A custom model provider needs no account, and only a request shows whether its key is good.
     needs_account = value_at(account, "requiresOpenaiAuth") is True
-    return Findings(
+    return ProbeResult(
         version=version[1] if version else None,
         signed_in=bool(kind) if kind or needs_account else None,
         auth_source=kind,

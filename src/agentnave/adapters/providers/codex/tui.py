@@ -23,7 +23,14 @@ from agentnave.adapters.providers.common.wire import (
     text_at,
 )
 from agentnave.application.ports.launcher import FilePattern, LaunchSpec
-from agentnave.application.ports.tui import Appealed, Reading, Screen, Signal, Stopped, TurnBegan
+from agentnave.application.ports.tui import (
+    ApprovalSought,
+    SandboxStopped,
+    Screen,
+    ScreenState,
+    Signal,
+    TurnBegan,
+)
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.provider import Interrupt
@@ -75,15 +82,15 @@ class CodexTui(base.BaseTui):
             return LaunchSpec(("resume", *args, "--", request.session_id, *words))
         return LaunchSpec((*args, "--", *words))
 
-    def read(self, screen: Screen, prompt: str) -> Reading:
+    def read(self, screen: Screen, prompt: str) -> ScreenState:
         lines = base.filled_lines(screen.text)
         marked = [row for row, line in enumerate(lines) if line[0] in "›>!"]  # noqa: RUF001
         last = lines[marked[-1]] if marked else ""
         is_choice = _CHOICE.match(last) and _DIALOG_FOOTER.match(lines[-1])
         if is_choice or "Action Required" in screen.title:
-            return Reading(dialog=base.describe_dialog(_dialog_part(lines), _DIALOGS))
+            return ScreenState(dialog=base.describe_dialog(_dialog_part(lines), _DIALOGS))
         has_box = bool(last and _THREAD.search(screen.title))
-        return Reading(
+        return ScreenState(
             is_ready=has_box,
             is_busy=has_box and "Ready" not in screen.title,
             has_draft=has_box and last != _EMPTY_BOX,
@@ -106,7 +113,7 @@ class CodexTui(base.BaseTui):
                 return _completed(payload)
             case "response_item", "function_call" | "custom_tool_call":
                 call = text_at(payload, "arguments") or text_at(payload, "input")
-                return [Appealed()] if "require_escalated" in call else []
+                return [ApprovalSought()] if "require_escalated" in call else []
             case "response_item", "function_call_output" | "custom_tool_call_output":
                 return _refusal_in(payload, request.access)
             case "event_msg", "turn_aborted":
@@ -166,7 +173,7 @@ def _refusal_in(result: JsonObject, access: Access) -> list[Signal]:
     is_refused = is_patch or output.startswith("approval policy is") or REFUSED_WRITE.search(output)
     if access is Access.FULL or not is_refused:
         return []
-    return [Stopped(_PATCH if is_patch else _SHELL)]
+    return [SandboxStopped(_PATCH if is_patch else _SHELL)]
 
 
 def _spent(usage: JsonObject) -> list[Signal]:

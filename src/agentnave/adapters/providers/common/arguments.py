@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from agentnave.application.ports.driver import Probe, ProbeOutput
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.errors import InvalidRequest
-from agentnave.domain.provider import Findings
+from agentnave.domain.provider import ProbeResult
 from agentnave.domain.request import Request
 
 
@@ -37,9 +37,9 @@ def as_plain_text(prompt: str) -> str:
     return f"Task:\n{prompt}" if prompt.lstrip().startswith("/") else prompt
 
 
-def _version(output: ProbeOutput) -> Findings:
+def _version(output: ProbeOutput) -> ProbeResult:
     found = re.search(r"\d+\.\d+\.\d+", output.stdout[:1000])
-    return Findings(version=found[0] if found else None)
+    return ProbeResult(version=found[0] if found else None)
 
 
 VERSION_PROBE = Probe(LaunchSpec(("--version",)), _version)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from agentnave.adapters.providers.channels.acp.conversation import UNKNOWN_USAGE, AcpConversation
 from agentnave.adapters.providers.channels.acp.errors import failure_of, retrying, status_of
+from agentnave.adapters.providers.channels.acp.permissions import EDITING
 from agentnave.adapters.providers.channels.acp.probes import handshake_probe
-from agentnave.adapters.providers.channels.acp.steps import Call, Steps
-from agentnave.adapters.providers.channels.acp.tool_call import ToolCall, error_of
-from agentnave.adapters.providers.channels.acp.tools import EDITING
+from agentnave.adapters.providers.channels.acp.steps import RpcCall, Steps
+from agentnave.adapters.providers.channels.acp.tool_call import AcpToolCall, error_of
 from agentnave.adapters.providers.common.arguments import refuse_flags
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.levels import CONFINED, WITHOUT_SANDBOX
@@ -34,10 +34,10 @@ from agentnave.domain.events import Described, Spent
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.provider import (
     Abilities,
-    Findings,
     Interrupt,
     ModelInfo,
     OptionKind,
+    ProbeResult,
     Profile,
 )
 from agentnave.domain.request import OptionValue, Request
@@ -88,7 +88,7 @@ class GeminiDriver:
         return LaunchSpec(("--acp", *args, *self._extra_args), _NO_BROWSER, exits_on_eof=False)
 
     def probes(self) -> Sequence[Probe]:
-        session = Call("session/new", {"cwd": ".", "mcpServers": []})
+        session = RpcCall("session/new", {"cwd": ".", "mcpServers": []})
         return [handshake_probe(self._spec(), _findings, session, sign_in_dialog=_SIGN_IN_DIALOG)]
 
     def transcript(self, session_id: str, cwd: str) -> FilePattern | None:
@@ -98,11 +98,11 @@ class GeminiDriver:
         return FilePattern("GEMINI_CLI_HOME", "~", chat)
 
 
-def _findings(replies: Sequence[JsonObject]) -> Findings:
+def _findings(replies: Sequence[JsonObject]) -> ProbeResult:
     greeting, session = replies
     models = list_at(session, "result", "models", "availableModels")
     refused = failure_of(object_at(session, "error")).reason is Reason.NOT_SIGNED_IN
-    return Findings(
+    return ProbeResult(
         version=text_at(greeting, "result", "agentInfo", "version") or None,
         signed_in=True if "result" in session else False if refused else None,
         models=tuple(ModelInfo(name) for model in models if (name := text_at(model, "modelId"))),
@@ -120,24 +120,24 @@ class _GeminiConversation(AcpConversation):
 
     def configure(self, model: str | None) -> Steps:
         if self.request.access is Access.FULL:
-            yield Call("session/set_mode", {"sessionId": self.session_id, "modeId": "yolo"})
+            yield RpcCall("session/set_mode", {"sessionId": self.session_id, "modeId": "yolo"})
         yield from super().configure(model)
 
     def set_model(self, model: str) -> Steps:
-        yield Call("session/set_model", {"sessionId": self.session_id, "modelId": model})
+        yield RpcCall("session/set_model", {"sessionId": self.session_id, "modelId": model})
         self.emit(Described(model=model))
 
     def tool_name(self, update: JsonObject) -> str:
         name, separator, _ = text_at(update, "toolCallId").rpartition("__")
         return name if separator else super().tool_name(update)
 
-    def is_denial(self, call: ToolCall, ending: JsonObject) -> bool:
+    def is_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
         # Its file tools keep to the workspace at any level; under `full` the shell can go on.
         if error_of(ending).startswith("Path not in workspace"):
             return call.kind == "edit" and self.request.access is not Access.FULL
         return _DENIAL.match(error_of(ending)) is not None
 
-    def is_within_level(self, call: ToolCall, params: JsonObject) -> bool:
+    def is_within_level(self, call: AcpToolCall, params: JsonObject) -> bool:
         return self.request.access in EDITING and call.edits_within(self.request.cwd)
 
     def on_update(self, kind: str, update: JsonObject) -> None:

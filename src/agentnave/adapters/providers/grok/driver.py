@@ -15,10 +15,10 @@ from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.provider import (
     Abilities,
-    Findings,
     Interrupt,
     ModelInfo,
     OptionKind,
+    ProbeResult,
     Profile,
 )
 from agentnave.domain.request import OptionValue, Request
@@ -124,11 +124,11 @@ class GrokDriver:
         return FilePattern("GROK_HOME", "~/.grok", f"sessions/*/{session_id}/chat_history.jsonl")
 
 
-def _findings(replies: Sequence[JsonObject]) -> Findings:
+def _findings(replies: Sequence[JsonObject]) -> ProbeResult:
     greeting = object_at(replies[0], "result")
     facts = object_at(greeting, "_meta")
     models = list_at(facts, "modelState", "availableModels")
-    return Findings(
+    return ProbeResult(
         version=text_at(facts, "agentVersion") or None,
         signed_in=bool(auth_source(greeting)) if "defaultAuthMethodId" in facts else None,
         auth_source=auth_source(greeting),

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Generator
 
 from agentnave.adapters.providers.channels.acp.conversation import AcpConversation
+from agentnave.adapters.providers.channels.acp.permissions import EDITING
 from agentnave.adapters.providers.channels.acp.sessions import bad_option
-from agentnave.adapters.providers.channels.acp.steps import Call, GiveUp, Steps
-from agentnave.adapters.providers.channels.acp.tool_call import ToolCall, error_of, text_of
-from agentnave.adapters.providers.channels.acp.tools import EDITING
+from agentnave.adapters.providers.channels.acp.steps import GiveUp, RpcCall, Steps
+from agentnave.adapters.providers.channels.acp.tool_call import AcpToolCall, error_of, text_of
 from agentnave.adapters.providers.channels.json_rpc import RequestId
 from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import JsonObject, count_at, list_at, text_at
@@ -44,10 +44,10 @@ class GrokSession(AcpConversation):
             return
         # It remembers the profile of an earlier run, with that run's tools and limit, until it
         # is given another by name. Only a new session tells which one the user has configured.
-        fresh = text_at((yield Call("session/new", self.session_params())), "sessionId")
+        fresh = text_at((yield RpcCall("session/new", self.session_params())), "sessionId")
         self._profile = yield from _agent_of(fresh)
         for each in (fresh, session_id):
-            yield Call("session/close", {"sessionId": each})
+            yield RpcCall("session/close", {"sessionId": each})
         yield from super().resume(session_id)
         self._profile = None
 
@@ -57,7 +57,7 @@ class GrokSession(AcpConversation):
         plans = self.request.option("permission_mode") == "plan"
         if plans or self.request.session_id:
             mode = "plan" if plans else "default"
-            yield Call("session/set_mode", {"sessionId": self.session_id, "modeId": mode})
+            yield RpcCall("session/set_mode", {"sessionId": self.session_id, "modeId": mode})
         if model:
             yield from self.set_model(model)
         else:
@@ -86,7 +86,7 @@ class GrokSession(AcpConversation):
     def tool_name(self, update: JsonObject) -> str:
         return text_at(update, "_meta", "x.ai/tool", "name") or text_at(update, "title")
 
-    def is_denial(self, call: ToolCall, ending: JsonObject) -> bool:
+    def is_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
         error = error_of(ending)
         if "Tool not found:" in error:
             return call.name in grok_access.REMOVABLE and self.request.access is not Access.FULL
@@ -95,7 +95,7 @@ class GrokSession(AcpConversation):
             return bool(_DENIAL.search(error) or _SANDBOX_DENIAL.search(text_of(ending)[-2000:]))
         return _DENIAL.search(error) is not None
 
-    def is_within_level(self, call: ToolCall, params: JsonObject) -> bool:
+    def is_within_level(self, call: AcpToolCall, params: JsonObject) -> bool:
         access, cwd = self.request.access, self.request.cwd
         if access not in CONFINED:
             # On this channel grok ignores the mode, and asks about every edit.
@@ -142,8 +142,8 @@ class GrokSession(AcpConversation):
         return {"decision": "deny", "systemMessage": _NOT_ALLOWED}
 
 
-def _agent_of(session_id: str) -> Generator[Call, JsonObject, str]:
-    info = yield Call("_x.ai/session/info", {"sessionId": session_id})
+def _agent_of(session_id: str) -> Generator[RpcCall, JsonObject, str]:
+    info = yield RpcCall("_x.ai/session/info", {"sessionId": session_id})
     return text_at(info, "result", "agentName")
 
 

@@ -4,7 +4,11 @@ last one, and when background work ends. Ours is over only when none of those is
 
 from dataclasses import replace
 
-from agentnave.adapters.providers.channels.acp.conversation import Phase, as_plain_text, prompt_of
+from agentnave.adapters.providers.channels.acp.conversation import (
+    AcpStage,
+    as_plain_text,
+    prompt_of,
+)
 from agentnave.adapters.providers.channels.acp.errors import failure_of_stop, retrying
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.wire import (
@@ -47,7 +51,7 @@ _TICKS_IN_A_DOLLAR = 10**10
 _UNKNOWN_COST = Spent(Usage(), frozenset({"total_cost_usd"}))
 
 
-class _Turn:
+class _GrokTurn:
     def __init__(self) -> None:
         self.running = ""
         """The id of the prompt that grok works on."""
@@ -72,7 +76,7 @@ class _Turn:
 class GrokConversation(GrokSession):
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
-        self._turn = _Turn()
+        self._turn = _GrokTurn()
         self._tasks: list[str] = []
         self._subagents: dict[str, str] = {}
 
@@ -96,7 +100,7 @@ class GrokConversation(GrokSession):
 
     def steer(self, message_id: str, text: str) -> None:
         is_too_long = len(text.encode(errors="replace")) > LONGEST_INTERJECTION
-        if self.phase is Phase.IDLE or self.interrupted or self._turn.is_answered or is_too_long:
+        if self.stage is AcpStage.IDLE or self.interrupted or self._turn.is_answered or is_too_long:
             self.emit(Steered(message_id, Steer.REFUSED))
         else:
             self._turn.held[message_id] = text
@@ -140,7 +144,7 @@ class GrokConversation(GrokSession):
     # Notifications
 
     def on_notification(self, method: str, params: JsonObject) -> None:
-        if self.phase is not Phase.PROMPTED:
+        if self.stage is not AcpStage.PROMPTED:
             return
         update = object_at(params, "update")
         kind, is_ours = text_at(update, "sessionUpdate"), self.is_ours(params)
@@ -273,7 +277,7 @@ class GrokConversation(GrokSession):
         return failure
 
     def end_turn(self, failure: Failure | None = None, structured: str | None = None) -> None:
-        turn, self._turn = self._turn, _Turn()
+        turn, self._turn = self._turn, _GrokTurn()
         for message_id in turn.offered:
             self.emit(Steered(message_id, Steer.JOINS))  # grok has it, though it may never be seen
         for message_id in turn.held:

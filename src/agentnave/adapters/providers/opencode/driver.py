@@ -9,9 +9,10 @@ from importlib.resources import files
 from agentnave.adapters.providers.channels.acp.conversation import (
     UNKNOWN_USAGE,
     AcpConversation,
-    Phase,
+    AcpStage,
 )
 from agentnave.adapters.providers.channels.acp.errors import failure_of, retrying
+from agentnave.adapters.providers.channels.acp.permissions import EDITING
 from agentnave.adapters.providers.channels.acp.sessions import (
     choices_in,
     config_option,
@@ -19,12 +20,11 @@ from agentnave.adapters.providers.channels.acp.sessions import (
 )
 from agentnave.adapters.providers.channels.acp.steps import GiveUp, Steps
 from agentnave.adapters.providers.channels.acp.tool_call import (
-    ToolCall,
+    AcpToolCall,
     error_of,
     is_within,
     text_of,
 )
-from agentnave.adapters.providers.channels.acp.tools import EDITING
 from agentnave.adapters.providers.common.arguments import VERSION_PROBE, refuse_flags
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.levels import CONFINED, WITHOUT_SANDBOX
@@ -50,10 +50,10 @@ from agentnave.domain.events import Described, Spent, ToolDenied
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.provider import (
     Abilities,
-    Findings,
     Interrupt,
     ModelInfo,
     OptionKind,
+    ProbeResult,
     Profile,
 )
 from agentnave.domain.request import OptionValue, Request
@@ -149,10 +149,10 @@ def _environment(access: Access) -> dict[str, Variable]:
     return {**env, "OPENCODE_CONFIG_CONTENT": MergedJson(config)}
 
 
-def _usable_models(output: ProbeOutput) -> Findings:
+def _usable_models(output: ProbeOutput) -> ProbeResult:
     """It lists the models of the providers that it can reach, which is what signing in gives."""
     models = tuple(map(ModelInfo, _MODEL.findall(output.stdout)))
-    return Findings(signed_in=bool(models) if output.exit_code == 0 else None, models=models)
+    return ProbeResult(signed_in=bool(models) if output.exit_code == 0 else None, models=models)
 
 
 def spent_in(step: JsonObject, *, is_ours: bool) -> Spent:
@@ -201,26 +201,26 @@ class _OpenCodeConversation(AcpConversation):
         kind = text_at(update, "kind")
         return "bash" if kind == "execute" else text_at(update, "title") or kind
 
-    def describe(self, call: ToolCall) -> str:
+    def describe(self, call: AcpToolCall) -> str:
         detail = super().describe(call)
         if call.kind == "edit" and self._landings.get(call.id):
             return "\n".join(text_at(path) or detail for path in self._landings[call.id])
         return detail.removeprefix(_PLUGIN_PREFIX)
 
-    def is_denial(self, call: ToolCall, ending: JsonObject) -> bool:
+    def is_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
         # Where it can, it hands the call to a stand-in tool, which completes.
         text = text_of(ending) if ending.get("title") == "Invalid Tool" else error_of(ending)
         if _REMOVED in text[:200]:
             return call.name in _REMOVABLE and self.request.access is not Access.FULL
         return text.startswith(_DENIALS)
 
-    def is_within_level(self, call: ToolCall, params: JsonObject) -> bool:
+    def is_within_level(self, call: AcpToolCall, params: JsonObject) -> bool:
         paths = [text_at(path) for path in self._landings.get(call.id, [])]
         inside = all(path and is_within(path, self.request.cwd) for path in paths)
         return self.request.access in EDITING and call.kind == "edit" and bool(paths) and inside
 
     def on_notification(self, method: str, params: JsonObject) -> None:
-        if self.phase is not Phase.PROMPTED:
+        if self.stage is not AcpStage.PROMPTED:
             return
         match method:
             case "_agentnave/step":
@@ -248,7 +248,7 @@ class _OpenCodeConversation(AcpConversation):
         return replace(failure, retry_after_seconds=delay)
 
     def end_turn(self, failure: Failure | None = None, structured: str | None = None) -> None:
-        if self.interrupted and self.phase is Phase.PROMPTED:
+        if self.interrupted and self.stage is AcpStage.PROMPTED:
             self.emit(UNKNOWN_USAGE)  # it never reports the request that was cut short
         self._api_error = {}
         self._landings.clear()

@@ -17,7 +17,7 @@ from agentnave.adapters.providers.common.wire import (
 )
 from agentnave.adapters.providers.opencode.driver import OpenCodeDriver, agent_for, spent_in
 from agentnave.application.ports.launcher import LaunchSpec, MergedJson, PrivateFile
-from agentnave.application.ports.tui import Reading, Screen, Signal, TurnBegan
+from agentnave.application.ports.tui import Screen, ScreenState, Signal, TurnBegan
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.failure import LaunchError, Reason
@@ -82,23 +82,23 @@ class OpenCodeTui(base.BaseTui):
         }
         return LaunchSpec((*self.extra_args, *flags), env)
 
-    def read(self, screen: Screen, prompt: str) -> Reading:
+    def read(self, screen: Screen, prompt: str) -> ScreenState:
         rows = screen.text.split("\n")
         lines = base.filled_lines(screen.text)
         # A permission panel takes the place of the input box, and of the status line below it.
         if lines and _is_barred(lines[-1]) and _PANEL_FOOTER.search(" ".join(lines[-4:])):
             panel = rows[: max(row for row, line in enumerate(rows) if _is_barred(line))]
             dialog = base.describe_dialog(panel[_top_of_bar(panel, len(panel)) :], _DIALOGS)
-            return Reading(dialog=dialog, is_signalled=dialog.startswith("permission"))
+            return ScreenState(dialog=dialog, is_signalled=dialog.startswith("permission"))
         end = max((row for row, line in enumerate(rows) if _BOX_END in line), default=0)
         top = _top_of_bar(rows, end)
         # The conversation can hold any words, but only a dialog takes the cursor from the box.
         has_cursor = screen.cursor_row is not None and top <= screen.cursor_row < end
         if not has_cursor and (titles := _MODAL_TITLE.findall(screen.text.replace("\n", "   \n"))):
-            return Reading(dialog=base.describe_dialog(titles[:1], _DIALOGS))
+            return ScreenState(dialog=base.describe_dialog(titles[:1], _DIALOGS))
         *draft, mode = [_inside(line) for line in rows[top:end]] or [""]
         is_empty = all(not line or line.startswith("Ask anything") for line in draft)
-        return Reading(
+        return ScreenState(
             is_ready=has_cursor,
             is_busy=any(re.search(r"esc (again to )?interrupt", line) for line in rows[end + 1 :]),
             has_draft=has_cursor and (mode == "Shell" or not is_empty),

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from agentnave.adapters.stores.sqlite.database import Database
-from agentnave.application.ports.mailboxes import Delivery, Fit, MailboxCount, Message, Place
+from agentnave.application.ports.mailboxes import Fit, Mail, MailboxCount, MailPage, MailPosition
 
 _UNREAD = "chars_read < chars"
 
@@ -24,19 +24,21 @@ class SqliteMailboxes:
 
         return await self._database.write(insert)
 
-    async def take(self, mailbox: str, start: Place | None, limit: int, fit: Fit) -> Delivery:
-        def deliver(db: sqlite3.Connection) -> Delivery:
+    async def take(
+        self, mailbox: str, start: MailPosition | None, limit: int, fit: Fit
+    ) -> MailPage:
+        def deliver(db: sqlite3.Connection) -> MailPage:
             messages = fit(_find(db, mailbox, start, limit))
             db.executemany(
                 "UPDATE messages SET chars_read = max(chars_read, ?) WHERE id = ?",
                 [(message.offset + len(message.text), message.id) for message in messages],
             )
             following = messages[-1].end if messages else start or _end(db, mailbox)
-            return Delivery(messages, following, _unread(db, mailbox))
+            return MailPage(messages, following, _unread(db, mailbox))
 
         return await self._database.write(deliver, durable=False)
 
-    async def wait(self, mailbox: str | None, start: Place | None) -> None:
+    async def wait(self, mailbox: str | None, start: MailPosition | None) -> None:
         def has_news(db: sqlite3.Connection) -> bool:
             if mailbox is None:
                 return bool(
@@ -53,19 +55,21 @@ class SqliteMailboxes:
         return await self._database.read(lambda db: [MailboxCount(*row) for row in db.execute(sql)])
 
 
-def _find(db: sqlite3.Connection, mailbox: str, start: Place | None, limit: int) -> list[Message]:
+def _find(
+    db: sqlite3.Connection, mailbox: str, start: MailPosition | None, limit: int
+) -> list[Mail]:
     if start is None:
         skipped, wanted = "chars_read", _UNREAD
     else:
         skipped, wanted = "(id = :id) * :offset", "id >= :id AND (id > :id OR :offset < chars)"
-    start = start or Place(0)
+    start = start or MailPosition(0)
     rows = db.execute(
         f"SELECT id, sender, posted_at, text, {skipped} FROM messages "
         f"WHERE mailbox = :mailbox AND {wanted} ORDER BY id LIMIT :limit",
         {"mailbox": mailbox, "id": start.message_id, "offset": start.offset, "limit": limit},
     )
     return [
-        Message(message_id, sender, posted_at, text[offset:], offset)
+        Mail(message_id, sender, posted_at, text[offset:], offset)
         for message_id, sender, posted_at, text, offset in rows
     ]
 
@@ -75,6 +79,6 @@ def _unread(db: sqlite3.Connection, mailbox: str) -> int:
     return db.execute(sql, (mailbox,)).fetchone()[0]
 
 
-def _end(db: sqlite3.Connection, mailbox: str) -> Place:
+def _end(db: sqlite3.Connection, mailbox: str) -> MailPosition:
     last = db.execute("SELECT max(id) FROM messages WHERE mailbox = ?", (mailbox,)).fetchone()[0]
-    return Place((last or 0) + 1)
+    return MailPosition((last or 0) + 1)

@@ -60,7 +60,7 @@ class Runs:
         documents = {"states": rows.state_json(record)}
         if with_request:
             # A server that reads this prompt later may not know which of its words are secret.
-            prompt = self._redactor.known(record.request.prompt)
+            prompt = self._redactor.mask_known(record.request.prompt)
             documents["requests"] = rows.request_json(replace(record.request, prompt=prompt))
         for table, document in documents.items():
             execute(

@@ -11,7 +11,7 @@ import anyio
 import anyio.to_thread
 
 from agentnave.adapters.workspace.changes.listing import Git, is_work_tree
-from agentnave.adapters.workspace.changes.snapshot import Snapshot
+from agentnave.adapters.workspace.changes.tree_state import TreeState
 from agentnave.application.ports.changes import Baseline, ChangesUnknown
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class GitChangeTracker:
         root = _top_of(cwd)
         if root is None:
             return None
-        snapshot = Snapshot(root, self._git.files(root, deadline, with_index=True), deadline)
+        snapshot = TreeState(root, self._git.files(root, deadline, with_index=True), deadline)
 
         def compare(deadline: float) -> Sequence[str]:
             names = self._git.files(root, deadline, with_index=False)

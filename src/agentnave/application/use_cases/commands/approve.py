@@ -1,21 +1,21 @@
 """Answering an approval request. This is the only way in which one is ever allowed under `ask`."""
 
-from agentnave.application.running.roster import Roster
+from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.run import Run
 from agentnave.domain.errors import RequestError
 
 
 class Approver:
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
+    def __init__(self, registry: RunRegistry) -> None:
+        self._registry = registry
 
     async def answer(
         self, invocation_id: str, request_id: str, allow: bool, reason: str | None = None
     ) -> None:
-        run = await self._roster.find_own(invocation_id)
+        run = await self._registry.find_own(invocation_id)
         if not (
             isinstance(run, Run)
-            and run.link
+            and run.channel
             and run.is_in_turn
             and run.invocation.progress.approvals.pop(request_id, None)
         ):
@@ -24,5 +24,5 @@ class Approver:
                 "was withdrawn, or its run has ended. Nothing was done. Call wait_agent."
             )
         run.invocation.log.add(run.seconds, "answered", "allowed" if allow else "denied")
-        run.link.answer(request_id, allow, reason)
+        run.channel.answer(request_id, allow, reason)
         run.changed()

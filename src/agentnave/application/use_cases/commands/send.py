@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass
 
 from agentnave.application.ports.clock import Clock, move_on_after
-from agentnave.application.running.roster import Roster
+from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.run import Run, wait_until
 from agentnave.application.use_cases.commands.start import Starter
 from agentnave.domain.access import Access
@@ -28,8 +28,8 @@ class Sent:
 
 
 class Messenger:
-    def __init__(self, roster: Roster, starter: Starter, clock: Clock) -> None:
-        self._roster = roster
+    def __init__(self, registry: RunRegistry, starter: Starter, clock: Clock) -> None:
+        self._registry = registry
         self._starter = starter
         self._clock = clock
 
@@ -42,7 +42,7 @@ class Messenger:
         model: str | None = None,
         access: Access | None = None,
     ) -> Sent:
-        found = await self._roster.find_own(invocation_id)
+        found = await self._registry.find_own(invocation_id)
         if message is None and (model is not None or not interrupt):
             raise InvalidRequest("give a message; only interrupt works without one")
         if isinstance(found, Run):
@@ -87,11 +87,11 @@ class Messenger:
         return invocation.profile.abilities.steer and run.is_in_turn and is_next
 
     async def _steer(self, run: Run, message: Message) -> None:
-        assert run.link is not None
+        assert run.channel is not None
         message_id = str(uuid.uuid4())
         run.invocation.inbox.offer(message_id, message)
         run.invocation.log.add(run.seconds, "message", message.text)
-        run.link.steer(message_id, message.text)
+        run.channel.steer(message_id, message.text)
         with move_on_after(self._clock, STEER_SECONDS):
             await wait_until([run], lambda: message.delivery or run.invocation.ending)
         if message.delivery is None and run.invocation.ending:

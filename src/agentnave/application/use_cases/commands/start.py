@@ -4,10 +4,10 @@ import uuid
 from collections.abc import Callable
 from dataclasses import replace
 
+from agentnave.application.ports.channel import Connector
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.driver import Drivers
 from agentnave.application.ports.launcher import Directory, ProcessLauncher
-from agentnave.application.ports.link import Connector
 from agentnave.application.ports.schemas import SchemaChecker
 from agentnave.application.ports.store import RunStore
 from agentnave.application.running.machines import Machines

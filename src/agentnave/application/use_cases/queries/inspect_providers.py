@@ -9,12 +9,12 @@ from agentnave.application.ports.clock import Clock, move_on_after
 from agentnave.application.ports.driver import Drivers, Probe, ProbeOutput
 from agentnave.application.ports.launcher import Location, ProcessLauncher, Program
 from agentnave.application.running.background import shielded
-from agentnave.application.running.limit_book import LimitBook, LimitSeen
 from agentnave.application.running.machines import Machines
+from agentnave.application.running.rate_limit_history import LimitSeen, RateLimitHistory
 from agentnave.domain import limits
 from agentnave.domain.failure import LaunchError
 from agentnave.domain.policy import Policy
-from agentnave.domain.provider import Findings, Profile
+from agentnave.domain.provider import ProbeResult, Profile
 from agentnave.domain.text import without_colours
 
 PROBE_SECONDS = 40
@@ -27,23 +27,23 @@ class ProviderReport:
     location: Location
     is_excluded: bool
     last_limit: LimitSeen | None
-    findings: Findings = field(default_factory=Findings)
+    findings: ProbeResult = field(default_factory=ProbeResult)
     problems: tuple[str, ...] = ()
 
 
-class Surveyor:
+class ProviderInspector:
     def __init__(
         self,
         policy: Policy,
         drivers: Drivers,
         machines: Machines,
-        limit_book: LimitBook,
+        rate_limits: RateLimitHistory,
         clock: Clock,
     ) -> None:
         self._policy = policy
         self._drivers = drivers
         self._launcher: ProcessLauncher = machines.get(None).launcher
-        self._limit_book = limit_book
+        self._rate_limits = rate_limits
         self._clock = clock
 
     async def locate_all(self) -> list[ProviderReport]:
@@ -56,7 +56,7 @@ class Surveyor:
             return report
         program = Program(provider, report.profile.executable)
         probes = self._drivers(provider).probes()
-        learnt, problems = [Findings()] * len(probes), set[str]()
+        learnt, problems = [ProbeResult()] * len(probes), set[str]()
 
         async def ask(index: int) -> None:
             try:
@@ -67,7 +67,7 @@ class Surveyor:
         async with anyio.create_task_group() as group:
             for index in range(len(probes)):
                 group.start_soon(ask, index)
-        findings = Findings()
+        findings = ProbeResult()
         for later in learnt:
             findings |= later
         return ProviderReport(
@@ -85,10 +85,10 @@ class Surveyor:
             profile,
             await self._launcher.locate(Program(provider, profile.executable)),
             is_excluded=provider in self._policy.excluded,
-            last_limit=self._limit_book.last(provider),
+            last_limit=self._rate_limits.last(provider),
         )
 
-    async def _run_probe(self, program: Program, probe: Probe) -> Findings:
+    async def _run_probe(self, program: Program, probe: Probe) -> ProbeResult:
         stdout, stderr = bytearray(), bytearray()
         process = await self._launcher.launch(program, probe.spec, None, str(uuid.uuid4()))
         try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.store import RunStore
 from agentnave.application.ports.windows import Pane
-from agentnave.application.running.roster import Roster
+from agentnave.application.running.registry import RunRegistry
 from agentnave.domain.record import RunSummary
 from agentnave.domain.usage import UsageTotals
 
@@ -27,13 +27,13 @@ class Listing:
 
 
 class Lister:
-    def __init__(self, roster: Roster, store: RunStore, clock: Clock) -> None:
-        self._roster = roster
+    def __init__(self, registry: RunRegistry, store: RunStore, clock: Clock) -> None:
+        self._registry = registry
         self._store = store
         self._clock = clock
 
     async def list(self, *, finished: bool | None, limit: int, cursor: str | None) -> Listing:
-        await self._roster.windows.refresh()
+        await self._registry.windows.refresh()
         page = await self._store.page(finished=finished, limit=limit, cursor=cursor)
         # The store may lag behind a live run, or have failed to take a result.
         rows = [self._row(run) for run in page.runs]
@@ -41,10 +41,10 @@ class Lister:
         return Listing(wanted, await self._store.usage(), page.next_cursor)
 
     def _row(self, stored: RunSummary) -> Row:
-        live, unsaved = self._roster.live.get(stored.id), self._roster.unsaved.get(stored.id)
+        live, unsaved = self._registry.live.get(stored.id), self._registry.unsaved.get(stored.id)
         return Row(
             unsaved.summary if unsaved else stored,
             age_seconds=max(0, round(self._clock.wall() - stored.started_at)),
             needs_answer=bool(live and live.report().needs_attention),
-            pane=self._roster.windows.pane(stored.id),
+            pane=self._registry.windows.pane(stored.id),
         )

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 
-from agentnave.application.running.roster import Roster
+from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.run import Run, wait_until
 from agentnave.domain.errors import RequestError
 from agentnave.domain.event_log import LoggedEvent
@@ -38,21 +38,21 @@ class Page:
 
 
 class Reader:
-    def __init__(self, roster: Roster, redactor: Redactor) -> None:
-        self._roster = roster
+    def __init__(self, registry: RunRegistry, redactor: Redactor) -> None:
+        self._registry = registry
         self._redactor = redactor
 
     async def read(self, invocation_id: str, view: View, cursor: str | None, room: int) -> Page:
         """`room` bounds the text's size inside a JSON string."""
-        found = await self._roster.find(invocation_id)
+        found = await self._registry.find(invocation_id)
         record = found.record() if isinstance(found, Run) else found
         start = parse_cursor(cursor)
         if view is View.EVENTS:
             return _page_of_events(record, start, room)
         if view is View.DETAILS:
-            whole = _details(self._roster.report(found))
+            whole = _details(self._registry.report(found))
         elif view in WINDOW_VIEWS:
-            whole = await self._roster.windows.text(found.id, whole_log=view is View.LOG)
+            whole = await self._registry.windows.text(found.id, whole_log=view is View.LOG)
         else:
             whole = self._text_of(record, view)
         text = prefix_within(whole[start : start + room], room)
@@ -66,7 +66,7 @@ class Reader:
 
     async def follow(self, invocation_id: str) -> AsyncIterator[LoggedEvent]:
         """The run's events from its first kept one; for a run of this server, up to its end."""
-        found, seen = await self._roster.find(invocation_id), 0
+        found, seen = await self._registry.find(invocation_id), 0
         while True:
             live = found if isinstance(found, Run) and not found.invocation.result else None
             page = found.invocation.log.page() if isinstance(found, Run) else found.events
@@ -81,7 +81,7 @@ class Reader:
         result = record.result
         match view:
             case View.PROMPT:
-                return self._redactor.known(record.request.prompt)
+                return self._redactor.mask_known(record.request.prompt)
             case View.STDERR:
                 return record.stderr
             case View.OUTPUT:

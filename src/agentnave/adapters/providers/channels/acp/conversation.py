@@ -8,9 +8,9 @@ import re
 from enum import Enum, auto
 
 from agentnave.adapters.providers.channels.acp.errors import failure_of, failure_of_stop, status_of
+from agentnave.adapters.providers.channels.acp.permissions import AcpPermissions
 from agentnave.adapters.providers.channels.acp.sessions import bad_option, config_option, no_session
-from agentnave.adapters.providers.channels.acp.steps import Call, CallFailed, GiveUp, Steps
-from agentnave.adapters.providers.channels.acp.tools import ToolKeeping
+from agentnave.adapters.providers.channels.acp.steps import CallFailed, GiveUp, RpcCall, Steps
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
 from agentnave.adapters.providers.channels.json_rpc import INVALID_PARAMS
 from agentnave.adapters.providers.common.wire import JsonObject, object_at, text_at, value_at
@@ -30,31 +30,33 @@ _HELP = re.compile(r"^(Usage|Options):", re.MULTILINE | re.IGNORECASE)
 _COMMAND_MARKS = ("/", "$", "!")
 
 
-class Phase(Enum):
+class AcpStage(Enum):
+    """How far the exchange for one prompt has come."""
+
     IDLE = auto()
     PREPARING = auto()
     PROMPTED = auto()
 
 
-class AcpConversation(ToolKeeping):
+class AcpConversation(AcpPermissions):
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
         self.session_id = ""
         self.greeting: JsonObject = {}
         self.session: JsonObject = {}
-        self.phase = Phase.IDLE
+        self.stage = AcpStage.IDLE
         self.interrupted = False
         self._is_set_up = False
-        self._has_stirred = False
+        self._model_was_active = False
         self._message_id: str | None = None
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
-        self.phase, self.interrupted = Phase.PREPARING, False
+        self.stage, self.interrupted = AcpStage.PREPARING, False
         self._advance(self._prepare(model), text, None)
 
     def interrupt(self) -> None:
-        self.interrupted = self.phase is not Phase.IDLE
-        if self.phase is Phase.PROMPTED:
+        self.interrupted = self.stage is not AcpStage.IDLE
+        if self.stage is AcpStage.PROMPTED:
             self._cancel()
 
     def conclude(self, exit: Exit, stderr: str) -> None:
@@ -67,7 +69,7 @@ class AcpConversation(ToolKeeping):
             super().conclude(exit, stderr)
 
     def takes_questions(self) -> bool:
-        return self.phase is Phase.PROMPTED and not self.interrupted
+        return self.stage is AcpStage.PROMPTED and not self.interrupted
 
     def _cancel(self) -> None:
         self.notify("session/cancel", {"sessionId": self.session_id})
@@ -76,7 +78,7 @@ class AcpConversation(ToolKeeping):
     # The handshake
 
     def _advance(self, steps: Steps, text: str, reply: JsonObject | CallFailed | None) -> None:
-        if self.phase is not Phase.PREPARING:
+        if self.stage is not AcpStage.PREPARING:
             return
         try:
             if isinstance(reply, CallFailed):
@@ -99,7 +101,7 @@ class AcpConversation(ToolKeeping):
 
     def _prepare(self, model: str | None) -> Steps:
         if not self._is_set_up:
-            self.greeting = yield Call("initialize", HELLO)
+            self.greeting = yield RpcCall("initialize", HELLO)
             if self.greeting.get("protocolVersion") != PROTOCOL_VERSION:
                 problem = f"The agent does not speak version {PROTOCOL_VERSION} of the protocol."
                 raise GiveUp(Failure(Reason.CLI_MISMATCH, problem))
@@ -120,7 +122,7 @@ class AcpConversation(ToolKeeping):
         if self.request.session_id:
             yield from self.resume(self.request.session_id)
             return
-        session = yield Call("session/new", self.session_params())
+        session = yield RpcCall("session/new", self.session_params())
         if not text_at(session, "sessionId"):
             raise GiveUp(Failure(Reason.CLI_MISMATCH, "The agent did not name its session."))
         self._adopt(text_at(session, "sessionId"), session)
@@ -133,7 +135,7 @@ class AcpConversation(ToolKeeping):
         else:
             raise GiveUp(no_session("This agent cannot resume a session."))
         try:
-            session = yield Call(method, {"sessionId": session_id, **self.session_params()})
+            session = yield RpcCall(method, {"sessionId": session_id, **self.session_params()})
         except CallFailed as failed:
             # Agents have no common way to say "unknown session", and some give no cause at all.
             failure = self.failure_in(failed.error)
@@ -162,7 +164,7 @@ class AcpConversation(ToolKeeping):
         """Set a session option. `option` is the caller's name for it."""
         params = {"sessionId": self.session_id, "configId": config_id, "value": value}
         try:
-            yield Call("session/set_config_option", params)
+            yield RpcCall("session/set_config_option", params)
         except CallFailed as failed:
             if failed.error.get("code") != INVALID_PARAMS:
                 raise
@@ -177,7 +179,7 @@ class AcpConversation(ToolKeeping):
         if self.interrupted:
             self.end_turn()
             return
-        self.phase, self._has_stirred = Phase.PROMPTED, False
+        self.stage, self._model_was_active = AcpStage.PROMPTED, False
         params = {"sessionId": self.session_id, **self.prompt_params(text)}
         self.call("session/prompt", params, self.on_prompt_result, self.on_prompt_error)
 
@@ -194,15 +196,15 @@ class AcpConversation(ToolKeeping):
         return failure_of(error, status=status_of(error))
 
     def end_turn(self, failure: Failure | None = None, structured: str | None = None) -> None:
-        if self.phase is Phase.IDLE:
+        if self.stage is AcpStage.IDLE:
             return
         # An interrupt may surface as an error, but a failed handshake leaves nothing to go on with.
-        if failure and not (self.interrupted and self.phase is Phase.PROMPTED):
+        if failure and not (self.interrupted and self.stage is AcpStage.PROMPTED):
             self.emit(Failed(failure))
         self.cancel_questions()
         self.calls.clear()
         self.emit(TurnEnded(structured=structured, interrupted=self.interrupted))
-        self.phase, self.interrupted, self.was_denied = Phase.IDLE, False, False
+        self.stage, self.interrupted, self.was_denied = AcpStage.IDLE, False, False
         self.close_message()
 
     def on_notification(self, method: str, params: JsonObject) -> None:
@@ -211,7 +213,7 @@ class AcpConversation(ToolKeeping):
             self.on_update(text_at(update, "sessionUpdate"), update)
 
     def is_ours(self, params: JsonObject) -> bool:
-        return self.phase is Phase.PROMPTED and params.get("sessionId") == self.session_id
+        return self.stage is AcpStage.PROMPTED and params.get("sessionId") == self.session_id
 
     def on_update(self, kind: str, update: JsonObject) -> None:
         if kind == "agent_message_chunk":
@@ -220,9 +222,9 @@ class AcpConversation(ToolKeeping):
             self.on_tool_update(update)
         else:
             return
-        if self.interrupted and not self._has_stirred:
+        if self.interrupted and not self._model_was_active:
             self._cancel()  # the first may have overtaken its prompt, and found nothing to stop
-        self._has_stirred = True
+        self._model_was_active = True
 
     def say(self, text: str, message_id: str = "") -> None:
         if text:

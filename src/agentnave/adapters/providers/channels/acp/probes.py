@@ -3,24 +3,24 @@
 from collections.abc import Callable, Sequence
 
 from agentnave.adapters.providers.channels.acp.conversation import HELLO
-from agentnave.adapters.providers.channels.acp.steps import Call
+from agentnave.adapters.providers.channels.acp.steps import RpcCall
 from agentnave.adapters.providers.common.wire import JsonObject, encode_line, parse_objects
 from agentnave.application.ports.driver import Probe
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.domain.provider import Findings
+from agentnave.domain.provider import ProbeResult
 
 
 def handshake_probe(
     spec: LaunchSpec,
-    read: Callable[[Sequence[JsonObject]], Findings],
-    *more: Call,
+    read: Callable[[Sequence[JsonObject]], ProbeResult],
+    *more: RpcCall,
     sign_in_dialog: str | None = None,
 ) -> Probe:
     """`read` gets the whole reply to `initialize` and to each further call; `{}` if none came.
 
     `sign_in_dialog` is what an agent prints when it waits for a person in place of replying.
     """
-    calls = dict(enumerate((Call("initialize", HELLO), *more), start=1))
+    calls = dict(enumerate((RpcCall("initialize", HELLO), *more), start=1))
 
     def replies(stdout: str) -> list[JsonObject]:
         heard = [message for message in parse_objects(stdout) if "method" not in message]
@@ -32,7 +32,7 @@ def handshake_probe(
     return Probe(
         spec,
         lambda out: (
-            Findings(signed_in=False) if is_stuck(out.stdout) else read(replies(out.stdout))
+            ProbeResult(signed_in=False) if is_stuck(out.stdout) else read(replies(out.stdout))
         ),
         stdin=b"".join(
             encode_line({"jsonrpc": "2.0", "id": n, "method": call.method, "params": call.params})

@@ -1,6 +1,6 @@
 """What an agent says of its sessions, and the failures of opening one."""
 
-from agentnave.adapters.providers.channels.acp.steps import Call, GiveUp, Steps
+from agentnave.adapters.providers.channels.acp.steps import GiveUp, RpcCall, Steps
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
 from agentnave.domain.failure import Failure, Reason
 
@@ -11,7 +11,7 @@ def require_listed(session_id: str, cwd: str) -> Steps:
     """For an agent that may resume a session from anywhere, and then work in its old directory."""
     params: JsonObject = {"cwd": cwd}
     for _ in range(_MOST_PAGES):
-        page = yield Call("session/list", params)
+        page = yield RpcCall("session/list", params)
         listed = ((text_at(s, "sessionId"), text_at(s, "cwd")) for s in list_at(page, "sessions"))
         if (session_id, cwd) in listed:
             return

@@ -8,12 +8,12 @@ from agentnave.domain.failure import Failure
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class RpcCall:
     method: str
     params: JsonObject
 
 
-Steps = Generator[Call, JsonObject, None]
+Steps = Generator[RpcCall, JsonObject, None]
 
 
 class CallFailed(Exception):

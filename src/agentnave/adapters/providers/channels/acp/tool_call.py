@@ -16,7 +16,7 @@ _PATH_ARGUMENTS = ("file_path", "target_file")
 
 
 @dataclass(slots=True)
-class ToolCall:
+class AcpToolCall:
     id: str
     name: str
     kind: str = ""

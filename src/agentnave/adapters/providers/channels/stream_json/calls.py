@@ -25,7 +25,7 @@ _SUBJECT_KEYS = ("command", "file_path", "notebook_path", "url", "pattern", "des
 
 
 @dataclass(frozen=True, slots=True)
-class ToolCall:
+class ToolUse:
     id: str
     tool: str
     input: JsonObject

@@ -12,7 +12,7 @@ from typing import ClassVar
 from agentnave.adapters.providers.channels.json_lines import JsonLinesConversation
 from agentnave.adapters.providers.channels.stream_json.calls import (
     EDIT_TOOLS,
-    ToolCall,
+    ToolUse,
     is_ordinary_file,
 )
 from agentnave.adapters.providers.common.error_text import failure_from
@@ -46,8 +46,8 @@ class StreamJsonConversation(JsonLinesConversation):
         self._model = ""
         self._last_message_id: object = None
         self._denied_calls: set[str] = set()
-        self._approvals: dict[str, tuple[ToolCall, Reply]] = {}
-        self._unfollowed: deque[tuple[str, ToolCall, Reply]] = deque()
+        self._approvals: dict[str, tuple[ToolUse, Reply]] = {}
+        self._unfollowed: deque[tuple[str, ToolUse, Reply]] = deque()
         self._controls_sent = 0
         self._prerequisites: dict[str, tuple[Reason, JsonObject]] = {}
         self._awaited: dict[str, str] = {}
@@ -122,18 +122,18 @@ class StreamJsonConversation(JsonLinesConversation):
         self.send({"type": "control_response", "response": response})
 
     @property
-    def path_in_doubt(self) -> str | None:
+    def path_to_resolve(self) -> str | None:
         return self._unfollowed[0][1].target_in(self.request.cwd) if self._unfollowed else None
 
-    def follow_path(self, real_path: str | None) -> None:
-        spelt = self.path_in_doubt
+    def on_path_resolved(self, real_path: str | None) -> None:
+        spelt = self.path_to_resolve
         request_id, call, reply = self._unfollowed.popleft()
         stays = real_path is not None and is_ordinary_file(real_path, self.request.cwd)
         leads_to = "" if real_path in (spelt, None) else f" (a link to {real_path})"
         self.decide(request_id, call, reply, routine=stays, remark=leads_to)
 
     def decide_by_spelling(
-        self, request_id: str, call: ToolCall, reply: Reply, *, looks_routine: bool
+        self, request_id: str, call: ToolUse, reply: Reply, *, looks_routine: bool
     ) -> None:
         """An edit that seems to lie in `cwd` may go through a link, and the CLIs do not say."""
         if looks_routine and call.tool in EDIT_TOOLS and call.stays_in(self.request.cwd):
@@ -142,7 +142,7 @@ class StreamJsonConversation(JsonLinesConversation):
             self.decide(request_id, call, reply, routine=looks_routine)
 
     def decide(
-        self, request_id: str, call: ToolCall, reply: Reply, *, routine: bool, remark: str = ""
+        self, request_id: str, call: ToolUse, reply: Reply, *, routine: bool, remark: str = ""
     ) -> None:
         """Settle a call by the access level. `routine` calls lie within it."""
         access = self.request.access
@@ -219,9 +219,9 @@ class StreamJsonConversation(JsonLinesConversation):
                 self.emit(ev.Said(text_at(block, "text"), continues))
             elif kind == "tool_use":
                 call_id, tool = text_at(block, "id"), text_at(block, "name")
-                self.on_call(ToolCall(call_id, tool, object_at(block, "input")))
+                self.on_call(ToolUse(call_id, tool, object_at(block, "input")))
 
-    def on_call(self, call: ToolCall) -> None:
+    def on_call(self, call: ToolUse) -> None:
         self.open_calls[call.id] = call.tool
         self.emit(ev.ToolStarted(call.tool, call.subject))
 
@@ -276,7 +276,7 @@ class StreamJsonConversation(JsonLinesConversation):
             self._model = model
             self.emit(ev.Described(model=model))
 
-    def _settle(self, request_id: str, call: ToolCall, reply: Reply, denial: str | None) -> None:
+    def _settle(self, request_id: str, call: ToolUse, reply: Reply, denial: str | None) -> None:
         self.respond(request_id, reply(denial))
         if denial is not None:
             self._denied_calls.discard(call.id)  # some models give every call the same id

@@ -17,7 +17,7 @@ from agentnave.application.ports.driver import Probe
 from agentnave.application.ports.launcher import Directory, FilePattern, LaunchSpec
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
-from agentnave.domain.provider import Findings, OptionKind, Profile
+from agentnave.domain.provider import OptionKind, ProbeResult, Profile
 from agentnave.domain.request import OptionValue, Request
 
 OPTIONS: Mapping[str, OptionKind] = dict.fromkeys(
@@ -79,11 +79,11 @@ class StreamJsonDriver:
         # Of two values for a flag the last counts, and the caller's choice outranks a default.
         return (*CHANNEL, *self.extra_args, *own, *options, *resume)
 
-    def greeting_probe(self, parse: Callable[[JsonObject], Findings], *args: str) -> Probe:
+    def greeting_probe(self, parse: Callable[[JsonObject], ProbeResult], *args: str) -> Probe:
         """Asks the CLI to `initialize`, which it answers with its models and its account."""
         return Probe(
             LaunchSpec((*CHANNEL, "--strict-mcp-config", *args)),
-            lambda output: parse(found) if (found := _greeting(output.stdout)) else Findings(),
+            lambda output: parse(found) if (found := _greeting(output.stdout)) else ProbeResult(),
             stdin=encode_line(control_request("probe", "initialize")),
             is_complete=lambda stdout: '"control_response"' in stdout.rpartition("\n")[0],
         )

@@ -5,11 +5,11 @@ import anyio
 from agentnave.application.ports.multiplexer import Multiplexer
 from agentnave.application.ports.windows import Pane, Windows
 from agentnave.application.running.background import shielded
-from agentnave.application.running.roster import Roster
+from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.run import Run, wait_until
-from agentnave.application.terminal.link import DIALOG_CHARS
+from agentnave.application.terminal.channel import DIALOG_CHARS
 from agentnave.application.terminal.recovery import Recovery
-from agentnave.application.terminal.seats import Seat, Seats, holds
+from agentnave.application.terminal.window_registry import OpenWindow, WindowRegistry, holds
 from agentnave.domain.errors import DialogOpen, RequestError
 from agentnave.domain.lifecycle import Ending
 from agentnave.domain.redaction import Redactor
@@ -17,94 +17,94 @@ from agentnave.domain.request import Request
 from agentnave.domain.text import one_line
 
 
-class Desk(Windows):
+class WindowManager(Windows):
     def __init__(
         self,
         multiplexer: Multiplexer,
-        seats: Seats,
+        windows: WindowRegistry,
         recovery: Recovery,
-        roster: Roster,
+        registry: RunRegistry,
         redactor: Redactor,
     ) -> None:
         self._multiplexer = multiplexer
-        self._seats = seats
+        self._windows = windows
         self._recovery = recovery
-        self._roster = roster
+        self._registry = registry
         self._redactor = redactor
         self._refreshing = anyio.Lock()
 
     async def refresh(self) -> None:
         async with self._refreshing:
             await shielded(self._recovery.adopt_orphans())
-            for seat in self._seats:
-                if not (seat.window.is_alive or self._runs_in(seat)):
-                    await shielded(self._seats.vacate(seat))
+            for opened in self._windows:
+                if not (opened.window.is_alive or self._runs_in(opened)):
+                    await shielded(self._windows.close(opened))
 
     async def resolve(self, handle: str) -> str:
         # The server that held a window may have been slower to leave than this one to start.
-        if handle not in self._roster.live:
+        if handle not in self._registry.live:
             await self.refresh()
-        return self._seats.latest_turn_in(handle) or handle
+        return self._windows.latest_turn_in(handle) or handle
 
     async def admit(self, invocation_id: str, request: Request) -> None:
-        if self._seats.of(invocation_id):
+        if self._windows.of(invocation_id):
             return  # it is being taken over
         if request.terminal:
             self._multiplexer.check()
         await self.refresh()
-        seat = self._seats.holding(request)
-        if seat and request.terminal:
-            if dialog := await self.dialog_in(seat):
+        opened = self._windows.holding(request)
+        if opened and request.terminal:
+            if dialog := await self.dialog_in(opened):
                 raise DialogOpen(dialog)
-        elif seat:
+        elif opened:
             raise RequestError(
-                f"That session is open in the window of invocation {seat.notes.turn.invocation_id}."
+                f"That session is open in the window of invocation {opened.state.turn.invocation_id}."
                 " Use send_agent on it, or cancel_agent and then retry."
             )
-        elif any(holds(notes, request) for _, notes in self._multiplexer.others()):
+        elif any(holds(state, request) for _, state in self._multiplexer.others()):
             raise RequestError(
                 "That session is open in a window of another AgentNave server. "
                 "Ask the user to close that window, then retry."
             )
 
     async def close(self, invocation_id: str) -> None:
-        if (seat := self._seats.of(invocation_id)) is None:
+        if (opened := self._windows.of(invocation_id)) is None:
             return
-        runs = self._runs_in(seat)
+        runs = self._runs_in(opened)
         for run in runs:
             run.end(Ending.CANCELLED)
         await wait_until(runs, lambda: all(run.invocation.result for run in runs))
-        await shielded(self._seats.vacate(seat))
+        await shielded(self._windows.close(opened))
 
     def pane(self, invocation_id: str) -> Pane | None:
-        return self._seats.pane(invocation_id)
+        return self._windows.pane(invocation_id)
 
     async def text(self, invocation_id: str, *, whole_log: bool) -> str:
-        window = self.open_seat(invocation_id).window
+        window = self.live_window(invocation_id).window
         if whole_log:
-            return self._redactor.known(window.log())
+            return self._redactor.mask_known(window.log())
         screen = await window.look()
-        return self._redactor.likely(screen.text.rstrip()) if screen else ""
+        return self._redactor.mask_suspected(screen.text.rstrip()) if screen else ""
 
-    def open_seat(self, invocation_id: str) -> Seat:
-        seat = self._seats.of(invocation_id)
-        if seat is None or not seat.window.is_alive:
+    def live_window(self, invocation_id: str) -> OpenWindow:
+        opened = self._windows.of(invocation_id)
+        if opened is None or not opened.window.is_alive:
             raise RequestError(
                 "That run has no open window: it is queued, its window has closed, or it is not a "
                 "terminal run. wait_agent says where it stands."
             )
-        return seat
+        return opened
 
-    async def dialog_in(self, seat: Seat) -> str | None:
-        screen = await seat.window.look()
-        dialog = screen and seat.tui.read(screen, seat.notes.turn.text).dialog
-        return dialog and one_line(self._redactor.likely(dialog), DIALOG_CHARS)
+    async def dialog_in(self, opened: OpenWindow) -> str | None:
+        screen = await opened.window.look()
+        dialog = screen and opened.tui.read(screen, opened.state.turn.text).dialog
+        return dialog and one_line(self._redactor.mask_suspected(dialog), DIALOG_CHARS)
 
-    def _runs_in(self, seat: Seat) -> list[Run]:
+    def _runs_in(self, opened: OpenWindow) -> list[Run]:
         """Its live turn, or the one that is queued for it."""
         return [
             run
-            for run in self._roster.live.values()
-            if self._seats.of(run.id) is seat
-            or (run.invocation.request.terminal and holds(seat.notes, run.invocation.request))
+            for run in self._registry.live.values()
+            if self._windows.of(run.id) is opened
+            or (run.invocation.request.terminal and holds(opened.state, run.invocation.request))
         ]

@@ -11,10 +11,10 @@ from agentnave.domain.answer import json_in
 from agentnave.domain.failure import Exit, LaunchError
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.lifecycle import Ending
-from agentnave.domain.verdict import Aftermath
+from agentnave.domain.verdict import RunOutcome
 
 
-class Inquest:
+class OutcomeCollector:
     def __init__(
         self, drivers: Drivers, schemas: SchemaChecker, changes: ChangeWatch, clock: Clock
     ) -> None:
@@ -26,11 +26,11 @@ class Inquest:
     async def open(self, run: Run) -> None:
         await self._changes.begin(run)
 
-    async def close(self, run: Run, exit: Exit) -> Aftermath:
+    async def close(self, run: Run, exit: Exit) -> RunOutcome:
         changed_files = await self._changes.end(run)
         structured_json, mismatch = await self._check_answer(run.invocation)
         transcript_path = None if exit.lost else await self._find_transcript(run)
-        return Aftermath(
+        return RunOutcome(
             seconds=run.seconds,
             wall_time=self._clock.wall(),
             exit=exit,
@@ -46,7 +46,9 @@ class Inquest:
         schema, progress = invocation.request.output_schema, invocation.progress
         if schema is None or not (progress.answer and progress.turn_end):
             return None, None
-        text = json_in(invocation.redactor.known(progress.turn_end.structured or progress.answer))
+        text = json_in(
+            invocation.redactor.mask_known(progress.turn_end.structured or progress.answer)
+        )
         if text is None:
             return None, "The answer does not match output_schema at $: it is not JSON."
         if mismatch := await self._schemas.mismatch(schema, text):

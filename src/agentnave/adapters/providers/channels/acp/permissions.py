@@ -6,7 +6,7 @@ Permission is only ever given once: an "always" would outlive the run in the age
 from abc import abstractmethod
 from dataclasses import dataclass
 
-from agentnave.adapters.providers.channels.acp.tool_call import ToolCall
+from agentnave.adapters.providers.channels.acp.tool_call import AcpToolCall
 from agentnave.adapters.providers.channels.json_rpc import JsonRpcConversation, RequestId
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
 from agentnave.application.ports.launcher import LaunchSpec
@@ -23,16 +23,16 @@ _CANCELLED: JsonObject = {"outcome": {"outcome": "cancelled"}}
 @dataclass(frozen=True, slots=True)
 class _Question:
     request_id: RequestId
-    call: ToolCall
+    call: AcpToolCall
     options: dict[str, str]
     """Option ids by kind."""
 
 
-class ToolKeeping(JsonRpcConversation):
+class AcpPermissions(JsonRpcConversation):
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec)
         self.request = request
-        self.calls: dict[str, ToolCall] = {}
+        self.calls: dict[str, AcpToolCall] = {}
         self._questions: dict[str, _Question] = {}
         self._asked = 0
         self.was_denied = False
@@ -45,22 +45,22 @@ class ToolKeeping(JsonRpcConversation):
         """From the first message about a call. The protocol has no field for it."""
         return text_at(update, "kind") or text_at(update, "title")
 
-    def is_denial(self, call: ToolCall, ending: JsonObject) -> bool:
+    def is_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
         """Whether the agent itself stopped the call, going by its last update."""
         return False
 
-    def is_within_level(self, call: ToolCall, params: JsonObject) -> bool:
+    def is_within_level(self, call: AcpToolCall, params: JsonObject) -> bool:
         """Whether the level allows, with nobody asked, what the agent asks for."""
         return False
 
-    def describe(self, call: ToolCall) -> str:
+    def describe(self, call: AcpToolCall) -> str:
         return call.detail(self.request.cwd)
 
     def refusal(self, reason: str | None) -> JsonObject:
         """What to add to a refusal, for an agent that can pass a reason on to its model."""
         return {}
 
-    def on_tool_completed(self, call: ToolCall) -> None:
+    def on_tool_completed(self, call: AcpToolCall) -> None:
         """The call has run."""
 
     def on_tool_update(self, update: JsonObject) -> None:
@@ -111,7 +111,7 @@ class ToolKeeping(JsonRpcConversation):
             self.emit(ApprovalWithdrawn(key))
         self._questions.clear()
 
-    def deny(self, call: ToolCall) -> None:
+    def deny(self, call: AcpToolCall) -> None:
         if not call.denied:
             call.denied = self.was_denied = True
             self.emit(ToolDenied(call.name))
@@ -124,16 +124,16 @@ class ToolKeeping(JsonRpcConversation):
         if not allow:
             self.deny(question.call)
 
-    def _call_in(self, update: JsonObject) -> ToolCall:
+    def _call_in(self, update: JsonObject) -> AcpToolCall:
         call_id = text_at(update, "toolCallId")
         if call_id not in self.calls:
             if len(self.calls) >= _OPEN_CALLS:
                 del self.calls[next(iter(self.calls))]
-            self.calls[call_id] = ToolCall(call_id, self.tool_name(update)[:200] or "tool")
+            self.calls[call_id] = AcpToolCall(call_id, self.tool_name(update)[:200] or "tool")
         self.calls[call_id].absorb(update)
         return self.calls[call_id]
 
-    def _announce(self, call: ToolCall) -> None:
+    def _announce(self, call: AcpToolCall) -> None:
         if not call.announced:
             call.announced = True
             self.emit(ToolStarted(call.name, self.describe(call)))

@@ -16,7 +16,7 @@ from agentnave.domain.result import Report, Snapshot
 logger = logging.getLogger(__name__)
 
 
-class Roster:
+class RunRegistry:
     def __init__(self, store: RunStore, clock: Clock, background: Background) -> None:
         self._store = store
         self._clock = clock
@@ -26,7 +26,7 @@ class Roster:
         self.windows = Windows()
         background.on_shutdown(self._end_all)
 
-    async def enrol(self, run: Run) -> None:
+    async def add(self, run: Run) -> None:
         """Raises `SessionBusy`. Must not be cancelled."""
         request = run.invocation.request
         await self.windows.admit(run.id, request)
@@ -43,7 +43,7 @@ class Roster:
             del self.live[run.id]
             raise
 
-    def retire(self, run: Run, *, is_saved: bool) -> None:
+    def remove(self, run: Run, *, is_saved: bool) -> None:
         del self.live[run.id]
         if not is_saved:
             self.unsaved[run.id] = run.record()

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from agentnave.application.ports.link import Closing, Connector, Link, Order
+from agentnave.application.ports.channel import AgentChannel, Closing, Connector, ConnectRequest
 from agentnave.application.running.background import shielded
 from agentnave.application.running.run import Run
 from agentnave.domain.failure import Exit
@@ -15,7 +15,7 @@ from agentnave.domain.provider import Interrupt
 _STALE_SECONDS = 1
 
 
-class Turns:
+class TurnLoop:
     def __init__(
         self, run: Run, connector: Connector, before_first: Callable[[], Awaitable[None]]
     ) -> None:
@@ -27,7 +27,7 @@ class Turns:
 
     async def take_all(self) -> None:
         """Ends the run, unless something else does so first. May raise what a link raises."""
-        link = await self._connect()
+        channel = await self._connect()
         # The CLI boots meanwhile, so this costs the run next to nothing.
         await self._before_first()
         self._invocation.advance(Trigger.LAUNCH)
@@ -36,10 +36,10 @@ class Turns:
             model = self._invocation.inbox.next_model
             if self._needs_restart or (model and not switches_model):
                 await self._close(Closing.GENTLE)
-                link = await self._connect()
+                channel = await self._connect()
                 self._needs_restart = False
                 continue
-            await self._take_one(link)
+            await self._take_one(channel)
 
     async def finish(self) -> Exit:
         """Let go of the CLI, once the run has ended."""
@@ -52,30 +52,32 @@ class Turns:
             return await self._close(Closing.ABRUPT)
         return await self._close(Closing.GENTLE if self._needs_restart else Closing.IDLE)
 
-    async def _connect(self) -> Link:
+    async def _connect(self) -> AgentChannel:
         invocation, run = self._invocation, self._run
         invocation.apply_next_model()
         request = replace(invocation.request, session_id=invocation.session_id)
-        run.link = await self._connector.connect(Order(run.id, request, run.follows), run.observe)
-        return run.link
+        run.channel = await self._connector.connect(
+            ConnectRequest(run.id, request, run.follows), run.observe
+        )
+        return run.channel
 
     async def _close(self, how: Closing) -> Exit:
-        if (link := self._run.link) is None:
+        if (channel := self._run.channel) is None:
             return Exit()
-        exit = await shielded(link.close(how, self._invocation.session_id))
-        self._run.detach_link()
+        exit = await shielded(channel.close(how, self._invocation.session_id))
+        self._run.detach_channel()
         return exit
 
-    async def _take_one(self, link: Link) -> None:
+    async def _take_one(self, channel: AgentChannel) -> None:
         run, invocation = self._run, self._invocation
         began = run.seconds
         message = invocation.begin_turn(began)
         try:
             with run.open_turn() as turn:
-                link.begin_turn(message.text, message.model)
-                await link.listen()
+                channel.begin_turn(message.text, message.model)
+                await channel.listen()
             has_left = not turn.cancelled_caught
-            if has_left and link.was_stale and run.seconds - began < _STALE_SECONDS:
+            if has_left and channel.was_stale and run.seconds - began < _STALE_SECONDS:
                 invocation.inbox.put_back(message)
                 self._needs_restart = True
             else:

@@ -2,29 +2,29 @@
 
 from collections.abc import Callable
 
+from agentnave.application.ports.channel import Closing, ConnectRequest, EventSink
 from agentnave.application.ports.driver import Conversation
 from agentnave.application.ports.launcher import Output, Process, ProcessLauncher
-from agentnave.application.ports.link import Closing, Order, Sink
 from agentnave.domain import limits
 from agentnave.domain.failure import Exit, LaunchError
 from agentnave.domain.lines import LineSplitter, LineTooLong
 
 
-class PipedLink:
+class PipedChannel:
     def __init__(
         self,
-        order: Order,
+        wanted: ConnectRequest,
         launcher: ProcessLauncher,
         process: Process,
         conversation: Conversation,
-        sink: Sink,
-        keep_warm: Callable[["PipedLink", str], bool],
+        sink: EventSink,
+        keep_warm: Callable[["PipedChannel", str], bool],
     ) -> None:
-        self.order = order
+        self.wanted = wanted
         self._launcher = launcher
         self._process = process
         self._conversation = conversation
-        self._sink: Sink = sink
+        self._sink: EventSink = sink
         self._keep_warm = keep_warm
         self._splitter = LineSplitter()
         self._stderr = bytearray()
@@ -36,17 +36,19 @@ class PipedLink:
     def stderr(self) -> str:
         return self._stderr.decode(errors="replace")
 
-    def reuse(self, order: Order, sink: Sink) -> None:
-        model = order.request.option("model")
-        self._next_model = None if model == self.order.request.option("model") else model
-        self.order, self._sink = order, sink
+    def reuse(self, wanted: ConnectRequest, sink: EventSink) -> None:
+        model = wanted.request.option("model")
+        self._next_model = None if model == self.wanted.request.option("model") else model
+        self.wanted, self._sink = wanted, sink
         self._stderr.clear()
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
         self.was_stale, self._has_had_a_turn = self._has_had_a_turn, True
         model, self._next_model = model or self._next_model, None
-        order = self.order
-        self.order = Order(order.invocation_id, order.request.with_model(model), order.follows)
+        wanted = self.wanted
+        self.wanted = ConnectRequest(
+            wanted.invocation_id, wanted.request.with_model(model), wanted.follows
+        )
         self._conversation.begin_turn(text, model)
         self._flush()
 
@@ -65,7 +67,7 @@ class PipedLink:
     async def listen(self) -> None:
         while output := await self._process.read():
             self._take(output)
-            while path := self._conversation.path_in_doubt:
+            while path := self._conversation.path_to_resolve:
                 await self._follow(path)
         exit = await self._process.stop()
         if not self.was_stale:
@@ -91,8 +93,8 @@ class PipedLink:
         except LaunchError:
             real_path = None
         # An interrupt may have settled the call meanwhile.
-        if self._conversation.path_in_doubt == path:
-            self._conversation.follow_path(real_path)
+        if self._conversation.path_to_resolve == path:
+            self._conversation.on_path_resolved(real_path)
             self._flush()
 
     def _take(self, output: Output) -> None:

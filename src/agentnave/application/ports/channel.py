@@ -11,7 +11,7 @@ from agentnave.domain.failure import Exit
 from agentnave.domain.provider import Profile
 from agentnave.domain.request import Request
 
-Sink = Callable[[Sequence[Event]], None]
+EventSink = Callable[[Sequence[Event]], None]
 """Takes a link's events as they happen. An empty batch is a sign of life."""
 
 
@@ -26,14 +26,14 @@ class Closing(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class ConnectRequest:
     invocation_id: str
     request: Request
     follows: str | None = None
     """The invocation that last used this session."""
 
 
-class Link(Controls, Protocol):
+class AgentChannel(Controls, Protocol):
     @property
     def stderr(self) -> str: ...
 
@@ -57,6 +57,6 @@ class Connector(Protocol):
         """Raises `InvalidRequest` for a provider that cannot run this way."""
         ...
 
-    async def connect(self, order: Order, sink: Sink) -> Link:
+    async def connect(self, wanted: ConnectRequest, sink: EventSink) -> AgentChannel:
         """Raises `LaunchError`. Cancelling leaves nothing running."""
         ...

@@ -18,16 +18,16 @@ def new() -> int:
     return 1 << 61 | int.from_bytes(os.urandom(7), "big")
 
 
-def wear(brand: int) -> None:
+def apply(tag: int) -> None:
     """Best effort: the marker variable remains."""
     try:
-        resource.setrlimit(_LIMIT_ON_LOCKS, (brand, resource.getrlimit(_LIMIT_ON_LOCKS)[1]))
+        resource.setrlimit(_LIMIT_ON_LOCKS, (tag, resource.getrlimit(_LIMIT_ON_LOCKS)[1]))
     except (ValueError, OverflowError, OSError):
         return
 
 
-def is_worn_by(pid: int, brand: int) -> bool:
+def is_on(pid: int, tag: int) -> bool:
     try:
-        return sys.platform == "linux" and resource.prlimit(pid, _LIMIT_ON_LOCKS)[0] == brand
+        return sys.platform == "linux" and resource.prlimit(pid, _LIMIT_ON_LOCKS)[0] == tag
     except OSError:
         return False

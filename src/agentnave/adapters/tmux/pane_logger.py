@@ -76,7 +76,9 @@ def main(folder: str, log_name: str) -> None:
         chunk = None
         while chunk != b"":
             chunk = os.read(0, 65536)
-            data = redactor.likely("".join(f"{line}\n" for line in plain.feed(chunk))).encode()
+            data = redactor.mask_suspected(
+                "".join(f"{line}\n" for line in plain.feed(chunk))
+            ).encode()
             if room >= 0:
                 room -= len(data)
                 log.write(data if room >= 0 else FULL.encode())

@@ -14,7 +14,7 @@ class LimitSeen:
     retry_after_seconds: int | None = None
 
 
-class LimitBook:
+class RateLimitHistory:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._seen: dict[str, tuple[Reason, float, int | None]] = {}

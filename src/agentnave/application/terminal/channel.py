@@ -7,14 +7,14 @@ from dataclasses import replace
 import anyio
 import anyio.lowlevel
 
+from agentnave.application.ports.channel import Closing, EventSink
 from agentnave.application.ports.clock import Clock, pause
 from agentnave.application.ports.launcher import Program
-from agentnave.application.ports.link import Closing, Sink
-from agentnave.application.ports.tui import WINDOW_SESSION, Reading, Screen
+from agentnave.application.ports.tui import WINDOW_SESSION, Screen, ScreenState
 from agentnave.application.running.background import shielded
 from agentnave.application.running.run import Run
-from agentnave.application.terminal.seats import Seat, Seats
 from agentnave.application.terminal.turn_watch import TurnWatch
+from agentnave.application.terminal.window_registry import OpenWindow, WindowRegistry
 from agentnave.domain import events as ev
 from agentnave.domain.failure import Exit, LaunchError
 from agentnave.domain.lifecycle import Ending
@@ -26,19 +26,25 @@ LOOK_SECONDS = 0.2
 DIALOG_CHARS = 400
 
 
-class TerminalLink:
+class TerminalChannel:
     was_stale = False
 
     def __init__(
-        self, run: Run, request: Request, seat: Seat, seats: Seats, sink: Sink, clock: Clock
+        self,
+        run: Run,
+        request: Request,
+        opened: OpenWindow,
+        windows: WindowRegistry,
+        sink: EventSink,
+        clock: Clock,
     ) -> None:
         self._run = run
         self._request = request
-        self._seat = seat
-        self._seats = seats
+        self._opened = opened
+        self._windows = windows
         self._sink = sink
         self._clock = clock
-        self._window, self._tui, self._turn = seat.window, seat.tui, seat.notes.turn
+        self._window, self._tui, self._turn = opened.window, opened.tui, opened.state.turn
         self._watch = self._new_watch()
         self._lines = LineSplitter()
         self._offset = 0
@@ -48,9 +54,9 @@ class TerminalLink:
         self.stderr = ""
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
-        if not self._seat.awaits_answer:
+        if not self._opened.awaits_answer:
             self._turn.text, self._turn.is_submitted = text, False
-        self._seat.awaits_answer = self._wants_interrupt = False
+        self._opened.awaits_answer = self._wants_interrupt = False
         self._watch = self._new_watch()
         self._keys.clear()
 
@@ -65,7 +71,7 @@ class TerminalLink:
 
     async def listen(self) -> None:
         if not self._turn.is_submitted and not await self._submit():
-            return await self._note_departure()
+            return await self._note_exit()
         self._watch.is_submitted = True
         self._lines, self._offset = LineSplitter(), self._turn.mark
         while await self._look():
@@ -76,15 +82,15 @@ class TerminalLink:
                 await self._window.press([self._keys.popleft()])
                 self._watch.was_interrupted = not self._keys
             await pause(self._clock, LOOK_SECONDS)
-        return await self._note_departure()
+        return await self._note_exit()
 
     async def close(self, how: Closing, session_id: str | None) -> Exit:
         if how is Closing.SHUTDOWN and self._run.outlives_server:
             return Exit()
         if how in (Closing.ABRUPT, Closing.SHUTDOWN) or not self._window.is_alive:
-            return (await self._seats.vacate(self._seat)).exit
+            return (await self._windows.close(self._opened)).exit
         if how is Closing.GENTLE:
-            self._seat.notes.launched_for = None
+            self._opened.state.launched_for = None
             if self._run.invocation.ending:
                 return await self._restart_idle(session_id)
         return Exit()
@@ -94,16 +100,16 @@ class TerminalLink:
         try:
             await self._launch(replace(self._request, session_id=session_id), None)
         except LaunchError:
-            return (await self._seats.vacate(self._seat)).exit
+            return (await self._windows.close(self._opened)).exit
         return Exit()
 
     def _new_watch(self) -> TurnWatch:
-        known = self._seat.notes.session_id
+        known = self._opened.state.session_id
         return TurnWatch(self._tui, known or WINDOW_SESSION + self._window.id)
 
     async def _submit(self) -> bool:
         """False if the window went away first."""
-        request, launched = self._request, self._seat.notes.launched_for
+        request, launched = self._request, self._opened.state.launched_for
         if self._window.pane and not self._window.is_alive:
             return False
         if not launched or (launched.options, launched.access) != (request.options, request.access):
@@ -112,7 +118,7 @@ class TerminalLink:
             await shielded(self._launch(request, prompt))
             if prompt is not None:
                 return True
-        self._seat.save()
+        self._opened.save()
         return await self._paste()
 
     async def _launch(self, request: Request, prompt: str | None) -> None:
@@ -120,9 +126,9 @@ class TerminalLink:
         await self._window.run(
             Program(request.provider, self._tui.profile.executable), spec, request
         )
-        self._seat.notes.launched_for = replace(request, prompt="")
+        self._opened.state.launched_for = replace(request, prompt="")
         self._turn.is_submitted |= prompt is not None
-        self._seat.save()
+        self._opened.save()
         self._run.outlives_server = True
         self._sink([])
 
@@ -140,11 +146,11 @@ class TerminalLink:
         if await self._await_input_box() is None:
             return False
         self._turn.is_submitted = True
-        self._seat.save()
+        self._opened.save()
         await shielded(self._window.press(["Enter"]))
         return True
 
-    async def _await_input_box(self) -> Reading | None:
+    async def _await_input_box(self) -> ScreenState | None:
         """Returns once it is seen to be free twice running, or with None if the window is gone."""
         was_free = False
         while reading := await self._look():
@@ -163,13 +169,13 @@ class TerminalLink:
 
     async def _find_signals(self) -> str | None:
         """None until the CLI has written some."""
-        pattern = self._tui.own_signals(self._title, self._seat.notes.session_id)
+        pattern = self._tui.own_signals(self._title, self._opened.state.session_id)
         if pattern:
             return await self._run.machine.launcher.find_file(pattern)
         ours = self._window.signals_path
         return ours if self._window.size_of(ours) else None
 
-    async def _look(self) -> Reading | None:
+    async def _look(self) -> ScreenState | None:
         """None once the window is gone."""
         while (screen := await self._window.look()) is None:
             if not self._window.is_alive:
@@ -180,7 +186,7 @@ class TerminalLink:
         await self._hear()
         return self._see(screen)
 
-    def _see(self, screen: Screen) -> Reading:
+    def _see(self, screen: Screen) -> ScreenState:
         reading = self._tui.read(screen, self._turn.text)
         self._report(self._watch.see(screen, reading, self._clock.now()))
         return reading
@@ -193,7 +199,7 @@ class TerminalLink:
             if (found := await self._find_signals()) is None:
                 return
             turn.signals_path = found
-            self._seat.save()
+            self._opened.save()
         while chunk := self._window.read_signals(turn.signals_path, self._offset):
             self._offset += len(chunk)
             lines = self._lines.feed(chunk)
@@ -206,28 +212,28 @@ class TerminalLink:
             return
         self._sink([self._without_secrets(event) for event in events])
         session_id = self._run.invocation.session_id
-        if session_id != self._seat.notes.session_id:
-            self._seat.notes.session_id = session_id
-            self._seat.save()
+        if session_id != self._opened.state.session_id:
+            self._opened.state.session_id = session_id
+            self._opened.save()
 
     def _without_secrets(self, event: ev.Event) -> ev.Event:
         if isinstance(event, ev.DialogChanged) and event.reason:
-            reason = self._run.invocation.redactor.likely(event.reason)
+            reason = self._run.invocation.redactor.mask_suspected(event.reason)
             return ev.DialogChanged(one_line(reason, DIALOG_CHARS))
         return event
 
-    async def _note_departure(self) -> None:
-        departure = await shielded(self._window.close())
-        self._title = departure.last_title or self._title
+    async def _note_exit(self) -> None:
+        window_exit = await shielded(self._window.close())
+        self._title = window_exit.last_title or self._title
         await self._hear()
         if self._run.invocation.progress.turn_end:
             return
-        if departure.has_expired:
+        if window_exit.has_expired:
             self._run.end(Ending.TIMED_OUT)
             return
-        self.stderr = departure.last_words
+        self.stderr = window_exit.last_words
         failure = self._watch.obstacle
-        if not self._watch.has_begun and departure.exit.code:
-            failure = self._tui.why_it_left(departure.last_words)
+        if not self._watch.has_begun and window_exit.exit.code:
+            failure = self._tui.why_it_left(window_exit.last_words)
         if failure:
             self._sink([ev.Failed(failure)])

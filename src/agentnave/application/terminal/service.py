@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from agentnave.application.ports.clock import Clock, move_on_after, pause
 from agentnave.application.ports.multiplexer import Address, CannotShow, Multiplexer, Watch
-from agentnave.application.running.roster import Roster
+from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.run import Run, wait_until
-from agentnave.application.terminal.desk import Desk
-from agentnave.application.terminal.link import LOOK_SECONDS
-from agentnave.application.terminal.seats import Seats
+from agentnave.application.terminal.channel import LOOK_SECONDS
+from agentnave.application.terminal.window_manager import WindowManager
+from agentnave.application.terminal.window_registry import WindowRegistry
 from agentnave.application.use_cases.commands.start import Starter
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest, RequestError
@@ -25,7 +25,7 @@ _DIALOG_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Whereabouts:
+class WindowLocation:
     invocation_id: str
     address: Address | None
     """None if the launch has failed."""
@@ -35,36 +35,36 @@ class Whereabouts:
 
 
 @dataclass(frozen=True, slots=True)
-class Operator:
+class TerminalService:
     starter: Starter
-    desk: Desk
-    seats: Seats
+    manager: WindowManager
+    windows: WindowRegistry
     multiplexer: Multiplexer
-    roster: Roster
+    registry: RunRegistry
     policy: Policy
     clock: Clock
     default_watch: Watch
 
-    async def open(self, task: Task, watch: Watch | None) -> Whereabouts:
+    async def open(self, task: Task, watch: Watch | None) -> WindowLocation:
         invocation_id = await self.starter.start(replace(task, terminal=True))
         watch = watch or self.default_watch
-        run = self.roster.live.get(invocation_id)
+        run = self.registry.live.get(invocation_id)
         if run and run.ticket.is_set():
             with move_on_after(self.clock, _OPENING_SECONDS):
                 await wait_until([run], lambda: run.outlives_server or run.invocation.result)
-        if (pane := self.seats.pane(invocation_id)) and pane.is_alive:
+        if (pane := self.windows.pane(invocation_id)) and pane.is_alive:
             return await self._show(invocation_id, watch)
         if run is None or run.invocation.ending:
-            return Whereabouts(invocation_id, None)
-        seat = self.seats.holding(run.invocation.request)
-        return Whereabouts(
+            return WindowLocation(invocation_id, None)
+        opened = self.windows.holding(run.invocation.request)
+        return WindowLocation(
             invocation_id,
-            self.multiplexer.address(seat.window.id if seat else invocation_id),
+            self.multiplexer.address(opened.window.id if opened else invocation_id),
             watch=None if watch is Watch.OFF else "Not shown: it is queued. Use watch_agent later.",
         )
 
-    async def watch(self, handle: str, how: Watch | None) -> Whereabouts:
-        found = await self.roster.find(handle)
+    async def watch(self, handle: str, how: Watch | None) -> WindowLocation:
+        found = await self.registry.find(handle)
         return await self._show(found.id, how or self.default_watch)
 
     async def press(self, handle: str, keys: Sequence[str]) -> str:
@@ -80,12 +80,12 @@ class Operator:
                     f"{key[:40]!r} is not a key; use {', '.join(KEY_NAMES)}, one letter or digit, "
                     "or C- and a letter. Text goes through send_agent"
                 )
-        seat = self.desk.open_seat((await self.roster.find(handle)).id)
-        latest = seat.notes.turn.invocation_id
-        run = self.roster.live.get(latest)
+        opened = self.manager.live_window((await self.registry.find(handle)).id)
+        latest = opened.state.turn.invocation_id
+        run = self.registry.live.get(latest)
         dialog = run and run.invocation.progress.dialog
         for key in keys:
-            await seat.window.press([key])
+            await opened.window.press([key])
             # Keys that arrive together are read as a paste, and Escape as half of another key.
             await pause(self.clock, LOOK_SECONDS)
         if run and dialog:
@@ -97,10 +97,12 @@ class Operator:
         with move_on_after(self.clock, _DIALOG_SECONDS):
             await wait_until([run], lambda: run.invocation.progress.dialog != answered)
 
-    async def _show(self, invocation_id: str, how: Watch) -> Whereabouts:
-        window = self.desk.open_seat(invocation_id).window
+    async def _show(self, invocation_id: str, how: Watch) -> WindowLocation:
+        window = self.manager.live_window(invocation_id).window
         try:
             outcome = None if how is Watch.OFF else await window.show(how)
         except CannotShow as reason:
             outcome = f"Not shown: {reason} Give the user the attach command."
-        return Whereabouts(invocation_id, self.multiplexer.address(window.id), window.pane, outcome)
+        return WindowLocation(
+            invocation_id, self.multiplexer.address(window.id), window.pane, outcome
+        )

@@ -26,7 +26,7 @@ _FRESH, _SETTLED = b"!", b"="
 Stamp = tuple[int, int, int, int]
 
 
-class Snapshot:
+class TreeState:
     def __init__(self, root: bytes, listing: Listing, deadline: float) -> None:
         self._prefix = os.path.join(root, b"")
         self._files: dict[bytes, bytes] = {}
