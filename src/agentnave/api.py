@@ -55,13 +55,13 @@ class Client:
         for key, value in (provider_options or {}).items():
             _require(f"provider_options.{key}", value, str | int | float, "a string or a number")
         return await self._services.starter.start(
-            Task(
+            Task.from_arguments(
                 provider=provider,
                 prompt=prompt,
                 cwd=os.fspath(cwd),
                 session_id=session_id,
                 timeout_seconds=timeout_seconds,
-                provider_options=provider_options,
+                provider_options=provider_options and dict(provider_options),
                 access=_access(access),
                 output_schema=output_schema,
                 prompt_file=None if prompt_file is None else os.fspath(prompt_file),

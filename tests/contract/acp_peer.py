@@ -1,8 +1,7 @@
 """The agent's end of an ACP conversation, played by hand for what no real CLI can be made to do."""
 
 from agentnave.adapters.providers.registry import build_driver
-from agentnave.domain.access import Access
-from agentnave.domain.request import Request
+from tests.support.requests import make_request
 from tests.support.transcripts import Playback
 
 CWD, SESSION = "/box/work", "ours"
@@ -19,17 +18,15 @@ _USUAL_REPLIES = {
 
 
 def request_for(provider, access="inherit", **fields):
-    return Request(provider, "task", CWD, access=Access(access), **fields)
+    return make_request(provider, "task", CWD, access=access, **fields)
 
 
 class Peer(Playback):
     """It has been given its first turn. `guest` stands for an operator's agent."""
 
     def __init__(self, provider="guest", prompt="task", **fields):
-        super().__init__(
-            "gemini" if provider in GUEST else provider, {"prompt": prompt, "cwd": CWD, **fields}
-        )
-        self.conversation = build_driver(provider, acp_agents=GUEST).open(self.request)
+        driver = build_driver(provider, acp_agents=GUEST)
+        super().__init__(provider, {"prompt": prompt, "cwd": CWD, **fields}, driver)
         self._replied = set()
         self.call("begin_turn", prompt)
 

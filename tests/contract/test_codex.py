@@ -7,7 +7,7 @@ from agentnave.adapters.providers.codex.strict_schema import is_strict
 from agentnave.application.ports.launcher import Directory
 from agentnave.domain import events as ev
 from agentnave.domain.errors import InvalidRequest
-from agentnave.domain.request import Request
+from tests.support.requests import make_request
 from tests.support.transcripts import Playback
 
 CWD_ALONE = {"type": "workspaceWrite", "excludeSlashTmp": True, "excludeTmpdirEnvVar": True}
@@ -66,10 +66,10 @@ class Codex(Playback):
 
 def test_a_prompt_that_its_schema_takes_over_the_limit_is_refused():
     prompt, repository = "x" * 2**20, Directory("/w", in_git_repository=True)
-    CodexDriver().check(Request("codex", prompt, "/w"), repository)
+    CodexDriver().check(make_request("codex", prompt, "/w"), repository)
 
     with pytest.raises(InvalidRequest, match="1048576"):
-        CodexDriver().check(Request("codex", prompt, "/w", output_schema={}), repository)
+        CodexDriver().check(make_request("codex", prompt, "/w", output_schema={}), repository)
 
 
 @pytest.mark.parametrize(

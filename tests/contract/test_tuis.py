@@ -20,7 +20,7 @@ from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.failure import LaunchError, Reason
-from agentnave.domain.request import Request
+from tests.support.requests import make_request
 
 SCREENS = sorted(Path(__file__).with_name("screens").glob("*.txt"))
 MEANINGS = {
@@ -33,7 +33,7 @@ MEANINGS = {
 
 
 def request_for(provider, **fields):
-    return Request(provider, "", "/project", **fields)
+    return make_request(provider, "", "/project", **fields)
 
 
 def hear(provider, access=Access.INHERIT, **signal):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from agentnave.adapters.workspace.changes import GitChangeTracker, snapshot
+from agentnave.adapters.workspace.changes import GitChangeTracker, tree_state
 from agentnave.application.ports.changes import ChangesUnknown
 
 pytestmark = [
@@ -48,7 +48,7 @@ def baseline(folder, **environ):
 @pytest.fixture(params=["just written", "written long ago"])
 def any_age(request, monkeypatch):
     if request.param == "written long ago":
-        monkeypatch.setattr(snapshot, "_FRESH_NS", -(10**9))
+        monkeypatch.setattr(tree_state, "_FRESH_NS", -(10**9))
 
 
 @pytest.mark.parametrize("hashes", ["sha1", "sha256"])

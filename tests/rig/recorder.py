@@ -67,13 +67,11 @@ class Take(Playback):
     def _note_lines(self, lines):
         self._arrived += [{"stdout": parsed(line.decode(errors="replace"))} for line in lines]
 
-    def _collect(self):
+    def on_input(self, data):
         already = len(self.sent)
-        super()._collect()
+        super().on_input(data)
         self.steps += [{"stdin": message} for message in self.sent[already:]]
-        if self.unwritten:
-            self.process.write(self.unwritten)
-            self.unwritten = b""
+        self.process.write(data)
 
 
 class Studio(AsyncExitStack):

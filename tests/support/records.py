@@ -5,16 +5,16 @@ from dataclasses import replace
 from agentnave.domain.access import Access
 from agentnave.domain.failure import Reason
 from agentnave.domain.record import EventPage, RunRecord
-from agentnave.domain.request import Request
 from agentnave.domain.result import Error, ErrorCode, Result, Status
 from agentnave.domain.usage import Usage
+from tests.support.requests import make_request
 
 NOW = 1_800_000_000.0
 
 
 def live(run_id, session_id=None, at=NOW, **request):
     request = {"provider": "claude", "prompt": "do it", "cwd": "/project"} | request
-    return RunRecord(run_id, Request(**request), at, at, session_id)
+    return RunRecord(run_id, make_request(**request), at, at, session_id)
 
 
 def ended(record, output="done", **usage):
@@ -35,7 +35,7 @@ async def listed(store, finished=None):
 
 WITH_EVERY_FIELD = RunRecord(
     id="every-field",
-    request=Request(
+    request=make_request(
         provider="claude",
         prompt="Robert'); DROP TABLE runs; -- \0 日本 \ud800",
         cwd="/project",

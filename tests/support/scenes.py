@@ -2,8 +2,7 @@
 
 from agentnave.adapters.providers.registry import build_driver
 from agentnave.application.ports.launcher import Directory
-from agentnave.domain.access import Access
-from agentnave.domain.request import Request
+from tests.support.requests import make_request
 from tests.support.transcripts import Playback, line_of
 
 CWD = "/box/work"
@@ -27,5 +26,5 @@ class Scene(Playback):
 
 
 def check(provider, access="inherit", extra_args=(), **options):
-    request = Request(provider, "task", CWD, options=options, access=Access(access))
+    request = make_request(provider, "task", CWD, options=options, access=access)
     build_driver(provider, extra_args).check(request, Directory(CWD))

@@ -22,24 +22,27 @@ without a CLI. Read the diff: it is the change in behaviour.
 
 import json
 import sys
+import types
+from collections import deque
 from dataclasses import asdict
 from pathlib import Path
 
 import jsonschema
 
 from agentnave.adapters.providers.registry import build_driver
+from agentnave.application.ports.channel import ConnectRequest
 from agentnave.application.ports.driver import ProbeOutput
-from agentnave.domain.access import Access
+from agentnave.application.ports.launcher import Output
+from agentnave.application.running.piped_channel import PipedChannel
 from agentnave.domain.answer import json_in
 from agentnave.domain.events import ApprovalWithdrawn
 from agentnave.domain.failure import Exit
 from agentnave.domain.inbox import Message
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.lifecycle import Ending
-from agentnave.domain.lines import LineSplitter
 from agentnave.domain.provider import ProbeResult
-from agentnave.domain.request import Request
 from agentnave.domain.verdict import RunOutcome, decide
+from tests.support.requests import make_request
 
 FIXTURES = Path(__file__).resolve().parents[1] / "contract" / "fixtures"
 PROBES = "probes"
@@ -96,24 +99,47 @@ def findings_of(provider, outputs):
     return plain(found)
 
 
-class Playback:
-    """A driver between the real line splitter and the real reducer, with no process.
+class _PretendMachine:
+    """The launcher and the process behind a `Playback`. `read` suspends while it has nothing."""
 
-    `events` and `sent` are all that the driver has reported, and has written to the CLI.
+    def __init__(self, links, on_input):
+        self.output, self.exit = deque(), None
+        self._links, self.write = links, on_input
+
+    @types.coroutine
+    def read(self):
+        while not self.output and self.exit is None:
+            yield
+        return self.output.popleft() if self.output else None
+
+    async def stop(self):
+        return self.exit
+
+    async def real_path(self, path):
+        return self._links.get(path, path)
+
+
+class Playback:
+    """A driver behind the production channel and reducer, one step at a time and with no process.
+
+    `events` and `sent` are all that the driver has reported, and has written to the CLI. `links`
+    says where a path leads, if not to itself.
     """
 
-    def __init__(self, provider, request):
-        fields = {**request, "access": Access(request.get("access", "inherit"))}
-        driver, self.request = build_driver(provider), Request(provider, **fields)
+    def __init__(self, provider, request, driver=None):
+        driver, self.request = driver or build_driver(provider), make_request(provider, **request)
         self.conversation = driver.open(self.request)
         self.invocation = Invocation("playback", self.request, driver.profile)
         self.progress = self.invocation.progress
-        self.events, self.sent = [], []
-        self.unwritten = b""
-        self.links = {}
-        self._splitter = LineSplitter()
-        self._stderr = b""
-        self._exit = None
+        self.events, self.sent, self.links = [], [], {}
+        self._machine = machine = _PretendMachine(self.links, self.on_input)
+        wanted = ConnectRequest("playback", self.request)
+        self._channel = PipedChannel(
+            wanted, machine, machine, self.conversation, self._on_events, keep_warm=None
+        )
+        # With no event loop, the playback itself resumes this whenever there is more to read.
+        self._listening = self._channel.listen()
+        self._listen()
         self._turns = 0
 
     @property
@@ -126,7 +152,7 @@ class Playback:
             if kind == "call":
                 self.call(*value)
             elif kind == "exit":
-                self.exit(Exit(signal=value) if isinstance(value, str) else Exit(value))
+                self.exit(exit_of(value))
             elif kind != "stdin":
                 data = line_of(value) if kind == "stdout" else value.encode()
                 size = chunk_bytes or len(data) or 1
@@ -147,32 +173,31 @@ class Playback:
             inbox.offer(arguments[0], Message(arguments[1]))
         elif control == "answer":
             self.invocation.observe([ApprovalWithdrawn(arguments[0])], 0)
-        getattr(self.conversation, control)(*arguments)
-        self._collect()
+        getattr(self._channel, control)(*arguments)
 
     def stdout(self, chunk):
-        self._receive(self._splitter.feed(chunk))
+        self._machine.output.append(Output(chunk))
+        self._listen()
 
     def stderr(self, chunk):
-        self._stderr += chunk
-        self.conversation.receive_stderr(chunk)
-        self._collect()
+        self._machine.output.append(Output(chunk, is_stderr=True))
+        self._listen()
 
     def exit(self, exit):
-        self._receive(self._splitter.flush())
-        self._exit = exit
-        if not self.progress.turn_end:
-            self.conversation.conclude(exit, self._stderr.decode(errors="replace"))
-            self._collect()
+        self._machine.exit = exit
+        self._listen()
+
+    def on_input(self, data):
+        self.sent += [json.loads(line) for line in data.splitlines()]
 
     def result(self):
-        invocation, progress = self.invocation, self.progress
+        invocation, progress, exit = self.invocation, self.progress, self._machine.exit
         invocation.end_turn()
-        invocation.end(Ending.EXITED if self._exit and not progress.turn_end else Ending.COMPLETED)
+        invocation.end(Ending.EXITED if exit and not progress.turn_end else Ending.COMPLETED)
         structured, mismatch = self._check_schema()
         outcome = RunOutcome(
-            exit=self._exit or Exit(),
-            stderr=self._stderr.decode(errors="replace"),
+            exit=exit or Exit(),
+            stderr=self._channel.stderr,
             structured_json=structured,
             schema_mismatch=mismatch,
         )
@@ -182,26 +207,27 @@ class Playback:
         return result
 
     def _check_schema(self):
-        schema, progress = self.request.output_schema, self.progress
+        schema, progress = self.request.options.output_schema, self.progress
         if schema is None or not progress.answer:
             return None, None
         text = json_in(progress.turn_end.structured or progress.answer)
         fits = text and jsonschema.Draft202012Validator(schema).is_valid(json.loads(text))
         return (text, None) if fits else (None, "The answer does not match output_schema.")
 
-    def _receive(self, lines):
-        for line in filter(bytes.strip, lines):
-            self.conversation.receive(line)
-            while path := self.conversation.path_to_resolve:
-                self.conversation.on_path_resolved(self.links.get(path, path))
-            self._collect()
+    def _listen(self):
+        if self._listening:
+            try:
+                self._listening.send(None)
+            except StopIteration:
+                self._listening = None
 
-    def _collect(self):
-        events, data = self.conversation.take_events(), self.conversation.take_input()
+    def _on_events(self, events):
         self.invocation.observe(events, 0)
         self.events += events
-        self.sent += [json.loads(line) for line in data.splitlines()]
-        self.unwritten += data
+
+
+def exit_of(recorded):
+    return Exit(signal=recorded) if isinstance(recorded, str) else Exit(recorded)
 
 
 def replay(provider, fixture, chunk_bytes=None):

@@ -11,7 +11,7 @@ from agentnave.domain.errors import RequestError
 from agentnave.domain.failure import Exit, Failure, Reason
 from agentnave.domain.lifecycle import TRANSITIONS, Phase
 from agentnave.domain.provider import Abilities, Interrupt
-from agentnave.domain.request import Task
+from agentnave.domain.request import RunOptions, Task
 from tests.unit.world import world
 
 MOVES = (
@@ -68,7 +68,9 @@ class Game:
 async def check(able, warm, moves):
     driver = FakeDriver("claude", able)
     async with world(driver=driver, keep_warm_seconds=warm, max_concurrent=1) as w:
-        game = Game(w, await w.services.starter.start(Task("claude", "task", "/p", None, 100)))
+        game = Game(
+            w, await w.services.starter.start(Task("claude", "task", "/p", None, RunOptions(100)))
+        )
         async with anyio.create_task_group() as group:
             for number, (move, gap) in enumerate(moves):
                 group.start_soon(game.play, move, f"<{number}>")

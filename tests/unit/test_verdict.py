@@ -8,17 +8,17 @@ from agentnave.domain.failure import Exit, Failure, Reason
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.lifecycle import Ending
 from agentnave.domain.redaction import Redactor
-from agentnave.domain.request import Request
 from agentnave.domain.result import Result, Status
 from agentnave.domain.usage import Usage
 from agentnave.domain.verdict import RunOutcome, decide
+from tests.support.requests import make_request
 
 END = ev.TurnEnded()
 SECRET = "hunter2-hunter2"
 
 
 def verdict(*events, ending=Ending.COMPLETED, outcome=None, **request):
-    request = Request("fake", "task", "/project", **request)
+    request = make_request("fake", "task", "/project", **request)
     invocation = Invocation("id", request, FakeDriver().profile, Redactor([SECRET]))
     invocation.observe(events, 0)
     invocation.end(ending)

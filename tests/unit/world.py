@@ -49,7 +49,9 @@ class World:
             await anyio.lowlevel.checkpoint()
 
     async def start(self, prompt="task", **fields):
-        task = Task(**{"provider": "claude", "prompt": prompt, "cwd": "/project", **fields})
+        task = Task.from_arguments(
+            **{"provider": "claude", "prompt": prompt, "cwd": "/project", **fields}
+        )
         invocation_id = await self.services.starter.start(task)
         await self.settle()
         return invocation_id

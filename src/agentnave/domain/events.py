@@ -36,10 +36,25 @@ class Said:
 
 @dataclass(frozen=True, slots=True)
 class ToolStarted:
-    """Once for each call. `detail` is its command or path."""
+    """The model called a tool. Reported once for each call."""
 
     tool: str
     detail: str = ""
+    """Its command or path."""
+    call_id: str = ""
+    """The CLI's id for the call, if it gives one. The call's `ToolEnded` has the same."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolEnded:
+    """A tool call has its outcome. A call that was denied or cut short may have none."""
+
+    tool: str
+    call_id: str = ""
+    failed: bool = False
+    exit_code: int | None = None
+    """For a command, if the CLI states it. It is never guessed."""
+    output: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +167,7 @@ Event = (
     | Described
     | Said
     | ToolStarted
+    | ToolEnded
     | ToolDenied
     | ApprovalRequested
     | ApprovalWithdrawn

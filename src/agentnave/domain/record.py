@@ -58,8 +58,8 @@ class RunRecord:
             ended_at=self.updated_at if self.result else None,
             status=self.result.status if self.result else None,
             session_id=self.session_id,
-            label=request.label,
-            remote=request.remote,
+            label=request.options.label,
+            remote=request.options.remote,
         )
 
     def result_after_crash(self) -> Result:

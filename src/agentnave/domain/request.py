@@ -1,8 +1,8 @@
-"""What a manager asked for."""
+"""What a manager asked for: a `Task` as it was given, and the `Request` that passed the guards."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
 
 from agentnave.domain.access import Access
 
@@ -14,46 +14,75 @@ LATEST_SESSION = "latest"
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
-    """A request as the caller gave it: nothing is checked or resolved yet."""
+class RunOptions:
+    """How a run is to be carried out. The fields are named as the start arguments are.
+
+    A task, its request, the journal and every follow-up pass this value on whole, so a field that
+    is added here reaches all of them.
+    """
+
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
+    provider_options: Mapping[str, OptionValue] = field(default_factory=dict[str, OptionValue])
+    output_schema: JsonSchema | None = None
+    label: str | None = None
+    remote: str | None = None
+    terminal: bool = False
+
+    def with_model(self, model: str | None) -> Self:
+        if model is None:
+            return self
+        return replace(self, provider_options={**self.provider_options, "model": model})
+
+
+@dataclass(frozen=True, slots=True)
+class _Assignment:
+    """The fields that a task and a request share."""
 
     provider: str
     prompt: str
     cwd: str
     session_id: str | None = None
-    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
-    provider_options: Mapping[str, OptionValue] | None = None
+    options: RunOptions = field(default_factory=RunOptions)
+
+    @classmethod
+    def from_arguments(cls, **arguments: Any) -> Self:
+        """Builds one from flat start arguments. An option that is None keeps its default."""
+        given = {option.name: arguments.pop(option.name, None) for option in fields(RunOptions)}
+        options = RunOptions(**{name: value for name, value in given.items() if value is not None})
+        return cls(**arguments, options=options)
+
+    def with_options(self, **changes: Any) -> Self:
+        return replace(self, options=replace(self.options, **changes))
+
+
+@dataclass(frozen=True, slots=True)
+class Task(_Assignment):
+    """What the caller gave. Nothing in it has been checked or resolved yet."""
+
     access: Access | None = None
-    output_schema: JsonSchema | None = None
+    """None means the level that the session last had, or else `inherit`."""
     prompt_file: str | None = None
-    label: str | None = None
-    remote: str | None = None
-    terminal: bool = False
     team_memory: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class Request(_Assignment):
     """A task that passed the guards: `cwd` is resolved, the prompt whole and `access` decided."""
 
-    provider: str
-    prompt: str
-    cwd: str
-    session_id: str | None = None
-    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
-    options: Mapping[str, OptionValue] = field(default_factory=dict[str, OptionValue])
     access: Access = Access.INHERIT
-    output_schema: JsonSchema | None = None
-    label: str | None = None
-    remote: str | None = None
-    terminal: bool = False
 
     def option(self, key: str) -> str | None:
-        """The option as a CLI takes it."""
-        value = self.options.get(key)
+        """One of the provider options, as text for a command line."""
+        value = self.options.provider_options.get(key)
         if isinstance(value, bool):
             return "true" if value else "false"
         return None if value is None else str(value)
 
-    def with_model(self, model: str | None) -> "Request":
-        return self if model is None else replace(self, options={**self.options, "model": model})
+    def with_model(self, model: str | None) -> Self:
+        return replace(self, options=self.options.with_model(model))
+
+    def follow_up(self, message: str, session_id: str, access: Access | None = None) -> Task:
+        """The task that continues this request's session, with the same options."""
+        return Task(
+            self.provider, message, self.cwd, session_id, self.options, access or self.access
+        )

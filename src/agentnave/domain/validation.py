@@ -16,11 +16,11 @@ def check_task(task: Task, profile: Profile) -> None:
     check_prompt("prompt", task.prompt, profile)
     if task.session_id is not None:
         _check_argument("session_id", task.session_id, limits.SESSION_ID_CHARS)
-    if not 0 < task.timeout_seconds <= limits.TIMEOUT_SECONDS:
+    if not 0 < task.options.timeout_seconds <= limits.TIMEOUT_SECONDS:
         raise InvalidRequest(f"timeout_seconds must be above 0, at most {limits.TIMEOUT_SECONDS}")
-    if task.label is not None:
-        _check_line("label", task.label, limits.LABEL_CHARS)
-    check_options(task.provider_options or {}, profile)
+    if task.options.label is not None:
+        _check_line("label", task.options.label, limits.LABEL_CHARS)
+    check_options(task.options.provider_options, profile)
 
 
 def check_prompt(name: str, text: str, profile: Profile) -> None:

@@ -79,7 +79,7 @@ def _judge(invocation: Invocation, outcome: RunOutcome) -> tuple[Status, Error |
         case Ending.SHUTDOWN:
             return _stopped(invocation, Status.CANCELLED, "The server shut down.")
         case Ending.TIMED_OUT:
-            limit = invocation.request.timeout_seconds
+            limit = invocation.request.options.timeout_seconds
             return _stopped(invocation, Status.TIMED_OUT, f"timeout_seconds ({limit:g}) ran out.")
         case Ending.LAUNCH_FAILED if cause:
             return Status.FAILED, _error(invocation, outcome, cause, ErrorCode.LAUNCH_ERROR)

@@ -97,7 +97,7 @@ class MemoryStore:
         matches = (
             run.summary
             for run in self._newest()
-            if (run.request.provider, run.request.cwd, run.request.remote)
+            if (run.request.provider, run.request.cwd, run.request.options.remote)
             == (provider, cwd, remote)
         )
         return list(islice(matches, limit))
@@ -114,7 +114,7 @@ class MemoryStore:
 
 
 def _session(record: RunRecord) -> tuple[str, str | None, str | None]:
-    return record.request.provider, record.request.remote, record.session_id
+    return record.request.provider, record.request.options.remote, record.session_id
 
 
 def _size(record: RunRecord) -> int:

@@ -5,14 +5,11 @@ import json
 import logging
 import os
 import shutil
-from dataclasses import asdict
-from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import TypeAdapter
+from typing import TypeVar
 
 from agentnave.adapters.posix.keeper import pane
+from agentnave.adapters.stores.codec import from_document, to_json
 from agentnave.application.ports.multiplexer import WindowState
 from agentnave.domain.record import RunRecord
 
@@ -70,31 +67,26 @@ class Folder:
             return ""
 
     def save_state(self, state: WindowState) -> None:
-        self._save(_STATE, asdict(state))
+        self._save(_STATE, state)
 
     def state(self) -> WindowState | None:
         return self._load(_STATE, WindowState)
 
     def save_record(self, record: RunRecord) -> None:
-        self._save(f"turn-{record.id}.json", asdict(record))
+        self._save(f"turn-{record.id}.json", record)
 
     def records(self) -> list[RunRecord]:
         loaded = (self._load(path.name, RunRecord) for path in self.path.glob("turn-*.json"))
         return sorted(filter(None, loaded), key=lambda record: record.started_at)
 
-    def _save(self, name: str, document: object) -> None:
+    def _save(self, name: str, value: object) -> None:
         try:
-            pane.put(str(self.path), name, json.dumps(document).encode())
+            pane.put(str(self.path), name, to_json(value))
         except OSError as error:
             logger.warning("A later server may not find the window in %s: %s", self.path, error)
 
     def _load(self, name: str, kind: type[T]) -> T | None:
         try:
-            return _adapter(kind).validate_python(json.loads(self.read(name)))
-        except ValueError:
+            return from_document(kind, json.loads((self.path / name).read_bytes()))
+        except (OSError, ValueError):
             return None
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

@@ -83,7 +83,7 @@ class TmuxWindow:
             if keeper:
                 os.kill(keeper, signal.SIGTERM)
             else:
-                await self._open(request.label or request.provider)
+                await self._open(request.options.label or request.provider)
         except (OSError, TmuxError) as error:
             raise LaunchError(f"Could not open a tmux window: {error}.") from None
 

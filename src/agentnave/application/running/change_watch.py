@@ -25,7 +25,7 @@ class ChangeWatch:
         request, notices = run.invocation.request, run.invocation.notices
         if request.access is Access.READ_ONLY or not run.in_git_repository:
             return
-        if request.remote:
+        if request.options.remote:
             notices.append("changed_files is not tracked on a remote.")
             return
         try:

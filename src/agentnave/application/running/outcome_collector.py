@@ -43,7 +43,7 @@ class OutcomeCollector:
 
     async def _check_answer(self, invocation: Invocation) -> tuple[str | None, str | None]:
         """The answer as JSON if it fits the schema, or else what is wrong with it."""
-        schema, progress = invocation.request.output_schema, invocation.progress
+        schema, progress = invocation.request.options.output_schema, invocation.progress
         if schema is None or not (progress.answer and progress.turn_end):
             return None, None
         text = json_in(

@@ -23,11 +23,14 @@ class PipedConnector:
 
     async def connect(self, wanted: ConnectRequest, sink: EventSink) -> AgentChannel:
         request = wanted.request
-        driver, machine = self._drivers(request.provider), self._machines.get(request.remote)
+        driver, machine = (
+            self._drivers(request.provider),
+            self._machines.get(request.options.remote),
+        )
         if channel := await self._warm.take(request, lambda kept: self._can_reuse(kept, wanted)):
             channel.reuse(wanted, sink)
             return channel
-        await self._warm.make_room(request.remote, machine.slots.free)
+        await self._warm.make_room(request.options.remote, machine.slots.free)
         conversation = driver.open(request)
         process = await machine.launcher.launch(
             Program(request.provider, driver.profile.executable),
@@ -46,4 +49,5 @@ class PipedConnector:
 
 
 def _settings(request: Request) -> Request:
-    return replace(request, prompt="", session_id=None, timeout_seconds=0, label=None)
+    """The request without the parts that a running process does not depend on."""
+    return replace(request, prompt="", session_id=None).with_options(timeout_seconds=0, label=None)

@@ -72,7 +72,7 @@ class RunRegistry:
         if isinstance(found, Run):
             return found.report()
         if found.result:
-            return Report(found.id, result=found.result, label=found.request.label)
+            return Report(found.id, result=found.result, label=found.request.options.label)
         now = self._clock.wall()
         snapshot = Snapshot(
             phase=Phase.RUNNING,
@@ -80,7 +80,7 @@ class RunRegistry:
             last_event_age_ms=max(0, round((now - found.updated_at) * 1000)),
             session_id=found.session_id,
         )
-        return Report(found.id, snapshot=snapshot, label=found.request.label)
+        return Report(found.id, snapshot=snapshot, label=found.request.options.label)
 
     def _end_all(self) -> None:
         for run in tuple(self.live.values()):

@@ -120,9 +120,9 @@ class Run:
     def report(self) -> Report:
         invocation = self.invocation
         if invocation.result:
-            return Report(self.id, result=invocation.result, label=invocation.request.label)
+            return Report(self.id, result=invocation.result, label=invocation.request.options.label)
         snapshot = invocation.snapshot(self.seconds, self.machine.slots.position(self.ticket))
-        return Report(self.id, snapshot=snapshot, label=invocation.request.label)
+        return Report(self.id, snapshot=snapshot, label=invocation.request.options.label)
 
     def record(self, result: Result | None = None) -> RunRecord:
         invocation = self.invocation

@@ -67,7 +67,7 @@ class Supervisor:
                     await run.ticket.wait()
                 if not run.invocation.advance(Trigger.ADMIT):
                     return
-                seconds = run.invocation.request.timeout_seconds
+                seconds = run.invocation.request.options.timeout_seconds
                 timer = self._clock.call_later(seconds, lambda: run.end(Ending.TIMED_OUT))
                 try:
                     await turns.take_all()
@@ -86,7 +86,7 @@ class Supervisor:
             outcome = await self._outcomes.close(run, await turns.finish())
         except Exception as error:
             invocation.notices.append(message := _report_defect(run, error))
-            unchecked = None if invocation.request.output_schema is None else message
+            unchecked = None if invocation.request.options.output_schema is None else message
             outcome = RunOutcome(run.seconds, self._clock.wall(), schema_mismatch=unchecked)
         invocation.close()
         return decide(invocation, outcome)

@@ -55,7 +55,8 @@ class WarmPool:
         staying = [
             kept
             for kept in self._kept
-            if kept.channel.wanted.request.remote == remote and not kept.waiting.cancel_called
+            if kept.channel.wanted.request.options.remote == remote
+            and not kept.waiting.cancel_called
         ]
         leaving = staying[: max(0, len(staying) - free_slots)]
         for kept in leaving:

@@ -31,9 +31,9 @@ class Replacer:
             )
         found = await self._registry.find(invocation_id)
         request = found.invocation.request if isinstance(found, Run) else found.request
-        if request.remote:
+        if remote := request.options.remote:
             raise RequestError(
-                f"That run's files are on remote {request.remote}, and replace_in_file edits only "
+                f"That run's files are on remote {remote}, and replace_in_file edits only "
                 "local ones. Ask the agent with send_agent."
             )
         # A run from the journal may have been started under other allowed roots.

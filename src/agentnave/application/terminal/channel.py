@@ -112,7 +112,10 @@ class TerminalChannel:
         request, launched = self._request, self._opened.state.launched_for
         if self._window.pane and not self._window.is_alive:
             return False
-        if not launched or (launched.options, launched.access) != (request.options, request.access):
+        if not launched or (launched.options.provider_options, launched.access) != (
+            request.options.provider_options,
+            request.access,
+        ):
             prompt = self._turn.text if self._tui.takes_prompt(request) else None
             await self._mark()
             await shielded(self._launch(request, prompt))

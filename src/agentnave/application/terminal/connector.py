@@ -64,7 +64,7 @@ class TerminalConnector:
                 window, self._tuis(request.provider), WindowState(turn, request.session_id)
             )
         self._windows.assign(run.id, opened)
-        opened.window.close_at(now + request.timeout_seconds + _GRACE_SECONDS)
+        opened.window.close_at(now + request.options.timeout_seconds + _GRACE_SECONDS)
         opened.save()
         return opened
 

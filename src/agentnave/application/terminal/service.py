@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from agentnave.application.ports.clock import Clock, move_on_after, pause
 from agentnave.application.ports.multiplexer import Address, CannotShow, Multiplexer, Watch
@@ -46,7 +46,7 @@ class TerminalService:
     default_watch: Watch
 
     async def open(self, task: Task, watch: Watch | None) -> WindowLocation:
-        invocation_id = await self.starter.start(replace(task, terminal=True))
+        invocation_id = await self.starter.start(task.with_options(terminal=True))
         watch = watch or self.default_watch
         run = self.registry.live.get(invocation_id)
         if run and run.ticket.is_set():

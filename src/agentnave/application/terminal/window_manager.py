@@ -49,16 +49,17 @@ class WindowManager(Windows):
     async def admit(self, invocation_id: str, request: Request) -> None:
         if self._windows.of(invocation_id):
             return  # it is being taken over
-        if request.terminal:
+        if request.options.terminal:
             self._multiplexer.check()
         await self.refresh()
         opened = self._windows.holding(request)
-        if opened and request.terminal:
+        if opened and request.options.terminal:
             if dialog := await self.dialog_in(opened):
                 raise DialogOpen(dialog)
         elif opened:
+            holder = opened.state.turn.invocation_id
             raise RequestError(
-                f"That session is open in the window of invocation {opened.state.turn.invocation_id}."
+                f"That session is open in the window of invocation {holder}."
                 " Use send_agent on it, or cancel_agent and then retry."
             )
         elif any(holds(state, request) for _, state in self._multiplexer.others()):
@@ -106,5 +107,8 @@ class WindowManager(Windows):
             run
             for run in self._registry.live.values()
             if self._windows.of(run.id) is opened
-            or (run.invocation.request.terminal and holds(opened.state, run.invocation.request))
+            or (
+                run.invocation.request.options.terminal
+                and holds(opened.state, run.invocation.request)
+            )
         ]

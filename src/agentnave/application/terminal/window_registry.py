@@ -25,7 +25,7 @@ class OpenWindow:
 
 def holds(state: WindowState, request: Request) -> bool:
     """Whether that window has the session which `request` continues."""
-    is_same_cli = state.turn.request.provider == request.provider and request.remote is None
+    is_same_cli = state.turn.request.provider == request.provider and request.options.remote is None
     return is_same_cli and state.session_id is not None and state.session_id == request.session_id
 
 

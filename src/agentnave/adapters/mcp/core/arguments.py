@@ -53,7 +53,9 @@ class TaskArguments(Arguments):
     team_memory: bool = Field(False, description="Have it read and update TEAM_MEMORY.md in cwd.")
 
     def task(self) -> Task:
-        return Task(**{name: getattr(self, name) for name in TaskArguments.model_fields})
+        return Task.from_arguments(
+            **{name: getattr(self, name) for name in TaskArguments.model_fields}
+        )
 
 
 class StartArguments(TaskArguments):

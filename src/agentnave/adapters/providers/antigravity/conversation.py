@@ -38,7 +38,7 @@ _SUBJECT_KEYS = ("CommandLine", "AbsolutePath", "Path", "TargetFile")
 class AntigravityConversation(JsonLinesConversation):
     def __init__(self, launch_spec: LaunchSpec, request: Request, *, enforces_schema: bool) -> None:
         super().__init__(launch_spec)
-        self._schema_to_spell_out = None if enforces_schema else request.output_schema
+        self._schema_to_spell_out = None if enforces_schema else request.options.output_schema
         self._meter = Meter(resumed=request.session_id is not None)
         self._has_earlier_turns = request.session_id is not None
         self._model: str | None = None

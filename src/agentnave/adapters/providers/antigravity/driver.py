@@ -76,7 +76,7 @@ class AntigravityDriver:
             args.append("--dangerously-skip-permissions")
         if request.session_id:
             args.append(f"--conversation={request.session_id}")
-        if schema := plain_schema_text(request.output_schema):
+        if schema := plain_schema_text(request.options.output_schema):
             args.append(f"--json-schema={schema}")
         spec = LaunchSpec(tuple(args))
         return AntigravityConversation(spec, request, enforces_schema=bool(schema))

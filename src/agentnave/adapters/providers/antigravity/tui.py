@@ -5,7 +5,6 @@ It has no known signals, so its turns end when its screen stops moving.
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from agentnave.adapters.providers.antigravity.driver import AntigravityDriver
 from agentnave.adapters.providers.common import tui as base
@@ -39,7 +38,7 @@ class AntigravityTui(base.BaseTui):
                 "antigravity does not name its conversation, so it cannot be restarted on it.",
                 hint="Start a new terminal run with that model or access.",
             )
-        headless = AntigravityDriver(self.extra_args).open(replace(request, output_schema=None))
+        headless = AntigravityDriver(self.extra_args).open(request.with_options(output_schema=None))
         args = [
             argument
             for argument in headless.launch_spec.args

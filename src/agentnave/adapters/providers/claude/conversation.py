@@ -39,7 +39,7 @@ class ClaudeConversation(StreamJsonConversation):
 
     def __init__(self, launch_spec: LaunchSpec, request: Request, *, enforces_schema: bool) -> None:
         super().__init__(launch_spec, request)
-        self._schema_to_spell_out = None if enforces_schema else request.output_schema
+        self._schema_to_spell_out = None if enforces_schema else request.options.output_schema
         self._results = ResultReader(resumed=request.session_id is not None)
         self._init: JsonObject = {}
         self._early_steers: dict[str, str] = {}

@@ -63,7 +63,7 @@ class ClaudeDriver(StreamJsonDriver):
 
     def open(self, request: Request) -> Conversation:
         args = _access_arguments(request.access)
-        if schema := plain_schema_text(request.output_schema):
+        if schema := plain_schema_text(request.options.output_schema):
             args.append(f"--json-schema={schema}")
         spec = LaunchSpec(
             self.arguments(request, *args), {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}

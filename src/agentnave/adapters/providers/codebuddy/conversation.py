@@ -64,7 +64,9 @@ class CodeBuddyConversation(StreamJsonConversation):
 
     def send_prompt(self, text: str) -> None:
         # Its --json-schema usually keeps the schema from the model.
-        self.send_text(with_schema_instruction(as_plain_text(text), self.request.output_schema))
+        self.send_text(
+            with_schema_instruction(as_plain_text(text), self.request.options.output_schema)
+        )
 
     def interrupt(self) -> None:
         if self.working and not self.open_calls:

@@ -149,13 +149,15 @@ class CodexConversation(JsonRpcConversation):
             return
         self.emit(ev.SessionOpened(self._thread_id))
         self._describe(model=turn.model)
-        self._call_turn(_input(turn_text(turn.text, self._request.output_schema)), turn.model)
+        self._call_turn(
+            _input(turn_text(turn.text, self._request.options.output_schema)), turn.model
+        )
 
     def _call_turn(self, content: list[JsonObject], model: str | None = None) -> None:
         params: JsonObject = {"threadId": self._thread_id, "input": content}
         if model:
             params["model"] = model
-        if (schema := self._request.output_schema) and _is_native(schema):
+        if (schema := self._request.options.output_schema) and _is_native(schema):
             params["outputSchema"] = dict(schema)
         self.call("turn/start", params, lambda _: None, self._on_call_error)
 

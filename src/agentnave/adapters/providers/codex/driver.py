@@ -76,12 +76,15 @@ class CodexDriver:
 
     def check(self, request: Request, directory: Directory) -> None:
         # `codex exec` has this safeguard, and the app server does not.
-        if not (directory.in_git_repository or request.options.get("skip_git_repo_check")):
+        if not (
+            directory.in_git_repository
+            or request.options.provider_options.get("skip_git_repo_check")
+        ):
             raise InvalidRequest(
                 "cwd is not in a Git repository; to run codex there, "
                 'set provider_options {"skip_git_repo_check": true}'
             )
-        if len(turn_text(request.prompt, request.output_schema)) > _INPUT_CHARS:
+        if len(turn_text(request.prompt, request.options.output_schema)) > _INPUT_CHARS:
             raise InvalidRequest(
                 f"codex takes at most {_INPUT_CHARS} characters, output_schema included; "
                 "put the material in a file, and name that in the prompt"

@@ -12,7 +12,7 @@ from agentnave.domain.request import Request
 
 def option_flags(request: Request, skip: Collection[str] = ()) -> list[str]:
     """For a CLI whose flags are named as the options are."""
-    keys = (key for key in request.options if key not in skip)
+    keys = (key for key in request.options.provider_options if key not in skip)
     return [f"--{key.replace('_', '-')}={request.option(key)}" for key in keys]
 
 

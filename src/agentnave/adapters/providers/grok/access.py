@@ -50,7 +50,7 @@ def link_free(path: str) -> str:
 
 def profile_for(request: Request) -> JsonObject | None:
     profile: JsonObject = {}
-    if turns := request.options.get("max_turns"):
+    if turns := request.options.provider_options.get("max_turns"):
         profile["maxTurns"] = turns
     if tools := _TOOLS.get(request.access):
         script = _HOOK.strip().replace("CWD", shlex.quote(request.cwd))

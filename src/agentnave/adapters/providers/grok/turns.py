@@ -82,7 +82,7 @@ class GrokConversation(GrokSession):
 
     def prompt_params(self, text: str) -> JsonObject:
         # Unless verbatim, a long prompt is cut and the rest is left in a file.
-        schema = self.request.output_schema
+        schema = self.request.options.output_schema
         if schema is not None and schema.get("type") == "object":
             return {**prompt_of(text), "_meta": {"verbatim": True, "outputSchema": dict(schema)}}
         return {**super().prompt_params(text), "_meta": {"verbatim": True}}

@@ -1,22 +1,13 @@
-"""Runs as rows, and back.
-
-The JSON documents mirror the domain's dataclasses. A new field with a default needs nothing
-more; renaming or removing one needs a migration.
-"""
+"""Runs as rows of the journal, and back."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import fields
-from functools import cache
-from typing import Any, cast
+from typing import Any
 
-from pydantic import TypeAdapter
-
+from agentnave.adapters.stores.codec import from_document, to_document, to_json
 from agentnave.application.ports.store import StoreError
 from agentnave.domain import limits
 from agentnave.domain.access import Access
 from agentnave.domain.record import EventPage, RunRecord, RunSummary
-from agentnave.domain.request import Request
 from agentnave.domain.result import Status
 from agentnave.domain.usage import FIGURES, Usage
 
@@ -37,10 +28,10 @@ def columns(record: RunRecord) -> dict[str, Any]:
     return {
         "id": record.id,
         "provider": request.provider,
-        "remote": request.remote,
+        "remote": request.options.remote,
         "cwd": storable(request.cwd),
         "access": request.access.value,
-        "label": storable(request.label),
+        "label": storable(request.options.label),
         "session_id": storable(record.session_id),
         "started_at": record.started_at,
         "updated_at": record.updated_at,
@@ -50,21 +41,17 @@ def columns(record: RunRecord) -> dict[str, Any]:
     }
 
 
-def request_json(request: Request) -> bytes:
-    return _dump(request)
-
-
 def state_json(record: RunRecord) -> bytes:
-    state = _plain(record)
+    state = to_document(record)
     del state["request"]
     lines = record.events.lines[-limits.LOGGED_EVENTS :]
     state["events"] = EventPage(record.events.first + len(record.events.lines) - len(lines), lines)
-    return _dump(state)
+    return to_json(state)
 
 
 def to_record(request: bytes, state: bytes) -> RunRecord:
     try:
-        return _records().validate_python({**json.loads(state), "request": json.loads(request)})
+        return from_document(RunRecord, {**json.loads(state), "request": json.loads(request)})
     except (ValueError, TypeError) as error:
         raise StoreError("this run's record in the journal is damaged") from error
 
@@ -84,19 +71,3 @@ def to_summary(row: tuple[Any, ...], *, crashed: bool) -> RunSummary:
         label=label,
         remote=remote,
     )
-
-
-@cache
-def _records() -> TypeAdapter[RunRecord]:
-    return TypeAdapter(RunRecord)
-
-
-def _dump(value: object) -> bytes:
-    text = json.dumps(value, default=_plain, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="surrogatepass")
-
-
-def _plain(value: Any) -> dict[str, Any]:
-    if isinstance(value, Mapping):
-        return dict(cast("Mapping[str, Any]", value))
-    return {field.name: getattr(value, field.name) for field in fields(value)}

@@ -9,6 +9,7 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
+from agentnave.adapters.stores.codec import to_json
 from agentnave.adapters.stores.sqlite import rows
 from agentnave.adapters.stores.sqlite.presence import Presence
 from agentnave.domain import limits
@@ -61,7 +62,7 @@ class Runs:
         if with_request:
             # A server that reads this prompt later may not know which of its words are secret.
             prompt = self._redactor.mask_known(record.request.prompt)
-            documents["requests"] = rows.request_json(replace(record.request, prompt=prompt))
+            documents["requests"] = to_json(replace(record.request, prompt=prompt))
         for table, document in documents.items():
             execute(
                 f"INSERT INTO {table} SELECT position, ? FROM runs WHERE id = ? ON CONFLICT "

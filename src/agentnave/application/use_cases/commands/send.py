@@ -12,7 +12,6 @@ from agentnave.domain.errors import DialogOpen, InvalidRequest, RequestError
 from agentnave.domain.inbox import Delivery, Message
 from agentnave.domain.lifecycle import Ending
 from agentnave.domain.record import RunRecord
-from agentnave.domain.request import Task
 from agentnave.domain.validation import check_options, check_prompt
 
 # A CLI that holds a message, but has not said by then whether it joins the turn, has queued it.
@@ -130,18 +129,4 @@ class Messenger:
                 "The message was not delivered: that run has no session to resume. Use start_agent."
             )
         request = record.request.with_model(model)
-        return await self._starter.start(
-            Task(
-                provider=request.provider,
-                prompt=message,
-                cwd=request.cwd,
-                session_id=record.session_id,
-                timeout_seconds=request.timeout_seconds,
-                provider_options=request.options,
-                access=access or request.access,
-                output_schema=request.output_schema,
-                label=request.label,
-                remote=request.remote,
-                terminal=request.terminal,
-            )
-        )
+        return await self._starter.start(request.follow_up(message, record.session_id, access))

@@ -65,11 +65,11 @@ class Starter:
         connector = self._connector(task)
         profile = connector.profile(task.provider)
         check_task(task, profile)
-        if task.output_schema is not None:
-            await self._schemas.check_schema(task.output_schema)
+        if task.options.output_schema is not None:
+            await self._schemas.check_schema(task.options.output_schema)
         previous = await self._previous_run(task)
-        task = replace(task, remote=sessions.remote_for(task.remote, previous))
-        machine = self._machines.get(task.remote)
+        task = task.with_options(remote=sessions.remote_for(task.options.remote, previous))
+        machine = self._machines.get(task.options.remote)
         try:
             directory = await machine.launcher.resolve_directory(task.cwd)
             task = await self._with_prompt_file(task, machine.launcher, profile)
@@ -97,7 +97,7 @@ class Starter:
         return run.id
 
     def _connector(self, task: Task) -> Connector:
-        if not task.terminal:
+        if not task.options.terminal:
             return self._piped
         if self._terminal is None:
             raise InvalidRequest(
@@ -113,7 +113,7 @@ class Starter:
     async def _latest_run(self, task: Task, directory: Directory) -> RunSummary:
         return sessions.latest_run(
             await self._store.recent_in(
-                task.provider, directory.path, task.remote, _RUNS_SEARCHED_FOR_LATEST
+                task.provider, directory.path, task.options.remote, _RUNS_SEARCHED_FOR_LATEST
             )
         )
 
@@ -132,22 +132,11 @@ class Starter:
     def _request(
         self, task: Task, cwd: str, previous: RunSummary | None, profile: Profile
     ) -> Request:
-        options = dict(task.provider_options or {})
         asked = task.access or (previous.access if previous else Access.INHERIT)
-        needed = self._drivers(task.provider).access_needed(options)
-        return Request(
-            provider=task.provider,
-            prompt=task.prompt,
-            cwd=cwd,
-            session_id=previous.session_id if previous else task.session_id,
-            timeout_seconds=task.timeout_seconds,
-            options=options,
-            access=self._policy.grant(asked, needed, profile),
-            output_schema=task.output_schema,
-            label=task.label,
-            remote=task.remote,
-            terminal=task.terminal,
-        )
+        needed = self._drivers(task.provider).access_needed(task.options.provider_options)
+        session_id = previous.session_id if previous else task.session_id
+        access = self._policy.grant(asked, needed, profile)
+        return Request(task.provider, task.prompt, cwd, session_id, task.options, access)
 
     def _invocation(self, request: Request, profile: Profile) -> Invocation:
         return Invocation(str(uuid.uuid4()), request, profile, self._redactor)

@@ -173,7 +173,7 @@ class AcpConversation(AcpPermissions):
     # The turn
 
     def prompt_params(self, text: str) -> JsonObject:
-        return prompt_of(with_schema_instruction(text, self.request.output_schema))
+        return prompt_of(with_schema_instruction(text, self.request.options.output_schema))
 
     def _prompt(self, text: str) -> None:
         if self.interrupted:
