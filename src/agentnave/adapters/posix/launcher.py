@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import anyio.to_thread
 
-from agentnave.adapters.posix import descriptors
+from agentnave.adapters.posix import descriptors, installation
 from agentnave.adapters.posix.client import ConnectRequest, KeeperClient
 from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import MARKER, TITLE, scratch, signals, stopping
@@ -107,7 +107,7 @@ class PosixLauncher(KeeperClient):
         return descriptors.original_limit()
 
     def _never_greeted(self, ending: ConnectionEnd) -> LaunchError:
-        return LaunchError(_describe(ending))
+        return LaunchError(_describe(ending), hint=installation.restart_advice())
 
     async def _salvage(
         self,
