@@ -6,7 +6,7 @@
 `python -m tests.rig` installs the CLIs and enters the namespace. `script` lists the directives.
 """
 
-from tests.rig.clis import PINS, PROVIDERS, executable
+from tests.rig.clis import PINS, PROVIDERS, executable, pin_of
 from tests.rig.configs import MODELS
 from tests.rig.conversation import Request
 from tests.rig.homes import Sandbox
@@ -21,5 +21,6 @@ __all__ = [
     "Sandbox",
     "ScriptedModel",
     "executable",
+    "pin_of",
     "require_isolation",
 ]

@@ -4,17 +4,28 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from tests.rig.install import install_clis
+from tests.rig.clis import PROVIDERS, chosen_version
+from tests.rig.install import install_clis, install_version
 from tests.rig.isolation import exec_isolated
 
 LIVE_TESTS = Path(__file__).resolve().parents[1] / "live"
 
 
 def install(arguments: list[str]) -> None:
-    """Install the pinned CLIs into $RIG_DIR."""
-    if arguments:
-        sys.exit("install takes no arguments")
-    print(install_clis())
+    """Install the CLIs into $RIG_DIR: [pinned|oldest|newest|NUMBER [PROVIDER...]]."""
+    try:
+        version, providers = chosen_version(*arguments[:1]), arguments[1:]
+    except ValueError as problem:
+        sys.exit(str(problem))
+    if unknown := set(providers) - set(PROVIDERS):
+        sys.exit(f"unknown: {', '.join(sorted(unknown))}; choose from {', '.join(PROVIDERS)}")
+    if version[0].isdigit() and len(providers) != 1:
+        sys.exit(f"name the one provider that has a version {version}")
+    if version == "pinned":
+        print(install_clis())
+        return
+    for provider in providers or PROVIDERS:
+        print(provider, install_version(provider, version).spec, flush=True)
 
 
 def run(arguments: list[str]) -> None:
@@ -31,6 +42,8 @@ def test(arguments: list[str]) -> None:
 
 def record(arguments: list[str]) -> None:
     """Record tests/contract/fixtures anew: all, or the providers and scenarios named."""
+    if chosen_version() != "pinned":
+        sys.exit("The fixtures are those of the pinned versions: unset RIG_VERSION.")
     exec_isolated([sys.executable, "-m", "tests.rig.recorder", *arguments])
 
 

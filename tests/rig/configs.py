@@ -28,6 +28,7 @@ class Setup:
     signed_in: bool
     permissive: bool
     retries: int
+    context_tokens: int | None = None
 
     def write(self, name: str, content: str | Json) -> None:
         path = self.home / name
@@ -60,11 +61,12 @@ def _claude(setup: Setup) -> dict[str, str]:
 
 def _codex(setup: Setup) -> dict[str, str]:
     access = 'sandbox_mode = "danger-full-access"\napproval_policy = "never"\n'
+    window = f"model_context_window = {setup.context_tokens}\n" if setup.context_tokens else ""
     config = f"""\
 model = "{MODELS["codex"][0]}"
 model_provider = "mock"
 check_for_update_on_startup = false
-{access if setup.permissive else ""}
+{window}{access if setup.permissive else ""}
 [analytics]
 enabled = false  # an offline exit would linger for 5 s
 
@@ -84,10 +86,11 @@ stream_max_retries = {setup.retries}
 
 def _grok(setup: Setup) -> dict[str, str]:
     sections = [f'[models]\ndefault = "{MODELS["grok"][0]}"\n']
+    window = f"context_window = {setup.context_tokens}\n" if setup.context_tokens else ""
     for model in MODELS["grok"]:
         sections.append(
             f'[model.{model}]\nmodel = "{model}"\n'
-            f'base_url = "{setup.url}/v1"\napi_key = "{DUMMY_KEY}"\n'
+            f'base_url = "{setup.url}/v1"\napi_key = "{DUMMY_KEY}"\n{window}'
         )
     if not setup.signed_in:
         sections.clear()  # a custom model would count as being signed in
@@ -121,10 +124,12 @@ def _opencode(setup: Setup) -> dict[str, str]:
     config: Json = {"model": MODELS["opencode"][0], "enabled_providers": ["mock"]}
     config["$schema"] = "https://opencode.ai/config.json"  # or any start would add it
     if setup.signed_in:
+        limit = {"context": setup.context_tokens, "output": 4000}
+        facts = {"limit": limit} if setup.context_tokens else {}
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{setup.url}/v1", "apiKey": DUMMY_KEY},
-            "models": {model.removeprefix("mock/"): {} for model in MODELS["opencode"]},
+            "models": {model.removeprefix("mock/"): facts for model in MODELS["opencode"]},
         }
         config["provider"] = {"mock": provider}
     if setup.permissive:

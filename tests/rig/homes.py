@@ -27,6 +27,8 @@ class Sandbox:
     Run them in `box.work` with `box.env`. Its PATH is `box.bin` alone, which holds the named
     CLIs and common programs. `permissive` writes a user config that allows the shell and file
     writes unasked; `retries` is how often a failed request is repeated, where a CLI can be told.
+    `context_tokens` is the model's context window, for the CLIs that take it from their config:
+    codex, grok and opencode. `version` is one of those that `tests.rig.clis` describes.
     """
 
     def __init__(
@@ -36,9 +38,11 @@ class Sandbox:
         signed_in: bool = True,
         permissive: bool = False,
         retries: int = 0,
+        context_tokens: int | None = None,
+        version: str | None = None,
     ) -> None:
         require_isolation()
-        clis = {provider: executable(provider) for provider in providers}
+        clis = {provider: executable(provider, version) for provider in providers}
         # Not the system's temp folder: codex will not put its helpers there, and sandboxes
         # leave it writable.
         scratch = rig_directory() / "scratch"
@@ -51,7 +55,7 @@ class Sandbox:
         self.env = self._bare_environment()
         for provider in providers:
             url = f"{model_url}/{provider}"
-            setup = Setup(self.home, self.work, url, signed_in, permissive, retries)
+            setup = Setup(self.home, self.work, url, signed_in, permissive, retries, context_tokens)
             self.env |= CONFIGURE[provider](setup)
         self._make_repository()
 
