@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
 Json = dict[str, Any]
@@ -50,10 +51,32 @@ class ToolCall:
     arguments: Json | str  # a string for a free-form tool
 
 
+class Stop(Enum):
+    """Why an answer ends, if not because the model has finished."""
+
+    LIMIT = "the limit of output tokens"
+    FILTER = "a content filter"
+    DROP = "the response ends properly, but before any finish reason"
+    CUT = "the connection closes in the middle of the response"
+
+
 @dataclass(frozen=True)
 class Answer:
     text: str
     call: ToolCall | None = None
+    thinking: str = ""
+    stop: Stop | str | None = None  # a string is a finish reason in the API's own words
+    input_tokens: int = INPUT_TOKENS  # the cached ones included
+
+    @property
+    def is_broken_off(self) -> bool:
+        return self.stop in (Stop.DROP, Stop.CUT)
+
+    def finish_reason(self, usual: str, *, limit: str, filtered: str) -> str:
+        """The API's word for this ending, given its words for the known ones."""
+        if isinstance(self.stop, str):
+            return self.stop
+        return {Stop.LIMIT: limit, Stop.FILTER: filtered}.get(self.stop, usual)
 
     @property
     def pieces(self) -> list[str]:
@@ -66,6 +89,9 @@ class Answer:
 class Failure:
     status: int
     message: str
+    retry_after: int | None = None  # seconds
+    body: str | None = None  # sent in place of the API's own error document
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 def new_id(prefix: str) -> str:

@@ -7,6 +7,7 @@ tool correctly even when that tool is not offered, so the address says who is ca
 import json
 import sys
 import threading
+import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
@@ -16,11 +17,14 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from tests.rig.asides import untangled
-from tests.rig.conversation import Answer, Failure, Request
+from tests.rig.conversation import Answer, Failure, Json, Request, Stop
 from tests.rig.housekeeping import is_housekeeping, neutral_answer
 from tests.rig.script import perform
 from tests.rig.wire import WIRES
 from tests.rig.wire.payload import Payload, document
+
+# A client that gets the data and the break at the same moment may never pass the data on.
+_SECONDS_BEFORE_CUT = 0.3
 
 
 class ScriptedModel:
@@ -133,15 +137,40 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(400, document(wire.error(Failure(400, f"bad script: {problem!r}"))))
             return
         if isinstance(reply, Failure):
-            self._send(reply.status, document(wire.error(reply)))
+            self._send_failure(reply, wire.error(reply))
+        elif reply.stop is Stop.CUT:
+            self._send_and_cut(wire.answer(path, request, reply))
         else:
             self._send(200, wire.answer(path, request, reply))
 
-    def _send(self, status: int, payload: Payload) -> None:
+    def _send_failure(self, failure: Failure, usual_body: Json) -> None:
+        payload = document(usual_body)
+        if failure.body is not None:
+            is_json = failure.body.startswith(("{", "["))
+            payload = Payload("application/json" if is_json else "text/plain", failure.body)
+        headers = dict(failure.headers)
+        if failure.retry_after is not None:
+            headers["Retry-After"] = str(failure.retry_after)
+        self._send(failure.status, payload, headers)
+
+    def _send_and_cut(self, payload: Payload) -> None:
+        """Send one chunk, and close the connection without the empty chunk that ends a body."""
+        data = payload.text.encode()
+        self.send_response(200)
+        self.send_header("Content-Type", payload.content_type)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+        time.sleep(_SECONDS_BEFORE_CUT)
+        self.close_connection = True
+
+    def _send(self, status: int, payload: Payload, headers: dict[str, str] | None = None) -> None:
         data = payload.text.encode()
         self.send_response(status)
         self.send_header("Content-Type", payload.content_type)
         self.send_header("Content-Length", str(len(data)))
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 

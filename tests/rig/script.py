@@ -17,28 +17,60 @@ These end the script:
     SAY:text          answer
     RECALL            answer `RECALL:` and the SAY texts of earlier prompts, joined by `|`
     EMPTY             answer with no text
+    LIMIT:text        say the text, then stop at the limit of output tokens
+    FILTER:text       say the text, then stop for a content filter
+    DROP:text         say the text, then end the response properly but with no finish reason
+    CUT:text          say the text, then close the connection in the middle of the response
     HTTP:code         fail with that status, always
     HANG              never answer
 
+These change the next step that replies, and no later one:
+
+    TIMES:n           take a step that ends the script only n times; after that, go on
+    THINK:text        think first
+    NARRATE:text      say this before the tool call, in place of NARRATION
+    TOKENS:n          report n input tokens, of which CACHED_TOKENS are cached
+    FINISH:word       give this finish reason, in the API's own words
+    RETRY_AFTER:n     with a failure, ask for a wait of n seconds
+    ERROR_TEXT:text   with a failure, put this message in the API's error document
+    ERROR_BODY:text   with a failure, send this in place of that document
+    HEADER:name:text  with a failure, send this header too; it can be repeated
+
+For example, with a comma for each line end:
+
+    TIMES:1, LIMIT:first half, SAY:second half    the rest comes if the CLI asks again
+    THINK:hmm, EMPTY                              thinking only
+    NARRATE:the answer, RUN:true, EMPTY           the only text comes before a tool call
+    TOKENS:31000, TIMES:1, SAY:done, SAY:more     a full context, and a line after the answer
+    RETRY_AFTER:3600, HTTP:429                    a limit with a time
+
 A script that runs out answers `DONE:` and the last tool's output, or `OK` if it called none.
 Each tool step is tried once, offered or not. Progress is read from the conversation, so any
-number of sessions can share one model.
+number of sessions can share one model. Only FLAKY and TIMES count requests, for each CLI and
+script: to use one twice on one model, change a word of the script.
 """
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from tests.rig.conversation import Answer, Failure, Request, ToolOutput
+from tests.rig.conversation import Answer, Failure, Request, Stop, ToolOutput
 from tests.rig.toolboxes import Calls, Toolbox, toolbox_for
 
 NARRATION = "Let me run that."
 WRITTEN = "written\n"
 
+_ACTIONS = ("RUN", "RUNBG", "WRITE", "READ", "TOOL", "MCP", "GATE", "FLAKY", "JSON")
+_ENDINGS = ("SAY", "HTTP", *Stop.__members__)
+_BARE_ENDINGS = ("RECALL", "HANG", "EMPTY")
+_MODIFIERS = (
+    *("TIMES", "THINK", "NARRATE", "TOKENS", "FINISH"),
+    *("RETRY_AFTER", "ERROR_TEXT", "ERROR_BODY", "HEADER"),
+)
 _DIRECTIVE = re.compile(
-    r"(?<!\S)(?:(SAY|RUN|RUNBG|WRITE|READ|TOOL|MCP|JSON|GATE|HTTP|FLAKY):(\S.*)"
-    r"|(RECALL|HANG|EMPTY)[ \t]*$)",
+    rf"(?<!\S)(?:({'|'.join(_ACTIONS + _ENDINGS + _MODIFIERS)}):(\S.*)"
+    rf"|({'|'.join(_BARE_ENDINGS)})[ \t]*$)",
     re.MULTILINE,
 )
 # Two CLIs wrap each prompt in this tag, and one merges unanswered prompts into one message.
@@ -64,14 +96,32 @@ class Stage(Protocol):
 
 
 def perform(request: Request, stage: Stage) -> Answer | Failure:
+    modifiers: list[Step] = []
+    reply = _plain_reply(request, stage, modifiers)
+    for modifier in modifiers:
+        reply = _modified(reply, modifier)
+    return reply
+
+
+def _plain_reply(request: Request, stage: Stage, modifiers: list[Step]) -> Answer | Failure:
+    """The reply of the step that is due. Leaves that step's modifiers in `modifiers`."""
     scripts, outputs = _scripts_and_outputs(request)
     *earlier, steps = scripts or [()]
     toolbox = toolbox_for(request)
     last_output = None
     for position, step in enumerate(steps):
+        key = (request.cli, steps, position)
+        times = next((int(m.argument) for m in modifiers if m.verb == "TIMES"), None)
         match step.verb:
+            case verb if verb in _MODIFIERS:
+                modifiers.append(step)
+                continue
+            case verb if verb not in _ACTIONS and times is not None and stage.count(key) > times:
+                pass
             case "SAY":
                 return Answer(step.argument)
+            case verb if verb in Stop.__members__:
+                return Answer(step.argument, stop=Stop[verb])
             case "RECALL":
                 said = (s.argument for script in earlier for s in script if s.verb == "SAY")
                 return Answer("RECALL:" + "|".join(said))
@@ -83,9 +133,10 @@ def perform(request: Request, stage: Stage) -> Answer | Failure:
                 stage.hold(None)
             case "GATE":
                 stage.hold(step.argument)
+                continue
             case "FLAKY":
-                status, _, times = step.argument.partition(":")
-                if stage.count((request.cli, steps, position)) <= int(times):
+                status, _, failures = step.argument.partition(":")
+                if stage.count(key) <= int(failures):
                     return _failure(status)
             case "JSON" if "StructuredOutput" not in request.tools:
                 return Answer(step.argument)
@@ -101,7 +152,34 @@ def perform(request: Request, stage: Stage) -> Answer | Failure:
                         break
                 else:
                     return Answer("" if step.verb == "JSON" else NARRATION, call)
+        modifiers.clear()
     return Answer("OK" if last_output is None else f"DONE:{last_output}")
+
+
+def _modified(reply: Answer | Failure, modifier: Step) -> Answer | Failure:
+    text = modifier.argument
+    match reply, modifier.verb:
+        case _, "TIMES":
+            return reply
+        case Answer(), "THINK":
+            return replace(reply, thinking=text)
+        case Answer(call=call), "NARRATE" if call:
+            return replace(reply, text=text)
+        case Answer(), "TOKENS":
+            return replace(reply, input_tokens=int(text))
+        case Answer(), "FINISH":
+            return replace(reply, stop=text)
+        case Failure(), "RETRY_AFTER":
+            return replace(reply, retry_after=int(text))
+        case Failure(), "ERROR_TEXT":
+            return replace(reply, message=text)
+        case Failure(), "ERROR_BODY":
+            return replace(reply, body=text)
+        case Failure(), "HEADER":
+            name, _, value = text.partition(":")
+            return replace(reply, headers=(*reply.headers, (name, value)))
+        case _:
+            raise ValueError(f"{modifier.verb} does not apply to the step after it")
 
 
 def _scripts_and_outputs(request: Request) -> tuple[list[tuple[Step, ...]], list[ToolOutput]]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from tests.rig.conversation import (
     CACHED_TOKENS,
     OUTPUT_TOKENS,
-    UNCACHED_TOKENS,
     Answer,
     Failure,
     Json,
@@ -15,19 +14,15 @@ from tests.rig.conversation import (
     UserText,
     new_id,
 )
-from tests.rig.wire.payload import Payload, document, joined, stream
+from tests.rig.wire.payload import Payload, answer_document, joined, stream
 
-_USAGE = {
-    "input_tokens": UNCACHED_TOKENS,
-    "cache_read_input_tokens": CACHED_TOKENS,
-    "cache_creation_input_tokens": 0,
-    "output_tokens": OUTPUT_TOKENS,
-}
 _ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
+    402: "billing_error",
     403: "permission_error",
     404: "not_found_error",
+    413: "request_too_large",
     429: "rate_limit_error",
     529: "overloaded_error",
 }
@@ -62,30 +57,59 @@ def _history(messages: list[Json]) -> Iterator[UserText | ToolOutput]:
 
 
 def answer(path: str, request: Request, answer: Answer) -> Payload:
-    content: list[Json] = [{"type": "text", "text": answer.text}] if answer.text else []
-    if call := answer.call:
-        content.append(
-            {"type": "tool_use", "id": new_id("toolu"), "name": call.name, "input": call.arguments}
-        )
-    ending = {"stop_reason": "tool_use" if call else "end_turn", "stop_sequence": None}
+    content, usage = list(_blocks(answer)), _usage(answer)
+    usual = "tool_use" if answer.call else "end_turn"
+    reason = answer.finish_reason(usual, limit="max_tokens", filtered="refusal")
+    ending = {"stop_reason": reason, "stop_sequence": None}
     head = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": request.model}
     if not request.body.get("stream"):
-        return document({**head, "content": content, **ending, "usage": _USAGE})
+        return answer_document({**head, "content": content, **ending, "usage": usage}, answer)
 
-    opening = {**head, "content": [], "stop_reason": None, "usage": {**_USAGE, "output_tokens": 1}}
+    opening = {**head, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
     events: list[Json] = [{"type": "message_start", "message": opening}]
     for index, block in enumerate(content):
-        if block["type"] == "text":
-            empty = {**block, "text": ""}
-            deltas = [{"type": "text_delta", "text": piece} for piece in answer.pieces]
-        else:
-            empty = {**block, "input": {}}
-            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+        empty, deltas = _streamed(block, answer)
         events.append({"type": "content_block_start", "index": index, "content_block": empty})
         events += [{"type": "content_block_delta", "index": index, "delta": d} for d in deltas]
         events.append({"type": "content_block_stop", "index": index})
+    if answer.is_broken_off:
+        return stream(events[:-1])
     closing = {"type": "message_delta", "delta": ending, "usage": {"output_tokens": OUTPUT_TOKENS}}
     return stream([*events, closing, {"type": "message_stop"}])
+
+
+def _blocks(answer: Answer) -> Iterator[Json]:
+    if answer.thinking:
+        yield {"type": "thinking", "thinking": answer.thinking, "signature": "scripted"}
+    if answer.text:
+        yield {"type": "text", "text": answer.text}
+    if call := answer.call:
+        yield {
+            "type": "tool_use",
+            "id": new_id("toolu"),
+            "name": call.name,
+            "input": call.arguments,
+        }
+
+
+def _streamed(block: Json, answer: Answer) -> tuple[Json, list[Json]]:
+    """The block as it starts, and the deltas that fill it."""
+    if block["type"] == "thinking":
+        deltas = [{"type": f"{key}_delta", key: block[key]} for key in ("thinking", "signature")]
+        return {**block, "thinking": "", "signature": ""}, deltas
+    if block["type"] == "text":
+        return {**block, "text": ""}, [{"type": "text_delta", "text": p} for p in answer.pieces]
+    arguments = json.dumps(block["input"])
+    return {**block, "input": {}}, [{"type": "input_json_delta", "partial_json": arguments}]
+
+
+def _usage(answer: Answer) -> Json:
+    return {
+        "input_tokens": answer.input_tokens - CACHED_TOKENS,
+        "cache_read_input_tokens": CACHED_TOKENS,
+        "cache_creation_input_tokens": 0,
+        "output_tokens": OUTPUT_TOKENS,
+    }
 
 
 def error(failure: Failure) -> Json:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from tests.rig.conversation import (
     CACHED_TOKENS,
-    INPUT_TOKENS,
     OUTPUT_TOKENS,
     Answer,
     Failure,
@@ -16,14 +15,8 @@ from tests.rig.conversation import (
     UserText,
     new_id,
 )
-from tests.rig.wire.payload import Payload, document, joined, stream, texts
+from tests.rig.wire.payload import Payload, answer_document, joined, stream, texts
 
-_USAGE = {
-    "prompt_tokens": INPUT_TOKENS,
-    "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
-    "completion_tokens": OUTPUT_TOKENS,
-    "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
-}
 _ERROR_CODES = {401: "invalid_api_key", 404: "model_not_found", 429: "rate_limit_exceeded"}
 
 
@@ -60,21 +53,36 @@ def answer(path: str, request: Request, answer: Answer) -> Payload:
         function = {"name": call.name, "arguments": json.dumps(call.arguments)}
         entry = {"index": 0, "id": new_id("call"), "type": "function", "function": function}
         calls = {"tool_calls": [entry]}
-    finish = "tool_calls" if call else "stop"
+    thinking = {"reasoning_content": answer.thinking} if answer.thinking else {}
+    usual, usage = "tool_calls" if call else "stop", _usage(answer)
+    finish = answer.finish_reason(usual, limit="length", filtered="content_filter")
     head = {"id": new_id("chatcmpl"), "created": int(time.time()), "model": request.model}
     if not request.body.get("stream"):
-        message = {"role": "assistant", "content": answer.text, **calls}
+        message = {"role": "assistant", "content": answer.text, **thinking, **calls}
         choice = {"index": 0, "message": message, "finish_reason": finish}
-        return document({**head, "object": "chat.completion", "choices": [choice], "usage": _USAGE})
+        whole = {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
+        return answer_document(whole, answer)
 
     def chunk(delta: Json, finish_reason: str | None = None) -> Json:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
         return {**head, "object": "chat.completion.chunk", "choices": [choice]}
 
     chunks = [chunk({"role": "assistant", "content": ""})]
+    chunks += [chunk(thinking)] if thinking else []
     chunks += [chunk({"content": piece}) for piece in answer.pieces]
     chunks += [chunk(calls)] if calls else []
-    return stream([*chunks, {**chunk({}, finish), "usage": _USAGE}], "data: [DONE]\n\n")
+    if answer.is_broken_off:
+        return stream(chunks)
+    return stream([*chunks, {**chunk({}, finish), "usage": usage}], "data: [DONE]\n\n")
+
+
+def _usage(answer: Answer) -> Json:
+    return {
+        "prompt_tokens": answer.input_tokens,
+        "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        "completion_tokens": OUTPUT_TOKENS,
+        "total_tokens": answer.input_tokens + OUTPUT_TOKENS,
+    }
 
 
 def error(failure: Failure) -> Json:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from tests.rig.conversation import (
     CACHED_TOKENS,
-    INPUT_TOKENS,
     OUTPUT_TOKENS,
     Answer,
     Failure,
@@ -14,14 +13,8 @@ from tests.rig.conversation import (
     ToolOutput,
     UserText,
 )
-from tests.rig.wire.payload import Payload, document, joined, stream
+from tests.rig.wire.payload import Payload, answer_document, joined, stream
 
-_USAGE = {
-    "promptTokenCount": INPUT_TOKENS,
-    "cachedContentTokenCount": CACHED_TOKENS,
-    "candidatesTokenCount": OUTPUT_TOKENS,
-    "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
-}
 _ERROR_STATUSES = {
     400: "INVALID_ARGUMENT",
     401: "UNAUTHENTICATED",
@@ -61,23 +54,37 @@ def _history(contents: list[Json]) -> Iterator[UserText | ToolOutput]:
 
 
 def answer(path: str, request: Request, answer: Answer) -> Payload:
-    parts: list[Json] = [{"text": piece} for piece in answer.pieces]
+    parts: list[Json] = [{"text": answer.thinking, "thought": True}] if answer.thinking else []
+    parts += [{"text": piece} for piece in answer.pieces]
     if call := answer.call:
         parts.append({"functionCall": {"name": call.name, "args": call.arguments}})
     if path.endswith(":generateContent"):
-        return document(_last_chunk(parts))
-    opening = [{"candidates": [_candidate([part])]} for part in parts[:-1]]
-    return stream([*opening, _last_chunk(parts[-1:])])
+        return answer_document(_last_chunk(parts, answer), answer)
+    chunks = [{"candidates": [_candidate([part])]} for part in parts]
+    if answer.is_broken_off:
+        return stream(chunks)
+    return stream([*chunks[:-1], _last_chunk(parts[-1:], answer)])
 
 
 def _candidate(parts: list[Json]) -> Json:
     return {"index": 0, "content": {"role": "model", "parts": parts or [{"text": ""}]}}
 
 
-def _last_chunk(parts: list[Json]) -> Json:
-    return {"candidates": [{**_candidate(parts), "finishReason": "STOP"}], "usageMetadata": _USAGE}
+def _last_chunk(parts: list[Json], answer: Answer) -> Json:
+    reason = answer.finish_reason("STOP", limit="MAX_TOKENS", filtered="SAFETY")
+    usage = {
+        "promptTokenCount": answer.input_tokens,
+        "cachedContentTokenCount": CACHED_TOKENS,
+        "candidatesTokenCount": OUTPUT_TOKENS,
+        "totalTokenCount": answer.input_tokens + OUTPUT_TOKENS,
+    }
+    return {"candidates": [{**_candidate(parts), "finishReason": reason}], "usageMetadata": usage}
 
 
 def error(failure: Failure) -> Json:
     status = _ERROR_STATUSES.get(failure.status, "INTERNAL")
-    return {"error": {"code": failure.status, "message": failure.message, "status": status}}
+    error: Json = {"code": failure.status, "message": failure.message, "status": status}
+    if failure.retry_after is not None:
+        kind = "type.googleapis.com/google.rpc.RetryInfo"
+        error["details"] = [{"@type": kind, "retryDelay": f"{failure.retry_after}s"}]
+    return {"error": error}

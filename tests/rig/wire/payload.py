@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tests.rig.conversation import Json
+from tests.rig.conversation import Answer, Json
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,12 @@ class Payload:
 
 def document(value: Json) -> Payload:
     return Payload("application/json", json.dumps(value))
+
+
+def answer_document(value: Json, answer: Answer) -> Payload:
+    """An answer that is not streamed. If it is broken off, the client gets half of the JSON."""
+    text = json.dumps(value)
+    return Payload("application/json", text[: len(text) // 2] if answer.is_broken_off else text)
 
 
 def stream(events: Iterable[Json], trailer: str = "") -> Payload:

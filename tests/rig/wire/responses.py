@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from tests.rig.conversation import (
     CACHED_TOKENS,
-    INPUT_TOKENS,
     OUTPUT_TOKENS,
     Answer,
     Json,
@@ -17,14 +16,6 @@ from tests.rig.conversation import (
 )
 from tests.rig.wire import chat
 from tests.rig.wire.payload import Payload, joined, stream, texts
-
-_USAGE = {
-    "input_tokens": INPUT_TOKENS,
-    "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
-    "output_tokens": OUTPUT_TOKENS,
-    "output_tokens_details": {"reasoning_tokens": 0},
-    "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
-}
 
 error = chat.error
 
@@ -67,7 +58,8 @@ def _history(items: list[Json]) -> Iterator[UserText | ToolOutput]:
 
 
 def answer(path: str, request: Request, answer: Answer) -> Payload:
-    output = [_message(answer)] if answer.text or not answer.call else []
+    output = [_reasoning(answer)] if answer.thinking else []
+    output += [_message(answer)] if answer.text or not (answer.call or answer.thinking) else []
     output += [_call(answer.call)] if answer.call else []
     response = {"id": new_id("resp")}
     events: list[Json] = [{"type": "response.created", "response": response}]
@@ -79,8 +71,27 @@ def answer(path: str, request: Request, answer: Answer) -> Payload:
             events.append({"type": "response.output_item.added", **place, "item": empty})
             events += [{**delta, "delta": piece} for piece in answer.pieces]
         events.append({"type": "response.output_item.done", **place, "item": item})
-    completed = {**response, "status": "completed", "output": output, "usage": _USAGE}
-    return stream([*events, {"type": "response.completed", "response": completed}])
+    if answer.is_broken_off:
+        return stream(events[:-1])
+    ended = {**response, "status": "completed", "output": output, "usage": _usage(answer)}
+    if reason := answer.finish_reason("", limit="max_output_tokens", filtered="content_filter"):
+        ended |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
+    return stream([*events, {"type": f"response.{ended['status']}", "response": ended}])
+
+
+def _usage(answer: Answer) -> Json:
+    return {
+        "input_tokens": answer.input_tokens,
+        "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        "output_tokens": OUTPUT_TOKENS,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": answer.input_tokens + OUTPUT_TOKENS,
+    }
+
+
+def _reasoning(answer: Answer) -> Json:
+    summary = [{"type": "summary_text", "text": answer.thinking}]
+    return {"type": "reasoning", "id": new_id("rs"), "summary": summary}
 
 
 def _message(answer: Answer) -> Json:
