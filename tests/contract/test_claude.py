@@ -156,12 +156,12 @@ def test_a_request_is_settled_at_once_by_the_access_level(access, asked, behavio
 
 def test_an_approver_sees_a_foreign_tools_whole_input_until_it_is_withdrawn():
     scene = Scene("claude", access="ask").hear(INIT, asks("mcp__db__run", command="ls", drop=True))
-    assert scene.progress.approvals["r"].detail == '{"command":"ls","drop":true}'
+    assert scene.approvals["r"].detail == '{"command":"ls","drop":true}'
 
     scene.hear({"type": "control_cancel_request", "request_id": "r"})
     scene.call("answer", "r", True, None)
 
-    assert (scene.progress.approvals, len(scene.sent)) == ({}, 1)
+    assert (scene.approvals, len(scene.sent)) == ({}, 1)
 
 
 @pytest.mark.parametrize(

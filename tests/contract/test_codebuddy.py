@@ -106,4 +106,4 @@ def test_an_approval_covers_one_call_with_one_input():
     scene.hear(OUTCOME, hook("again", "access", "make"))
 
     assert replies(scene) == ["first", "same"]
-    assert list(scene.progress.approvals) == ["altered", "again"]
+    assert list(scene.approvals) == ["altered", "again"]

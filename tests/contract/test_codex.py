@@ -224,11 +224,11 @@ def test_an_approval_shows_all_that_it_grants_and_can_be_withdrawn():
     codex = Codex("ask").under_way()
     params = {"command": "make", "cwd": "/other", "networkApprovalContext": {"host": "a.invalid"}}
     codex.says(id=0, method="item/commandExecution/requestApproval", params=params)
-    [approval] = codex.progress.approvals.values()
+    [approval] = codex.approvals.values()
     assert approval.detail == "make (in /other) (network access to a.invalid)"
 
     codex.notify("serverRequest/resolved", requestId=0)
-    assert codex.progress.approvals == {}
+    assert codex.approvals == {}
     written = len(codex.sent)
     codex.call("answer", approval.request_id, True, None)
 

@@ -55,8 +55,8 @@ async def approvals(studio):
     steps = ask(f"mark {root}/allowed"), ask(f"mark {root}/denied"), "SAY:half done"
     take = await studio.begin(*steps, access="ask")
     for allow in (True, False):
-        await take.until(lambda: take.progress.approvals)
-        take.call("answer", next(iter(take.progress.approvals)), allow, None)
+        await take.until(lambda: take.approvals)
+        take.call("answer", next(iter(take.approvals)), allow, None)
     await take.finish()
 
 

@@ -41,6 +41,7 @@ from agentnave.domain.inbox import Message
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.lifecycle import Ending
 from agentnave.domain.provider import ProbeResult
+from agentnave.domain.turn import TurnTrigger
 from agentnave.domain.verdict import RunOutcome, decide
 from tests.support.requests import make_request
 
@@ -146,6 +147,11 @@ class Playback:
     def args(self):
         return plain(self.conversation.launch_spec).get("args", [])
 
+    @property
+    def approvals(self):
+        """The requests that wait for an answer, by the driver's ids."""
+        return {asked.request_id: asked for asked in self.invocation.turn.approvals}
+
     def play(self, steps, chunk_bytes=None):
         for step in steps:
             [(kind, value)] = step.items()
@@ -165,7 +171,8 @@ class Playback:
         if control == "begin_turn":
             if self._turns:
                 self.invocation.end_turn()
-                if not inbox.has_waiting:
+                self.invocation.turn.advance(TurnTrigger.RESET)
+                if not inbox.waiting:
                     inbox.queue(Message(*arguments))
             self._turns += 1
             self.invocation.begin_turn(0)

@@ -87,6 +87,37 @@ async def test_an_interrupt_keeps_the_conversation_and_restarts_where_it_must(in
         assert {agent.session_id for agent in w.agents} == {result.session_id}
 
 
+async def test_a_queued_message_does_not_run_after_the_interrupt_that_overtook_it():
+    async with world(driver=able(interrupt=Interrupt.COMPLETE)) as w:
+        run = await w.start()
+        await w.send(run, "write the old plan")
+        await w.send(run, "stop", interrupt=True)
+        w.agent.reply("stopped")
+        (warning,) = (await w.result(run)).warnings
+        assert w.agent.received == ["task", "stop"]
+        assert "not delivered" in warning
+        assert "write the old plan" in warning
+
+
+@pytest.mark.parametrize(
+    ("second", "received", "dropped"),
+    [(ev.Steer.REFUSED, ["task", "a", "b"], False), (ev.Steer.SEEN, ["task"], True)],
+)
+async def test_messages_that_a_cli_hands_back_keep_their_order(second, received, dropped):
+    async with world() as w, anyio.create_task_group() as group:
+        run, offered = await w.start(), []
+        w.agent.steer = lambda message_id, text: offered.append(message_id)
+        for text in "ab":
+            group.start_soon(w.send, run, text)
+            await w.settle()
+        w.agent.emit(ev.Steered(offered[1], second), ev.Steered(offered[0], ev.Steer.REFUSED))
+        for _ in received:
+            w.agent.reply("done")
+            await w.settle()
+        assert w.agent.received == received
+        assert ['"a"' in warning for warning in (await w.result(run)).warnings] == [True] * dropped
+
+
 async def test_a_cli_that_ignores_an_interrupt_is_stopped_and_resumed():
     async with world() as w, anyio.create_task_group() as group:
         run = await w.start()
@@ -157,22 +188,39 @@ async def test_sends_that_make_no_sense_are_refused():
 async def test_an_approval_ends_a_wait_at_once_and_is_answered_only_once():
     async with world() as w:
         run = await w.start(access=Access.ASK)
-        w.agent.emit(request := ev.ApprovalRequested("7", "Bash", "make test"))
+        w.agent.emit(ev.ApprovalRequested("7", "Bash", "make test"))
         (report,) = await w.services.waiter.wait([run], 60)
-        assert report.snapshot.approval == request
-        await w.services.approver.answer(run, "7", True)
+        request_id = f"{run[:8]}-1"
+        assert report.snapshot.approval == ev.ApprovalRequested(request_id, "Bash", "make test")
+        await w.services.approver.answer(run, request_id, True)
         with pytest.raises(RequestError, match="not pending"):
-            await w.services.approver.answer(run, "7", False)
+            await w.services.approver.answer(run, request_id, False)
         assert (w.agent.approvals, (await w.snapshot(run)).approval) == ({"7": True}, None)
+
+
+async def test_an_old_id_does_not_approve_what_a_restarted_cli_asks_under_the_same_id():
+    async with world(driver=able()) as w:
+        run = await w.start(access=Access.ASK)
+        w.agent.emit(ev.ApprovalRequested("1", "Bash", "ls"))
+        old = (await w.snapshot(run)).approval
+        await w.send(run, "instead", interrupt=True)
+        w.agent.emit(ev.ApprovalRequested("1", "Bash", "rm -r src"))
+        new = (await w.snapshot(run)).approval
+        with pytest.raises(RequestError, match="not pending"):
+            await w.services.approver.answer(run, old.request_id, True)
+        assert w.agent.approvals == {}
+        await w.services.approver.answer(run, new.request_id, True)
+        assert (len(w.agents), w.agent.approvals) == (2, {"1": True})
 
 
 async def test_a_time_out_approves_nothing():
     async with world() as w:
         run = await w.start(access=Access.ASK, timeout_seconds=5)
         w.agent.emit(ev.ApprovalRequested("7", "Bash", "make test"))
+        request_id = (await w.snapshot(run)).approval.request_id
         await w.advance(5)
         with pytest.raises(RequestError, match="not pending"):
-            await w.services.approver.answer(run, "7", True)
+            await w.services.approver.answer(run, request_id, True)
         assert ((await w.result(run)).status, w.agent.approvals) == ("timed_out", {})
 
 

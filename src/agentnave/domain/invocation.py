@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from agentnave.domain.event_log import EventLog
-from agentnave.domain.events import Event, Steered
+from agentnave.domain.events import ApprovalRequested, ApprovalWithdrawn, Event, Steered
 from agentnave.domain.failure import Failure
 from agentnave.domain.inbox import Inbox, Message
 from agentnave.domain.lifecycle import TRANSITIONS, Ending, Phase, Trigger
@@ -14,6 +14,7 @@ from agentnave.domain.redaction import Redactor
 from agentnave.domain.request import Request
 from agentnave.domain.result import Result, Snapshot
 from agentnave.domain.text import one_line
+from agentnave.domain.turn import Turn, TurnTrigger
 
 _ACTION_CHARS = 120
 
@@ -29,6 +30,7 @@ class Invocation:
         self.log = EventLog(self.redactor)
         self.progress = Progress(request.session_id, self.log)
         self.inbox = Inbox(request.prompt)
+        self.turn = Turn(id)
         self.phase = Phase.QUEUED
         self.ending: Ending | None = None
         self.cause: Failure | None = None
@@ -41,6 +43,11 @@ class Invocation:
     @property
     def session_id(self) -> str | None:
         return self.progress.session_id or self.request.session_id
+
+    @property
+    def needs_answer(self) -> bool:
+        """Whether the run cannot go on until somebody answers an approval or a dialog."""
+        return not self.ending and bool(self.turn.next_approval or self.progress.dialog)
 
     def advance(self, trigger: Trigger) -> bool:
         """False if the table has no such move: something else came first."""
@@ -65,6 +72,8 @@ class Invocation:
     def begin_turn(self, seconds: float) -> Message:
         message = self.inbox.take()
         self.progress.begin_turn()
+        self.turn.advance(TurnTrigger.BEGIN)
+        self._advance_turn()
         self.request = self.request.with_model(message.model)
         if message.delivery:
             self.log.add(seconds, "message", message.text)
@@ -73,14 +82,14 @@ class Invocation:
     def end_turn(self) -> None:
         progress = self.progress
         answered = progress.answer is not None
-        self.notices += self.inbox.end_turn(
-            answered=answered, model_was_active=progress.model_was_active
-        )
+        self.inbox.end_turn(answered=answered, model_was_active=progress.model_was_active)
+        self.notices += self.inbox.take_warnings()
 
     def close(self) -> None:
         """No more events will come: account for every message."""
         self.end_turn()
-        self.notices += self.inbox.close()
+        self.inbox.close()
+        self.notices += self.inbox.take_warnings()
         self.progress.flush_log()
 
     def observe(self, events: Iterable[Event], seconds: float) -> None:
@@ -88,13 +97,26 @@ class Invocation:
         for event in events:
             if type(event) is Steered:
                 self.inbox.settle(event)
-            else:
-                self.progress.apply(event, seconds)
+            elif type(event) is ApprovalRequested:
+                self.turn.add_approval(event)
+            elif type(event) is ApprovalWithdrawn:
+                self.turn.withdraw_approval(event.request_id)
+            self.progress.apply(event, seconds)
+        self._advance_turn()
+
+    def _advance_turn(self) -> None:
+        """Fires the triggers that the CLI's events have made true. Repeating one does nothing."""
+        if self.progress.session_id:
+            self.turn.advance(TurnTrigger.OPEN_SESSION)
+        if self.progress.failure:
+            self.turn.advance(TurnTrigger.FAIL)
+        if self.progress.turn_end:
+            self.turn.advance(TurnTrigger.END)
 
     def snapshot(self, seconds: float, queue_position: int | None = None) -> Snapshot:
         progress = self.progress
         action = progress.last_action
-        approval = None if self.ending else next(iter(progress.approvals.values()), None)
+        approval = None if self.ending else self.turn.next_approval
         heard = self._last_event_at
         return Snapshot(
             phase=Phase.PREPARING if self.phase is Phase.QUEUED else self.phase,

@@ -27,7 +27,6 @@ class Progress:
         self.failure: Failure | None = None
         self.retrying: ev.Retrying | None = None
         self.was_rate_limited = False
-        self.approvals: dict[str, ev.ApprovalRequested] = {}
         self.dialog: str | None = None
         self.tool_calls = 0
         self._tool_calls_before_turn = 0
@@ -66,7 +65,6 @@ class Progress:
         self._tool_calls_before_turn = self.tool_calls
         self.text = TurnText()
         self.turn_end = self.failure = self.retrying = None
-        self.approvals.clear()
 
     def warn(self, text: str) -> None:
         _add_note(self.warnings, text)
@@ -106,6 +104,8 @@ class Progress:
                 )
             case ev.SessionOpened():
                 self._open_session(event.session_id, seconds)
+            case ev.Steered():
+                pass
             case _:
                 self.flush_log()
                 self._apply_step(event, seconds)
@@ -115,11 +115,8 @@ class Progress:
             case ev.ToolDenied(tool):
                 _add_note(self.denied_tools, tool)
                 self._record(seconds, "denied", tool)
-            case ev.ApprovalRequested(request_id, tool, detail):
-                self.approvals[request_id] = event
+            case ev.ApprovalRequested(_, tool, detail):
                 self._record(seconds, "asks", f"{tool} {detail[:KEPT_CHARS]}")
-            case ev.ApprovalWithdrawn(request_id):
-                self.approvals.pop(request_id, None)
             case ev.DialogChanged(reason):
                 self.dialog = reason
                 self._log.add(seconds, "dialog", reason or "closed")
@@ -142,7 +139,6 @@ class Progress:
                 self._record(seconds, "failed", failure.message)
             case ev.TurnEnded():
                 self.turn_end = event
-                self.approvals.clear()
                 self.dialog = None
                 if not event.interrupted:
                     self.retrying = None

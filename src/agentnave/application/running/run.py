@@ -18,6 +18,7 @@ from agentnave.domain.provider import Interrupt
 from agentnave.domain.record import RunRecord
 from agentnave.domain.result import Report, Result
 from agentnave.domain.text import without_colours
+from agentnave.domain.turn import TurnAction, TurnTrigger
 
 # How long a CLI gets to end a turn that has failed or was interrupted, before it is stopped.
 TURN_END_SECONDS = 5
@@ -45,14 +46,12 @@ class Run:
         self.watchers: set[Callable[[], None]] = set()
         self.alive = anyio.CancelScope()
         """Cancelled when the invocation ends."""
-        self.is_interrupting = False
-        self.ends_after_turn = False
         self.outlives_server = False
         """It is in a window, where a later server can find it."""
         self._clock = clock
         self._started_at = started_at or clock.wall()
         self._began = clock.now() - (max(0, clock.wall() - started_at) if started_at else 0)
-        self._turn: anyio.CancelScope | None = None
+        self._listening: anyio.CancelScope | None = None
         self._turn_deadline: Timer | None = None
         self._earlier_stderr = ""
 
@@ -61,8 +60,9 @@ class Run:
         return self._clock.now() - self._began
 
     @property
-    def is_in_turn(self) -> bool:
-        return not (self._turn is None or self._turn.cancel_called or self.invocation.ending)
+    def takes_input(self) -> bool:
+        """Whether a message or an answer can be given to the running turn."""
+        return self.invocation.turn.takes_input and not self.invocation.ending
 
     @property
     def stderr(self) -> str:
@@ -78,17 +78,17 @@ class Run:
             self.alive.cancel()
             self.changed()
 
-    def open_turn(self) -> anyio.CancelScope:
-        """A scope that is cancelled when the turn is over."""
-        self._turn = anyio.CancelScope()
-        return self._turn
+    def listening(self) -> anyio.CancelScope:
+        """A new scope for reading from the CLI. It is cancelled when the turn ends."""
+        self._listening = anyio.CancelScope()
+        return self._listening
 
-    def close_turn(self) -> None:
-        if self._turn_deadline:
-            self._turn_deadline.cancel()
-        self._turn = self._turn_deadline = None
-        self.is_interrupting = False
+    def advance_turn(self, trigger: TurnTrigger) -> bool:
+        """False if the turn's table has no such move."""
+        has_moved = self.invocation.turn.advance(trigger)
+        self._act_on_turn()
         self.changed()
+        return has_moved
 
     def detach_channel(self) -> None:
         if self.channel:
@@ -96,26 +96,31 @@ class Run:
 
     def observe(self, events: Sequence[Event]) -> None:
         self.invocation.observe(events, self.seconds)
-        self._steer_turn()
+        self._act_on_turn()
         self.changed()
 
-    def interrupt(self) -> None:
-        self.is_interrupting = True
-        self._steer_turn()
+    def _act_on_turn(self) -> None:
+        match self.invocation.turn.take_action():
+            case TurnAction.SEND_INTERRUPT if self.channel and not self.invocation.ending:
+                if self.invocation.profile.abilities.interrupt is Interrupt.NONE:
+                    self.advance_turn(TurnTrigger.END)
+                else:
+                    self._await_turn_end()
+                    self.channel.interrupt()
+            case TurnAction.AWAIT_END:
+                self._await_turn_end()
+            case TurnAction.STOP_LISTENING:
+                if self._turn_deadline:
+                    self._turn_deadline.cancel()
+                if self._listening:
+                    self._listening.cancel()
+            case _:
+                pass
 
-    def _steer_turn(self) -> None:
-        if not (self._turn and self.channel and self.is_in_turn):
-            return
-        progress = self.invocation.progress
-        # Before the CLI has opened the session, an interrupt would lose the prompt.
-        interrupts = self.is_interrupting and progress.session_id is not None
-        cannot_interrupt = self.invocation.profile.abilities.interrupt is Interrupt.NONE
-        if progress.turn_end or (interrupts and cannot_interrupt):
-            self._turn.cancel()
-        elif (progress.failure or interrupts) and self._turn_deadline is None:
-            self._turn_deadline = self._clock.call_later(TURN_END_SECONDS, self._turn.cancel)
-            if interrupts:
-                self.channel.interrupt()
+    def _await_turn_end(self) -> None:
+        self._turn_deadline = self._clock.call_later(
+            TURN_END_SECONDS, lambda: self.advance_turn(TurnTrigger.END)
+        )
 
     def report(self) -> Report:
         invocation = self.invocation

@@ -9,6 +9,7 @@ from agentnave.application.running.run import Run
 from agentnave.domain.failure import Exit
 from agentnave.domain.lifecycle import Ending, Trigger
 from agentnave.domain.provider import Interrupt
+from agentnave.domain.turn import TurnState, TurnTrigger
 
 # A CLI that leaves silently this soon was already on its way out. Later than that, the message may
 # have reached the model, and must not be sent twice.
@@ -47,7 +48,7 @@ class TurnLoop:
         end = invocation.progress.turn_end
         if invocation.ending is Ending.SHUTDOWN:
             return await self._close(Closing.SHUTDOWN)
-        was_asked_to_end = invocation.ending is Ending.COMPLETED or self._run.ends_after_turn
+        was_asked_to_end = invocation.ending is Ending.COMPLETED or invocation.turn.is_cancelled
         if not (end and was_asked_to_end) or (end.interrupted and invocation.progress.failure):
             return await self._close(Closing.ABRUPT)
         return await self._close(Closing.GENTLE if self._needs_restart else Closing.IDLE)
@@ -73,35 +74,40 @@ class TurnLoop:
         began = run.seconds
         message = invocation.begin_turn(began)
         try:
-            with run.open_turn() as turn:
+            with run.listening() as listening:
                 channel.begin_turn(message.text, message.model)
                 await channel.listen()
-            has_left = not turn.cancelled_caught
-            if has_left and channel.was_stale and run.seconds - began < _STALE_SECONDS:
-                invocation.inbox.put_back(message)
-                self._needs_restart = True
-            else:
-                invocation.end_turn()
-                self._choose_next_step(has_left)
         finally:
-            run.close_turn()
+            run.advance_turn(TurnTrigger.END)
+        has_left = not listening.cancelled_caught
+        is_unread = has_left and channel.was_stale and run.seconds - began < _STALE_SECONDS
+        if is_unread and not invocation.turn.is_cancelled:
+            invocation.inbox.put_back(message)
+            self._needs_restart = True
+        else:
+            invocation.end_turn()
+            self._needs_restart = has_left or not self._cli_is_idle()
+            if ending := self._ending_after_turn(has_left):
+                run.end(ending)
+        run.advance_turn(TurnTrigger.RESET)
 
-    def _choose_next_step(self, has_left: bool) -> None:
-        run, invocation = self._run, self._invocation
-        progress = invocation.progress
+    def _cli_is_idle(self) -> bool:
+        """Whether the CLI ended the turn itself, and has no interrupted command still running."""
+        invocation = self._invocation
         stops_commands = invocation.profile.abilities.interrupt is Interrupt.COMPLETE
-        self._needs_restart = (
-            has_left or not progress.turn_end or (run.is_interrupting and not stops_commands)
-        )
-        if run.ends_after_turn:
-            run.end(Ending.CANCELLED)
-        elif run.is_interrupting and progress.session_id and not progress.failure:
-            return
-        elif has_left and not progress.turn_end:
-            run.end(Ending.EXITED)
-        elif (
-            progress.failure
-            or not invocation.inbox.has_waiting
-            or (self._needs_restart and not invocation.session_id)
-        ):
-            run.end(Ending.COMPLETED)
+        was_interrupted = invocation.turn.state is not TurnState.ENDED
+        return bool(invocation.progress.turn_end) and (stops_commands or not was_interrupted)
+
+    def _ending_after_turn(self, has_left: bool) -> Ending | None:
+        """None if another turn follows."""
+        invocation, progress = self._invocation, self._invocation.progress
+        if invocation.turn.state is TurnState.CANCELLED:
+            return Ending.CANCELLED
+        if invocation.turn.state is TurnState.INTERRUPTED and not progress.failure:
+            return None
+        if has_left and not progress.turn_end:
+            return Ending.EXITED
+        cannot_resume = self._needs_restart and not invocation.session_id
+        if progress.failure or cannot_resume or not invocation.inbox.waiting:
+            return Ending.COMPLETED
+        return None

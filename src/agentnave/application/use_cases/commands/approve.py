@@ -16,13 +16,13 @@ class Approver:
         if not (
             isinstance(run, Run)
             and run.channel
-            and run.is_in_turn
-            and run.invocation.progress.approvals.pop(request_id, None)
+            and run.takes_input
+            and (asked := run.invocation.turn.take_approval(request_id))
         ):
             raise RequestError(
                 f"Approval request {request_id[:80]!r} is not pending: it was answered already, "
                 "was withdrawn, or its run has ended. Nothing was done. Call wait_agent."
             )
         run.invocation.log.add(run.seconds, "answered", "allowed" if allow else "denied")
-        run.channel.answer(request_id, allow, reason)
+        run.channel.answer(asked.request_id, allow, reason)
         run.changed()

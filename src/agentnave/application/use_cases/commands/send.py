@@ -12,6 +12,7 @@ from agentnave.domain.errors import DialogOpen, InvalidRequest, RequestError
 from agentnave.domain.inbox import Delivery, Message
 from agentnave.domain.lifecycle import Ending
 from agentnave.domain.record import RunRecord
+from agentnave.domain.turn import TurnState, TurnTrigger
 from agentnave.domain.validation import check_options, check_prompt
 
 # A CLI that holds a message, but has not said by then whether it joins the turn, has queued it.
@@ -45,7 +46,7 @@ class Messenger:
         if message is None and (model is not None or not interrupt):
             raise InvalidRequest("give a message; only interrupt works without one")
         if isinstance(found, Run):
-            if not (found.invocation.ending or found.ends_after_turn):
+            if not (found.invocation.ending or found.invocation.turn.is_cancelled):
                 if access is not None:
                     raise InvalidRequest(
                         "access cannot change while a run lasts; send interrupt alone, "
@@ -77,13 +78,14 @@ class Messenger:
             await self._steer(run, message)
         else:
             invocation.inbox.queue(message)
+            run.changed()
         return message.delivery or Delivery.QUEUED
 
     def _can_steer(self, run: Run, message: Message) -> bool:
         """A model applies from the next turn, and no message may overtake a queued one."""
         invocation = run.invocation
-        is_next = message.model is None and not invocation.inbox.has_waiting
-        return invocation.profile.abilities.steer and run.is_in_turn and is_next
+        is_next = message.model is None and not invocation.inbox.waiting
+        return invocation.profile.abilities.steer and run.takes_input and is_next
 
     async def _steer(self, run: Run, message: Message) -> None:
         assert run.channel is not None
@@ -101,17 +103,16 @@ class Messenger:
 
     async def _interrupt(self, run: Run) -> bool:
         """False if the CLI is still starting up; it is then interrupted as soon as it can be."""
-        if run.is_in_turn:
-            run.interrupt()
-            with move_on_after(self._clock, INTERRUPT_SECONDS):
-                await wait_until([run], lambda: not run.is_interrupting)
-        return not run.is_interrupting
+        invocation = run.invocation
+        run.advance_turn(TurnTrigger.INTERRUPT)
+        with move_on_after(self._clock, INTERRUPT_SECONDS) as patience:
+            await wait_until(
+                [run], lambda: invocation.turn.state is TurnState.IDLE or invocation.ending
+            )
+        return not patience.cancelled_caught
 
     async def _end_turn(self, run: Run) -> Delivery:
-        if run.is_in_turn and run.invocation.progress.session_id:
-            run.ends_after_turn = True
-            run.interrupt()
-        else:
+        if not run.advance_turn(TurnTrigger.CANCEL):
             run.end(Ending.CANCELLED)
         await wait_until([run], lambda: run.invocation.result)
         return Delivery.INTERRUPTED

@@ -45,6 +45,6 @@ class Lister:
         return Row(
             unsaved.summary if unsaved else stored,
             age_seconds=max(0, round(self._clock.wall() - stored.started_at)),
-            needs_answer=bool(live and live.report().needs_attention),
+            needs_answer=bool(live and live.invocation.needs_answer),
             pane=self._registry.windows.pane(stored.id),
         )

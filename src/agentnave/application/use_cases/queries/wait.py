@@ -93,7 +93,4 @@ def _is_finished(entry: Run | RunRecord) -> bool:
 
 
 def _is_asking(entry: Run | RunRecord) -> bool:
-    if not isinstance(entry, Run) or entry.invocation.ending:
-        return False
-    progress = entry.invocation.progress
-    return bool(progress.approvals or progress.dialog)
+    return isinstance(entry, Run) and entry.invocation.needs_answer
