@@ -70,6 +70,11 @@ def test_a_step_is_taken_so_many_times_and_its_modifiers_end_with_it(api, ask):
     assert seen == [(True, True, False), (True, True, False), (False, False, True)]
 
 
+def test_a_tool_step_whose_output_was_lost_can_be_kept_from_running_again(ask):
+    assert ['"Bash"' in ask("RUN:true")[1] for _ in range(2)] == [True, True]
+    assert ['"Bash"' in ask("TIMES:1", "RUN:true")[1] for _ in range(2)] == [True, False]
+
+
 def test_the_narration_and_the_token_count_can_be_chosen(api, ask):
     _, text = ask("NARRATE:xxyy", "TOKENS:31000", "RUN:true")
     assert text.index('"yy"') < text.index('"Bash"')

@@ -26,7 +26,7 @@ These end the script:
 
 These change the next step that replies, and no later one:
 
-    TIMES:n           take a step that ends the script only n times; after that, go on
+    TIMES:n           take the step only n times; after that, skip it
     THINK:text        think first
     NARRATE:text      say this before the tool call, in place of NARRATION
     TOKENS:n          report n input tokens, of which CACHED_TOKENS are cached
@@ -48,6 +48,9 @@ A script that runs out answers `DONE:` and the last tool's output, or `OK` if it
 Each tool step is tried once, offered or not. Progress is read from the conversation, so any
 number of sessions can share one model. Only FLAKY and TIMES count requests, for each CLI and
 script: to use one twice on one model, change a word of the script.
+
+Compaction takes the tool outputs out of the conversation, so give an earlier tool step TIMES:1 or
+it runs again. A CLI that takes out the prompt too is answered with `OK`.
 """
 
 import json
@@ -61,16 +64,16 @@ from tests.rig.toolboxes import Calls, Toolbox, toolbox_for
 NARRATION = "Let me run that."
 WRITTEN = "written\n"
 
-_ACTIONS = ("RUN", "RUNBG", "WRITE", "READ", "TOOL", "MCP", "GATE", "FLAKY", "JSON")
-_ENDINGS = ("SAY", "HTTP", *Stop.__members__)
-_BARE_ENDINGS = ("RECALL", "HANG", "EMPTY")
+_TOOL_STEPS = ("RUN", "RUNBG", "WRITE", "READ", "TOOL", "MCP", "JSON")
+_OTHER_STEPS = ("GATE", "FLAKY", "SAY", "HTTP", *Stop.__members__)
+_BARE_STEPS = ("RECALL", "HANG", "EMPTY")
 _MODIFIERS = (
     *("TIMES", "THINK", "NARRATE", "TOKENS", "FINISH"),
     *("RETRY_AFTER", "ERROR_TEXT", "ERROR_BODY", "HEADER"),
 )
 _DIRECTIVE = re.compile(
-    rf"(?<!\S)(?:({'|'.join(_ACTIONS + _ENDINGS + _MODIFIERS)}):(\S.*)"
-    rf"|({'|'.join(_BARE_ENDINGS)})[ \t]*$)",
+    rf"(?<!\S)(?:({'|'.join(_TOOL_STEPS + _OTHER_STEPS + _MODIFIERS)}):(\S.*)"
+    rf"|({'|'.join(_BARE_STEPS)})[ \t]*$)",
     re.MULTILINE,
 )
 # Two CLIs wrap each prompt in this tag, and one merges unanswered prompts into one message.
@@ -112,11 +115,12 @@ def _plain_reply(request: Request, stage: Stage, modifiers: list[Step]) -> Answe
     for position, step in enumerate(steps):
         key = (request.cli, steps, position)
         times = next((int(m.argument) for m in modifiers if m.verb == "TIMES"), None)
+        is_called = step.verb in _TOOL_STEPS and bool(outputs)
         match step.verb:
             case verb if verb in _MODIFIERS:
                 modifiers.append(step)
                 continue
-            case verb if verb not in _ACTIONS and times is not None and stage.count(key) > times:
+            case _ if times is not None and not is_called and stage.count(key) > times:
                 pass
             case "SAY":
                 return Answer(step.argument)
