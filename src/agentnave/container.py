@@ -13,7 +13,7 @@ from agentnave.adapters.json_schema.checker import JsonSchemaChecker
 from agentnave.adapters.posix.clock import SystemClock
 from agentnave.adapters.posix.launcher import PosixLauncher, machine_rules
 from agentnave.adapters.posix.nesting import nesting_depth
-from agentnave.adapters.providers.registry import build_driver
+from agentnave.adapters.providers.registry import build_driver, build_tui
 from agentnave.adapters.stores.memory import MemoryStore
 from agentnave.adapters.workspace.changes import GitChangeTracker
 from agentnave.application.ports.channel import Connector
@@ -140,7 +140,6 @@ def _terminal_mode(
 ) -> "TerminalMode | None":
     if "terminal" not in settings.toolsets:
         return None
-    from agentnave.adapters.providers.tui_registry import build_tui
     from agentnave.adapters.tmux.multiplexer import TmuxMultiplexer
     from agentnave.application.terminal.mode import TerminalMode
 

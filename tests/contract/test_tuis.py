@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentnave.adapters.providers.common.tui import inert
-from agentnave.adapters.providers.tui_registry import TUIS, build_tui
+from agentnave.adapters.providers.registry import TUIS, build_tui
 from agentnave.application.ports.tui import Paste, Screen, ScreenState
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentnave.adapters.providers.guidance import SUGGESTED_OPTIONS
+from agentnave.adapters.providers.registry import SUGGESTED_OPTIONS
 from tests.live.lab import Lab, answer_of, follow_up, unique, verdict
 from tests.live.traits import Traits
 from tests.rig import PINS

@@ -50,7 +50,7 @@ def tools_of(container: Container) -> list[AnyTool]:
         tools += team_tools(team_of(container), services, settings)
     if mode := container.terminal_mode():
         from agentnave.adapters.mcp.opt_in.terminal import terminal_tools
-        from agentnave.adapters.providers.tui_registry import TUIS
+        from agentnave.adapters.providers.registry import TUIS
 
         tools += terminal_tools(mode, TUIS, services, settings)
     return tools

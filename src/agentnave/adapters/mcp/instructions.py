@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from agentnave.adapters.providers.guidance import CHECKED_ON, SUGGESTED_OPTIONS
+from agentnave.adapters.providers.descriptor import SUGGESTIONS_CHECKED_ON
+from agentnave.adapters.providers.registry import SUGGESTED_OPTIONS
 from agentnave.domain.policy import Policy
 
 # One host shows only the first 250 characters, so this much must stand alone.
@@ -34,8 +35,8 @@ def instructions(policy: Policy, overrides: Mapping[str, str]) -> str:
     ]
     if suggestions:
         heading = (
-            f"Suggested provider_options (as of {CHECKED_ON}). Pass them explicitly, since the "
-            "server never applies them; the user's choice wins:"
+            f"Suggested provider_options (as of {SUGGESTIONS_CHECKED_ON}). Pass them explicitly, "
+            "since the server never applies them; the user's choice wins:"
         )
         parts.append("\n".join([heading, *suggestions]))
     return "\n\n".join(parts)

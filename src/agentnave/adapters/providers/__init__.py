@@ -1,1 +1,1 @@
-"""One driver per coding CLI, over the shared channels. Nothing here does I/O."""
+"""One folder for each coding CLI, and the code that they share. Nothing here does I/O."""

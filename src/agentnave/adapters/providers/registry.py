@@ -1,33 +1,54 @@
-"""The providers that AgentNave knows. Adding one is a driver, a line here, and its fixtures."""
+"""The built-in providers. To add one, make its folder and add its name to `BUILT_IN`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
+from typing import Any
 
+from agentnave.adapters.providers.descriptor import Descriptor
 from agentnave.application.ports.driver import ProviderDriver
+from agentnave.application.ports.tui import Tui
+from agentnave.domain.errors import InvalidRequest
 
-# Each class takes the operator's extra arguments. Imports wait for first use: start-up is short.
-_DRIVERS = {
-    "antigravity": "antigravity.driver:AntigravityDriver",
-    "claude": "claude.driver:ClaudeDriver",
-    "codebuddy": "codebuddy.driver:CodeBuddyDriver",
-    "codex": "codex.driver:CodexDriver",
-    "gemini": "gemini.driver:GeminiDriver",
-    "grok": "grok.driver:GrokDriver",
-    "opencode": "opencode.driver:OpenCodeDriver",
+BUILT_IN = (
+    "antigravity",
+    "claude",
+    "codebuddy",
+    "codex",
+    "gemini",
+    "grok",
+    "opencode",
+)
+
+_DESCRIPTORS: Mapping[str, Descriptor] = {
+    name: import_module(f"{__package__}.{name}").PROVIDER for name in BUILT_IN
 }
-_OPERATOR_AGENT = "acp_agent:AcpAgentDriver"
+_TUI_CLASSES = {name: each.tui for name, each in _DESCRIPTORS.items() if each.tui}
 
-BUILT_IN = tuple(_DRIVERS)
+TUIS = tuple(_TUI_CLASSES)
+"""The providers that can run in a terminal."""
 
-
-def _driver_class(reference: str) -> Callable[..., ProviderDriver]:
-    module, name = reference.split(":")
-    return getattr(import_module(f"{__package__}.{module}"), name)
+SUGGESTED_OPTIONS = {name: each.suggested_options for name, each in _DESCRIPTORS.items()}
 
 
 def build_driver(
     name: str, extra_args: Sequence[str] = (), acp_agents: Mapping[str, Sequence[str]] | None = None
 ) -> ProviderDriver:
+    """The driver of a built-in provider, or of one of the operator's `acp_agents`."""
     if acp_agents and name in acp_agents:
-        return _driver_class(_OPERATOR_AGENT)(name, (*acp_agents[name], *extra_args))
-    return _driver_class(_DRIVERS[name])(tuple(extra_args))
+        from agentnave.adapters.providers.acp_agent import AcpAgentDriver
+
+        return AcpAgentDriver(name, (*acp_agents[name], *extra_args))
+    return _import_class(name, _DESCRIPTORS[name].driver)(tuple(extra_args))
+
+
+def build_tui(name: str, extra_args: Sequence[str] = ()) -> Tui:
+    if name not in TUIS:
+        raise InvalidRequest(
+            f"{name} cannot run in a terminal; use start_agent, or one of {', '.join(TUIS)}"
+        )
+    return _import_class(name, _TUI_CLASSES[name])(tuple(extra_args))
+
+
+def _import_class(provider: str, reference: str) -> Any:
+    module, name = reference.split(":")
+    return getattr(import_module(f"{__package__}.{provider}.{module}"), name)

@@ -1,1 +1,8 @@
 """CodeBuddy Code."""
+
+from agentnave.adapters.providers.descriptor import Descriptor
+
+PROVIDER = Descriptor(
+    driver="driver:CodeBuddyDriver",
+    suggested_options={"model": "default-model", "effort": "high"},
+)

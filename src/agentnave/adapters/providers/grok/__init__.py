@@ -1,1 +1,8 @@
 """The Grok CLI."""
+
+from agentnave.adapters.providers.descriptor import Descriptor
+
+PROVIDER = Descriptor(
+    driver="driver:GrokDriver",
+    suggested_options={"model": "grok-4.6", "effort": "high"},
+)

@@ -1,1 +1,9 @@
 """opencode."""
+
+from agentnave.adapters.providers.descriptor import Descriptor
+
+PROVIDER = Descriptor(
+    driver="driver:OpenCodeDriver",
+    tui="tui:OpenCodeTui",
+    # No model is suggested: its models are those of the accounts that the user has connected.
+)
