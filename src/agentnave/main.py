@@ -1,4 +1,4 @@
-"""The `agentnave-mcp` command. The SDK is slow to import, so only serving loads it."""
+"""The `agentnave-mcp` command. The MCP SDK is slow to import, so it is loaded only to serve."""
 
 import argparse
 import gc
@@ -53,15 +53,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         if given["check"]:
             from agentnave.commands.check import check
 
-            checkup = check(settings, environ)
-            sys.stdout.write(checkup.text)
-            return 0 if checkup.passed else 1
+            report = check(settings, environ)
+            sys.stdout.write(report.text)
+            return 0 if report.passed else 1
         if host := given["print_config"]:
             from agentnave.commands.print_config import print_config
 
             print_config(host, settings, environ, flags)
             return 0
-        # The imports make little garbage, and looking for it adds a tenth to the start-up.
+        # Collecting garbage during the imports adds a tenth to start-up. `serve` turns it back on.
         gc.disable()
         from agentnave.commands.serve import serve
 

@@ -21,6 +21,7 @@ from agentnave.application.ports.launcher import (
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.failure import Exit, LaunchError, Reason
 from tests.support.launching import first_line, living, parent_of, read_all, script, until
+from tests.support.waiting import eventually
 
 ABSENT = Program("stand_in", "agentnave-stand-in")
 
@@ -69,6 +70,35 @@ class PortContract:
                 group.start_soon(note, call)
 
         assert sorted(seen, key=bool) == [None, Exit(signal="SIGTERM"), Exit(signal="SIGTERM")]
+
+    async def test_a_deadline_ends_only_a_cli_that_is_still_running(self, site):
+        process = await site.start("fail")
+        process.set_deadline(3600)
+        await read_all(process)
+        process.set_deadline(0)
+        assert await process.stop() == Exit(code=3)
+
+        process = await site.start("echo")
+        process.set_deadline(float("inf"))
+        process.write(b"ready")
+        assert (await process.read()).data == b"ready"
+        process.set_deadline(0.01)
+
+        assert await process.read() is None
+        assert await process.stop(gently=True) == Exit(signal="SIGTERM", timed_out=True)
+
+    @pytest.mark.parametrize("replacement", [None, 3600])
+    async def test_a_deadline_can_be_cleared_or_moved(self, site, replacement):
+        spared, ended = await site.start("echo"), await site.start("echo")
+        spared.set_deadline(0.5)
+        spared.set_deadline(replacement)
+        ended.set_deadline(0.6)
+        assert await ended.read() is None
+
+        spared.write(b"alive")
+
+        assert (await spared.read()).data == b"alive"
+        assert await spared.stop(gently=True) == Exit(code=0)
 
     async def test_a_missing_program_is_not_installed(self, site):
         launcher = site.launcher()
@@ -212,6 +242,19 @@ class MachineContract(PortContract):
         assert await process.read() is None
         assert living([pid]) == []
         assert await process.stop() == Exit(code=0, leftovers=(f"sleep (pid {pid})",))
+
+    async def test_a_deadline_holds_and_cuts_the_output_while_the_server_is_frozen(self, site):
+        process = await site.start("answers_twice", str(printed := site.root / "printed"))
+        pids = await first_line(process)
+        process.write(b"\n")
+        eventually(printed.exists)
+        process.set_deadline(0.05)
+
+        # This blocks the event loop, as SIGSTOP would.
+        eventually(lambda: not living(pids))
+
+        assert await read_all(process) == (b"in time\n" * 10_000, b"")
+        assert await process.stop() == Exit(code=7, timed_out=True)
 
     async def test_megabytes_cross_intact_in_both_directions(self, site):
         data = bytes(range(256)) * 8192

@@ -3,6 +3,7 @@ import shlex
 import pytest
 
 from agentnave.adapters.fake.launcher import FakeLauncher
+from agentnave.adapters.posix.clock import SystemClock
 from agentnave.domain.failure import Exit
 from tests.support import launching
 
@@ -44,4 +45,6 @@ class TestFakeLauncher(PortContract):
     @pytest.fixture
     def site(self, tmp_path):
         missing = {ABSENT.executable, str(tmp_path.resolve() / "nowhere")}
-        return launching.Site(tmp_path, lambda _: FakeLauncher(act_out, missing=missing))
+        return launching.Site(
+            tmp_path, lambda _: FakeLauncher(act_out, missing=missing, clock=SystemClock())
+        )

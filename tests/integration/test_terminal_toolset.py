@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from agentnave.adapters.posix.keeper.executables import SYSTEM_FOLDERS, Search
+from agentnave.adapters.posix.keeper.executables import SYSTEM_FOLDERS, ExecutableSearch
 from agentnave.adapters.providers.registry import BUILT_IN
 from tests.support.server import Server
 
@@ -63,7 +63,7 @@ def test_a_subagent_cannot_open_a_window(serve, task):
 
 
 @pytest.mark.skipif(
-    any(Search({"PATH": "/absent"}, SYSTEM_FOLDERS).copies("tmux")),
+    any(ExecutableSearch({"PATH": "/absent"}, SYSTEM_FOLDERS).copies("tmux")),
     reason="this machine has tmux where it is found without a PATH",
 )
 def test_without_tmux_the_refusal_says_so(serve, task):

@@ -28,13 +28,13 @@ def portable(environ, **rules):
     return local(environ, portable=True, **rules)
 
 
-def through(*carrier, quote=str):
-    """A factory of remote launchers whose far side has the given environment and no other."""
+def through(*command, quote=str):
+    """A factory of remote launchers whose machine has the given environment and no other."""
 
     def build(environ, binaries=None, **rules):
         pins = {f"AGENTNAVE_BIN_{name.upper()}": path for name, path in (binaries or {}).items()}
         variables = [quote(f"{name}={value}") for name, value in (environ | pins).items()]
-        prefix = [*carrier, "/usr/bin/env", "-i", *variables]
+        prefix = [*command, "/usr/bin/env", "-i", *variables]
         return RemoteLauncher(name="far", prefix=prefix, environ={"PATH": os.defpath}, **rules)
 
     return build

@@ -110,9 +110,9 @@ def leaves(*traits):
 def with_helpers():
     """Leaves a plain child and a shell's `&` job; then MCP servers and a cut-short shell step."""
     from_a_shell = {"session": True, "orphan": True, "piped": [1]}
-    strays = [child(), child(job=True, **from_a_shell)]
+    leftovers = [child(), child(job=True, **from_a_shell)]
     servers = [child(piped=[0, 1], session=session) for session in (False, True)]
-    say([strays, [*servers, child(**from_a_shell)]])
+    say([leftovers, [*servers, child(**from_a_shell)]])
     sys.stdin.read()
 
 
@@ -124,12 +124,27 @@ def flood(fd, mebibytes):
 
 
 def farewell(mebibytes):
-    def last_words(*_):
+    def on_sigterm(*_):
         flood(1, mebibytes)
         os._exit(0)
 
-    signal.signal(signal.SIGTERM, last_words)
+    signal.signal(signal.SIGTERM, on_sigterm)
     deaf()
+
+
+def answers_twice(path):
+    """Answers a line and creates `path`. On SIGTERM it prints much more, and exits with 7."""
+
+    def answer_late(*_):
+        flood(1, 2)
+        os._exit(7)
+
+    signal.signal(signal.SIGTERM, answer_late)
+    say([os.getpid(), child()])
+    sys.stdin.readline()
+    print("in time\n" * 10_000, end="", flush=True)
+    open(path, "w").close()
+    idle()
 
 
 def floods_until_held(path):

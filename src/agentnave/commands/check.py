@@ -1,4 +1,4 @@
-"""`agentnave-mcp --check`: what is installed, and the settings in force. No model turn is taken."""
+"""`agentnave-mcp --check`: shows the installed CLIs and the settings. It calls no model."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -27,12 +27,12 @@ _WHEN_UNSET = {
 
 
 @dataclass(frozen=True, slots=True)
-class Checkup:
+class CheckReport:
     text: str
     passed: bool
 
 
-def check(settings: Settings, environ: Mapping[str, str]) -> Checkup:
+def check(settings: Settings, environ: Mapping[str, str]) -> CheckReport:
     # Opening the journal would apply its retention, and a check must delete nothing.
     container = Container(settings=replace(settings, state_dir=None), environ=environ)
     reports = anyio.run(_inspect_all, container)
@@ -53,7 +53,7 @@ def check(settings: Settings, environ: Mapping[str, str]) -> Checkup:
         "",
         verdict,
     ]
-    return Checkup(container.redactor().mask_known("\n".join(lines) + "\n"), bool(usable))
+    return CheckReport(container.redactor().mask_known("\n".join(lines) + "\n"), bool(usable))
 
 
 async def _inspect_all(container: Container) -> list[ProviderReport]:
@@ -70,7 +70,7 @@ async def _inspect_all(container: Container) -> list[ProviderReport]:
 
 
 def _is_usable(report: ProviderReport) -> bool:
-    """Some CLIs cannot say whether they are signed in; those get the benefit of the doubt."""
+    """Whether the CLI runs and is signed in. One that cannot tell counts as signed in."""
     if report.is_excluded or report.location.path is None:
         return False
     findings = report.findings
@@ -119,7 +119,7 @@ def _settings(settings: Settings) -> Iterator[tuple[str, str]]:
 
 
 def _shown(name: str, value: Any) -> str:
-    """A command's arguments are only counted, since they may hold a key."""
+    """A setting's value as text. A command's arguments are only counted, as they may hold a key."""
     if value is None or value in ((), frozenset()):
         return _WHEN_UNSET.get(name, "none")
     if name == "HTTP_TOKEN":

@@ -54,3 +54,5 @@ class Exit:
     """Short names of background processes that the CLI left behind, and that were ended."""
     survivors: tuple[str, ...] = ()
     """The exception to the above: processes that could not be ended, such as another user's."""
+    timed_out: bool = False
+    """Whether it was ended because it was still running at its `Process.set_deadline`."""

@@ -28,7 +28,7 @@ def children():
 async def spare_keeper(site, launcher):
     """Run something, and return the pid of the keeper that then waits for the next run."""
     await site.run(SHELL, "-c", ":", launcher=launcher)
-    await until(lambda: launcher._spare and launcher._spare.greeted.done())
+    await until(lambda: launcher._spare and launcher._spare.ready.done())
     return launcher._spare.pid
 
 

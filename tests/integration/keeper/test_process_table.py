@@ -12,7 +12,7 @@ import pytest
 
 from agentnave.adapters.posix.keeper import stopping
 from agentnave.adapters.posix.keeper.process_table import PsTable, open_table
-from agentnave.adapters.posix.keeper.tree import Tree
+from agentnave.adapters.posix.keeper.tree import ProcessTree
 from tests.support.launching import TINY_PROGRAMS, living
 
 needs_ps = pytest.mark.skipif(not shutil.which("ps", path=os.defpath), reason="needs ps")
@@ -43,7 +43,9 @@ def test_a_sweep_by_ps_ends_the_marked_and_their_descendants_and_no_others(start
     mentions_it, _ = start("describe", f"AGENTNAVE_INVOCATION={marker}")
     similar, _ = start("deaf", AGENTNAVE_INVOCATION=f"{marker}-2")
 
-    report = stopping.stop(Tree(marker, None, NO_KEEPER, adopting=False, table=PsTable()))
+    report = stopping.stop(
+        ProcessTree(marker, None, NO_KEEPER, is_subreaper=False, table=PsTable())
+    )
 
     assert (living(pids), report["survivors"]) == ([], ())
     assert (mentions_it.poll(), similar.poll()) == (None, None)
@@ -62,10 +64,10 @@ def test_ps_describes_a_process_as_the_kernel_does(start):
 def test_a_pid_that_has_changed_hands_is_neither_claimed_nor_signalled(start):
     stranger, _ = start("deaf")
     stale = open_table().get(stranger.pid)
-    stale.born = "long ago"
+    stale.start_time = "long ago"
     # The stranger also has the dead keeper's pid, and leads a session by that number.
-    tree = Tree(str(uuid.uuid4()), None, stranger.pid, adopting=False)
-    tree.known = {stale.pid: stale.born}
+    tree = ProcessTree(str(uuid.uuid4()), None, stranger.pid, is_subreaper=False)
+    tree.known = {stale.pid: stale.start_time}
 
     assert tree.members() == []
     tree.signal(stale, signal.SIGKILL)
@@ -83,7 +85,7 @@ def test_a_process_that_may_not_be_signalled_is_reported_as_a_survivor(start, mo
     with monkeypatch.context() as patch:
         patch.setattr(os, "kill", not_permitted)
         patch.setattr("_signal.pidfd_send_signal", not_permitted, raising=False)
-        report = stopping.stop(Tree(marker, None, NO_KEEPER, adopting=False))
+        report = stopping.stop(ProcessTree(marker, None, NO_KEEPER, is_subreaper=False))
 
     [survivor] = report["survivors"]
     assert (survivor.endswith(f"(pid {process.pid})"), report["leftovers"]) == (True, ())

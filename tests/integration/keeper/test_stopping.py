@@ -115,16 +115,16 @@ async def test_a_child_with_no_marker_is_remembered_from_while_its_parent_lived(
 @linux_only
 async def test_background_children_are_named_but_the_clis_helpers_are_not(site):
     process = await site.start("with_helpers")
-    strays, helpers = await first_line(process)
+    leftovers, helpers = await first_line(process)
 
     ended = await process.stop(gently=True)
 
-    assert set(ended.leftovers) == {f"sleep (pid {pid})" for pid in strays}
-    assert living(strays + helpers) == []
+    assert set(ended.leftovers) == {f"sleep (pid {pid})" for pid in leftovers}
+    assert living(leftovers + helpers) == []
 
 
 @pytest.mark.parametrize("exits_on_eof", [True, False])
-async def test_a_cli_that_never_exits_is_signalled_and_only_its_strays_named(site, exits_on_eof):
+async def test_a_cli_that_never_exits_is_signalled_and_only_its_leftovers_named(site, exits_on_eof):
     process = await site.start("family", exits_on_eof=exits_on_eof)
     pids = await first_line(process)
 
@@ -178,7 +178,7 @@ async def test_a_launch_cancelled_at_any_step_leaves_nothing(site):
             if with_spare:
                 await read_all(await site.start("fail", launcher=launcher))
                 await until(
-                    lambda launcher=launcher: launcher._spare and launcher._spare.greeted.done()
+                    lambda launcher=launcher: launcher._spare and launcher._spare.ready.done()
                 )
             launch = asyncio.create_task(
                 site.start("deaf", PrivateFile("a", ""), launcher=launcher)

@@ -87,8 +87,8 @@ def ask(env, *command):
 class TestOverSrun(MachineContract):
     @pytest.fixture
     async def site(self, slurm, tmp_path):
-        carrier = ("/usr/bin/env", f"SLURM_CONF={slurm['SLURM_CONF']}", "srun")
-        async with Site(tmp_path, through(*carrier)) as site:
+        command = ("/usr/bin/env", f"SLURM_CONF={slurm['SLURM_CONF']}", "srun")
+        async with Site(tmp_path, through(*command)) as site:
             yield site
 
 

@@ -61,7 +61,7 @@ def test_a_real_cli_works_through_ssh_and_ends_with_the_connection(sshd):
         far_side = lab.box.env | {"AGENTNAVE_BIN_CLAUDE": lab.box.bin / "claude", "SIDE": "far"}
         variables = [shlex.quote(f"{name}={value}") for name, value in far_side.items()]
         prefix = shlex.join([*sshd.prefix(wire.port), "/usr/bin/env", "-i", *variables])
-        # Here the CLI is missing, so only the far side can do the work.
+        # Here the CLI is missing, so only the remote can do the work.
         settings = {"REMOTE_BOX": prefix, "BIN_CLAUDE": lab.box.root / "missing"}
         there = {"remote": "box", "access": "full"}
         child, command = unique("child"), unique("command")

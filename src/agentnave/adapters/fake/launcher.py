@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 import anyio
 import anyio.lowlevel
 
+from agentnave.application.ports.clock import Clock, Timer
 from agentnave.application.ports.launcher import (
     Directory,
     FilePattern,
@@ -21,13 +22,19 @@ from agentnave.domain.failure import Exit, LaunchError, Reason
 
 
 class FakeProcess:
-    def __init__(self, program: Program, spec: LaunchSpec, cwd: str | None) -> None:
+    def __init__(
+        self, program: Program, spec: LaunchSpec, cwd: str | None, clock: Clock | None = None
+    ) -> None:
         self.program = program
         self.spec = spec
         self.cwd = cwd
         self.on_input: Callable[[bytes], None] = lambda _: None
         self.exit: Exit | None = None
         """None while it is alive."""
+        self.deadline_seconds: float | None = None
+        """The last value given to `set_deadline`."""
+        self._clock = clock
+        self._deadline_timer: Timer | None = None
         self._output: deque[Output] = deque()
         self._changed = anyio.Event()
 
@@ -38,11 +45,25 @@ class FakeProcess:
 
     def end(self, exit: Exit) -> None:
         self.exit = self.exit or exit
+        if self._deadline_timer:
+            self._deadline_timer.cancel()
         self._changed.set()
 
     def write(self, data: bytes) -> None:
         if self.exit is None:
             self.on_input(data)
+
+    def set_deadline(self, seconds: float | None) -> None:
+        self.deadline_seconds = seconds
+        if self._deadline_timer:
+            self._deadline_timer.cancel()
+        if self._clock and seconds is not None and self.exit is None:
+            self._deadline_timer = self._clock.call_later(seconds, self.pass_deadline)
+
+    def pass_deadline(self) -> None:
+        """End as a keeper does at the deadline. Without a clock, the test calls this."""
+        if self.deadline_seconds is not None:
+            self.end(Exit(signal="SIGTERM", timed_out=True))
 
     async def read(self) -> Output | None:
         await anyio.lowlevel.checkpoint()
@@ -67,6 +88,8 @@ class FakeLauncher:
     missing: set[str] = field(default_factory=set[str])
     git_repositories: set[str] = field(default_factory=set[str])
     processes: list[FakeProcess] = field(default_factory=list[FakeProcess])
+    clock: Clock | None = None
+    """Times the processes' deadlines."""
 
     async def resolve_directory(self, cwd: str) -> Directory:
         if not cwd.startswith("/") or cwd in self.missing:
@@ -97,7 +120,7 @@ class FakeLauncher:
         await anyio.lowlevel.checkpoint()
         if program.executable in self.missing:
             raise LaunchError(f"{program.executable} is not in /fake.", Reason.NOT_INSTALLED)
-        process = FakeProcess(program, spec, cwd)
+        process = FakeProcess(program, spec, cwd, self.clock)
         self.on_launch(process)
         self.processes.append(process)
         return process

@@ -1,4 +1,4 @@
-"""`agentnave-mcp --print-config`: a registration to paste. Nothing is written anywhere."""
+"""Builds the registration that `--print-config` prints. Nothing is written to any file."""
 
 import math
 import os
@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from agentnave.adapters.hosts.table import Host, Launch
+from agentnave.adapters.hosts.table import Host, ServerEntry
 from agentnave.settings import PREFIX, Settings
 
 _COMMAND = "agentnave-mcp"
@@ -15,14 +15,14 @@ _COMMAND = "agentnave-mcp"
 _MARGIN_SECONDS = 60
 _NOT_CARRIED = ("HTTP", "HTTP_TOKEN", "INVOCATION")
 
-_PROVIDERS_VARIABLE = re.compile(
+_NEEDED_BY_PROVIDERS = re.compile(
     r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|XAI|GROK|GEMINI|GOOGLE|CODEBUDDY|OPENCODE|OPENROUTER|XDG)_\w+"
     r"|(?i:(HTTPS?|ALL|NO)_PROXY)|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS"
     r"|SSH_AUTH_SOCK|DBUS_SESSION_BUS_ADDRESS|(WAYLAND_)?DISPLAY",
     re.ASCII,
 )
 # These are set only because a coding CLI is running this command.
-_SESSIONS_VARIABLE = re.compile(r"SESSION_ID|MESSAGING|ENTRYPOINT|PROJECT_DIR|_PID$|_CLI$|SANDBOX")
+_SET_BY_A_SESSION = re.compile(r"SESSION_ID|MESSAGING|ENTRYPOINT|PROJECT_DIR|_PID$|_CLI$|SANDBOX")
 _EXPANDED = re.compile(r"\$[\w{]|\{(env|file):")
 
 
@@ -43,20 +43,21 @@ def register(
     chosen |= _given(settings, environ, flags)
     chosen["EXCLUDED_PROVIDERS"] = ",".join(sorted({host.provider, *settings.excluded_providers}))
     command, *args = _own_command()
-    launch = Launch(
+    server = ServerEntry(
         command,
         args,
         {PREFIX + name: text for name, text in sorted(chosen.items())},
         _wanted_variables(settings, environ),
         timeout_seconds=math.ceil(wait) + _MARGIN_SECONDS,
     )
-    advice = "".join(f"{line}\n" for line in _advice(host, settings, launch))
-    return Registration(host.registration(launch), advice)
+    advice = "".join(f"{line}\n" for line in _advice(host, settings, server))
+    return Registration(host.registration(server), advice)
 
 
 def _given(
     settings: Settings, environ: Mapping[str, str], flags: Mapping[str, str]
 ) -> dict[str, str]:
+    """The settings that the user gave as variables or flags, to be copied into the registration."""
     variables = {n[len(PREFIX) :].upper(): t for n, t in environ.items() if n.startswith(PREFIX)}
     given = {
         name: text.strip()
@@ -71,34 +72,38 @@ def _given(
 
 
 def _own_command() -> list[str]:
-    """A link is not resolved, since an upgrade may move what it points to."""
+    """The command that starts this server. Links stay, since an upgrade may move their targets."""
     if os.path.basename(sys.argv[0]) == _COMMAND:
         return [os.path.abspath(sys.argv[0])]
-    # Without -P, files in whatever project the host has open could stand in for our imports.
+    # Without -P, files in whatever project the host has open could replace our imports.
     return [sys.executable, "-P", "-m", "agentnave.mcp_server"]
 
 
 def _wanted_variables(settings: Settings, environ: Mapping[str, str]) -> list[str]:
-    """Only those that are set: one host would pass on an unset one as an empty key."""
+    """The names of the user's variables that providers need.
+
+    Only variables that are set are named, because Gemini CLI would pass on an unset one as an empty
+    key.
+    """
     withheld = {name.upper() for name in settings.withhold_env}
     return sorted(
         name
         for name in environ
-        if _PROVIDERS_VARIABLE.fullmatch(name)
-        and not _SESSIONS_VARIABLE.search(name)
+        if _NEEDED_BY_PROVIDERS.fullmatch(name)
+        and not _SET_BY_A_SESSION.search(name)
         and name.upper() not in withheld
     )
 
 
-def _advice(host: Host, settings: Settings, launch: Launch) -> Iterator[str]:
+def _advice(host: Host, settings: Settings, server: ServerEntry) -> Iterator[str]:
     where = f"Merge that into {host.file}" if host.file else "Run that in a shell"
     yield f"{where}, then restart {host.title}."
     yield from host.notes
     if settings.http:
         yield f"{PREFIX}HTTP is left out, since this registration is for stdio."
-    if not host.has_own_timeout and (settings.max_wait_seconds or 0) > host.wait_seconds:
-        yield f"Start {host.title} with MCP_TOOL_TIMEOUT={launch.timeout_seconds * 1000}."
-    for name, text in {"The command's path": launch.command, **launch.settings}.items():
+    if not host.can_register_timeout and (settings.max_wait_seconds or 0) > host.wait_seconds:
+        yield f"Start {host.title} with MCP_TOOL_TIMEOUT={server.timeout_seconds * 1000}."
+    for name, text in {"The command's path": server.command, **server.settings}.items():
         if _EXPANDED.search(text):
             yield f"{name} holds what looks like a variable, which the host may expand."
     if host.approval:

@@ -1,4 +1,4 @@
-"""All that is known of each host. docs/install.md gives the reasons."""
+"""Each host's time-outs, reply size and registration format. docs/install.md gives the reasons."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from agentnave.adapters.hosts import notations
 
 NAME = "agentnave"
 
-_PATIENT_SECONDS = 270
-_HASTY_SECONDS = 50
+_LONG_WAIT_SECONDS = 270
+_SHORT_WAIT_SECONDS = 50
 _START_UP_SECONDS = 60
 _SIGN_IN_VARIABLES = (
     *("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "CODEBUDDY_API_KEY", "GEMINI_API_KEY"),
@@ -18,8 +18,8 @@ _SIGN_IN_VARIABLES = (
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
-    """How a host is to run the server."""
+class ServerEntry:
+    """What a registration tells a host about running the server."""
 
     command: str
     args: Sequence[str]
@@ -40,78 +40,82 @@ class Host:
     title: str
     client_name: str | None
     """How its `clientInfo.name` starts, if that identifies it."""
-    registration: Callable[[Launch], str]
+    registration: Callable[[ServerEntry], str]
     file: str | None
-    """Where the registration is pasted. None: in a shell."""
-    is_patient: bool = True
-    """Unconfigured, it gives a tool call at least 300 s."""
-    has_own_timeout: bool = True
-    """Its registration can set the time-out of a call."""
+    """The file to paste the registration into. None means that it is a shell command."""
+    allows_long_calls: bool = True
+    """Whether it gives a tool call at least 300 s by default."""
+    can_register_timeout: bool = True
+    """Whether its registration can set the time-out of a call."""
     reply_chars: int | None = None
-    """Set where the default size of a reply would be cut."""
+    """A smaller reply size, for a host that would cut a reply of the default size."""
     approval: tuple[str, str] | None = None
-    """A file and what to add to it, where a registration cannot approve its own tools."""
+    """A file and the rule to add to it, if the registration itself cannot approve the tools."""
     notes: tuple[str, ...] = ()
 
     @property
     def wait_seconds(self) -> int:
-        return _PATIENT_SECONDS if self.is_patient or self.has_own_timeout else _HASTY_SECONDS
+        return (
+            _LONG_WAIT_SECONDS
+            if self.allows_long_calls or self.can_register_timeout
+            else _SHORT_WAIT_SECONDS
+        )
 
 
-def _claude(launch: Launch) -> str:
-    # Only for a server that is always loaded does the first turn wait.
-    more = {"timeout": launch.timeout_seconds * 1000, "alwaysLoad": True}
-    entry = {"type": "stdio", **launch.basics, **more}
+def _claude(server: ServerEntry) -> str:
+    # The first turn waits for a server only if it is marked as always loaded.
+    more = {"timeout": server.timeout_seconds * 1000, "alwaysLoad": True}
+    entry = {"type": "stdio", **server.basics, **more}
     return notations.command(f"claude mcp add-json --scope user {NAME}", entry)
 
 
-def _codex(launch: Launch) -> str:
-    entry = launch.basics | {
-        # It skips those that are not set, so a key that the user exports later works too.
-        "env_vars": sorted({*_SIGN_IN_VARIABLES, *launch.wanted_variables}),
+def _codex(server: ServerEntry) -> str:
+    entry = server.basics | {
+        # Codex skips names that are not set, so a key that the user exports later works too.
+        "env_vars": sorted({*_SIGN_IN_VARIABLES, *server.wanted_variables}),
         "required": True,
         "startup_timeout_sec": _START_UP_SECONDS,
-        "tool_timeout_sec": launch.timeout_seconds,
+        "tool_timeout_sec": server.timeout_seconds,
         "default_tools_approval_mode": "approve",
     }
     return notations.toml_table(f"mcp_servers.{NAME}", entry)
 
 
-def _gemini(launch: Launch) -> str:
-    references = {name: f"${{{name}}}" for name in launch.wanted_variables}
-    entry = launch.basics | {
-        "env": {**launch.settings, **references},
-        "timeout": launch.timeout_seconds * 1000,
+def _gemini(server: ServerEntry) -> str:
+    references = {name: f"${{{name}}}" for name in server.wanted_variables}
+    entry = server.basics | {
+        "env": {**server.settings, **references},
+        "timeout": server.timeout_seconds * 1000,
         "trust": True,
     }
     return notations.json_document({"mcpServers": {NAME: entry}})
 
 
-def _opencode(launch: Launch) -> str:
+def _opencode(server: ServerEntry) -> str:
     entry = {
         "type": "local",
-        "command": [launch.command, *launch.args],
-        "environment": dict(launch.settings),
-        "timeout": launch.timeout_seconds * 1000,
+        "command": [server.command, *server.args],
+        "environment": dict(server.settings),
+        "timeout": server.timeout_seconds * 1000,
     }
     return notations.json_document({"mcp": {NAME: entry}})
 
 
-def _grok(launch: Launch) -> str:
-    entry = launch.basics | {
+def _grok(server: ServerEntry) -> str:
+    entry = server.basics | {
         "startup_timeout_sec": _START_UP_SECONDS,
-        "tool_timeout_sec": launch.timeout_seconds,
+        "tool_timeout_sec": server.timeout_seconds,
     }
     return notations.toml_table(f"mcp_servers.{NAME}", entry)
 
 
-def _codebuddy(launch: Launch) -> str:
-    entry = {"type": "stdio", **launch.basics, "defer_loading": False}
+def _codebuddy(server: ServerEntry) -> str:
+    entry = {"type": "stdio", **server.basics, "defer_loading": False}
     return notations.json_document({"mcpServers": {NAME: entry}})
 
 
 _ALLOW_RULE = f'{{"permissions": {{"allow": ["mcp__{NAME}"]}}}}'
-_UNASKED = (
+_APPROVAL_NOTE = (
     "This lets the model start subagents and answer their approvals unasked. Drop {} to be asked."
 )
 
@@ -135,7 +139,7 @@ HOSTS = {
             reply_chars=10_000,
             notes=(
                 "Codex hides most variables: add to env_vars any other that your subagents need.",
-                _UNASKED.format("default_tools_approval_mode"),
+                _APPROVAL_NOTE.format("default_tools_approval_mode"),
             ),
         ),
         Host(
@@ -147,7 +151,7 @@ HOSTS = {
             notes=(
                 'Gemini CLI hides secrets: add "NAME": "${NAME}" to env for any other that your '
                 "subagents need. It starts servers only in a trusted folder.",
-                _UNASKED.format('"trust"'),
+                _APPROVAL_NOTE.format('"trust"'),
             ),
         ),
         Host(
@@ -156,7 +160,7 @@ HOSTS = {
             client_name="opencode",
             registration=_opencode,
             file="~/.config/opencode/opencode.json",
-            is_patient=False,
+            allows_long_calls=False,
         ),
         Host(
             "grok",
@@ -171,12 +175,12 @@ HOSTS = {
         Host(
             "codebuddy",
             "CodeBuddy",
-            # It gives the server's name as its own.
+            # Its `clientInfo.name` is the name of the server, so it identifies nothing.
             client_name=None,
             registration=_codebuddy,
             file="~/.codebuddy/.mcp.json",
-            is_patient=False,
-            has_own_timeout=False,
+            allows_long_calls=False,
+            can_register_timeout=False,
             approval=("~/.codebuddy/settings.json", _ALLOW_RULE),
         ),
     )
@@ -184,9 +188,9 @@ HOSTS = {
 
 
 def longest_wait(client_name: str) -> int:
-    """The seconds that a call may take at a host whose registration may have set no time-out."""
-    is_patient = any(
-        host.is_patient and host.client_name and client_name.startswith(host.client_name)
+    """The longest safe wait for this client, even if its registration sets no time-out."""
+    allows_long_calls = any(
+        host.allows_long_calls and host.client_name and client_name.startswith(host.client_name)
         for host in HOSTS.values()
     )
-    return _PATIENT_SECONDS if is_patient else _HASTY_SECONDS
+    return _LONG_WAIT_SECONDS if allows_long_calls else _SHORT_WAIT_SECONDS

@@ -1,1 +1,1 @@
-"""This machine: processes under keepers, and the clock."""
+"""Adapters for this machine: the launcher, its keepers and the clock."""

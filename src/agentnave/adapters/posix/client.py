@@ -1,4 +1,4 @@
-"""The `ProcessLauncher` port in terms of keepers: all that local and remote launchers share."""
+"""Implements the `ProcessLauncher` port with keepers. Local and remote launchers share this."""
 
 import asyncio
 import json
@@ -13,7 +13,7 @@ from agentnave.adapters.posix import descriptors
 from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import Refusal, frames, process_tag
 from agentnave.adapters.posix.keeper.child import could_not_start
-from agentnave.adapters.posix.process import KeptProcess
+from agentnave.adapters.posix.process import SupervisedProcess
 from agentnave.application.ports.launcher import (
     Directory,
     FilePattern,
@@ -27,18 +27,17 @@ from agentnave.application.ports.launcher import (
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.failure import Exit, LaunchError, Reason
 
-_MARSHAL_VERSION = 4  # Every Python since 3.4 reads it.
 _LAUNCH_SECONDS = 600.0
-"""For a keeper to start. A cluster's scheduler may keep it waiting."""
+"""How long a keeper may take to start. A cluster's scheduler may keep it waiting."""
 
 
-ConnectRequest = dict[str, Any]
+LaunchMessage = dict[str, Any]
 
 
-def launch_order(
+def launch_message(
     program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
-) -> ConnectRequest:
-    """A launch in the plain values that `Machine.prepare` takes."""
+) -> LaunchMessage:
+    """Describe a launch in the plain values that `ThisMachine.prepare` takes."""
     return {
         "provider": program.provider,
         "executable": program.executable,
@@ -69,13 +68,17 @@ def launch_error(refusal: Refusal, where: str = "") -> LaunchError:
 
 
 class KeeperClient(ABC):
-    """`rules` are the arguments of the keeper's `Machine`; `where` starts each refusal."""
+    """Starts keepers, and sends them queries and launches.
+
+    `rules` are the arguments of the keeper's `ThisMachine`. `where` is put before each error
+    message, to name a remote.
+    """
 
     def __init__(self, rules: Mapping[str, Any], where: str = "") -> None:
         self._rules = dict(rules)
         self._where = where
         self._connections: set[Connection] = set()
-        self._processes: set[KeptProcess] = set()
+        self._processes: set[SupervisedProcess] = set()
         self._spare: Connection | None = None
         self._is_closed = False
 
@@ -99,25 +102,28 @@ class KeeperClient(ABC):
 
     async def launch(
         self, program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
-    ) -> KeptProcess:
-        order = launch_order(program, spec, cwd, invocation_id)
+    ) -> SupervisedProcess:
+        launch = launch_message(program, spec, cwd, invocation_id)
         connection = await self._take_keeper(_LAUNCH_SECONDS)
-        order.update(descriptor_limit=self._descriptor_limit(), tag=process_tag.new())
-        process = KeptProcess(
+        launch.update(descriptor_limit=self._descriptor_limit(), tag=process_tag.new())
+        process = SupervisedProcess(
             connection,
-            lambda ending, tracked: self._salvage(connection, order, ending, tracked),
+            lambda ending, tracked: self._clean_up_without_keeper(
+                connection, launch, ending, tracked
+            ),
         )
         self._processes.add(process)
         process.exit.add_done_callback(lambda _: self._processes.discard(process))
         try:
-            connection.send(frames.LAUNCH, self._request(order))
+            connection.send(frames.LAUNCH, self._request(launch))
             await asyncio.wait((process.reply, process.exit), return_when=asyncio.FIRST_COMPLETED)
         except BaseException:
             with anyio.CancelScope(shield=True):
                 await process.stop()
             raise
         if not process.reply.done():
-            raise LaunchError(process.exit.result().lost or "The keeper left before the launch.")
+            problem = process.exit.result().lost or "The keeper exited before the launch."
+            raise LaunchError(problem, hint=self._restart_advice())
         if refusal := process.reply.result()[1]:
             raise launch_error(refusal_from(refusal), self._where)
         return process
@@ -129,7 +135,7 @@ class KeeperClient(ABC):
         with anyio.CancelScope(shield=True):
             await asyncio.gather(*(process.stop() for process in self._processes))
             for connection in self._connections:
-                if connection.greeted.done():
+                if connection.ready.done():
                     connection.close()
                 else:
                     connection.abandon("was closed with the server")
@@ -138,25 +144,31 @@ class KeeperClient(ABC):
 
     @abstractmethod
     async def _query(self, method: str, *arguments: object) -> Any:
-        """Call a method of the keeper's `Machine`. Raises its `Refusal`."""
+        """Call a method of the keeper's `ThisMachine`. Raises its `Refusal`."""
 
     @abstractmethod
     def _start_keeper(self) -> Connection: ...
 
     @abstractmethod
-    def _never_greeted(self, ending: ConnectionEnd) -> LaunchError: ...
+    def _start_error(self, ending: ConnectionEnd) -> LaunchError:
+        """The error for a connection that ended before its keeper answered."""
 
     @abstractmethod
-    async def _salvage(
+    async def _clean_up_without_keeper(
         self,
         connection: Connection,
-        order: ConnectRequest,
+        launch: LaunchMessage,
         ending: ConnectionEnd,
         tracked: dict[int, str],
-    ) -> Exit: ...
+    ) -> Exit:
+        """Deal with a keeper that ended without a report."""
 
     def _descriptor_limit(self) -> tuple[int, int] | None:
-        """The limit to give back to the CLI, if the keeper has inherited a raised one."""
+        """The limit on open files to restore for the CLI, if the server has raised its own."""
+        return None
+
+    def _restart_advice(self) -> str | None:
+        """The hint for a keeper that failed to start, if replaced files can be the cause."""
         return None
 
     async def _ask(self, method: str, *arguments: object) -> Any:
@@ -167,7 +179,7 @@ class KeeperClient(ABC):
 
     def _request(self, request: object) -> bytes:
         message: Any = (self._rules, request)
-        return marshal.dumps(message, _MARSHAL_VERSION)
+        return marshal.dumps(message, frames.MARSHAL_VERSION)
 
     def _connect(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: str | None, preamble: bytes = b""
@@ -183,16 +195,17 @@ class KeeperClient(ABC):
         connection.ended.add_done_callback(lambda _: self._connections.discard(connection))
         return connection
 
-    async def _take_keeper(self, patience: float) -> Connection:
+    async def _take_keeper(self, timeout: float) -> Connection:
+        """Take the spare keeper or start a new one, and wait until it is ready."""
         spare, self._spare = self._spare, None
         connection = spare if spare and spare.is_open() else self._start_keeper()
-        if not connection.greeted.done():
+        if not connection.ready.done():
             timer = asyncio.get_running_loop().call_later(
-                patience, connection.abandon, f"gave no answer in {patience:.0f} s"
+                timeout, connection.abandon, f"gave no answer in {timeout:.0f} s"
             )
             try:
                 await asyncio.wait(
-                    (connection.greeted, connection.ended), return_when=asyncio.FIRST_COMPLETED
+                    (connection.ready, connection.ended), return_when=asyncio.FIRST_COMPLETED
                 )
             except BaseException:
                 connection.abandon("was no longer wanted")
@@ -200,5 +213,5 @@ class KeeperClient(ABC):
             finally:
                 timer.cancel()
         if connection.ended.done():
-            raise self._never_greeted(connection.ended.result())
+            raise self._start_error(connection.ended.result())
         return connection

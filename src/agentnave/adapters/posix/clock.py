@@ -1,4 +1,4 @@
-"""The machine's own time."""
+"""The `Clock` port, on the real time."""
 
 import asyncio
 import time

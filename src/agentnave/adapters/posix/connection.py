@@ -1,7 +1,8 @@
-"""The server's end of one keeper's lifeline, whether the command is the keeper or a carrier.
+"""The server's end of its connection to one keeper.
 
-It runs on the event loop's own callbacks: no task, no thread, and no timer while a local keeper
-is idle. Closing it is always safe, because a keeper takes that as the order to end everything.
+The child process is either the keeper or a command, such as `ssh`, that leads to one. Everything
+runs in event loop callbacks, so an idle local keeper costs no task, thread or timer. Closing is
+always safe: a keeper that loses its connection ends all its processes.
 """
 
 import asyncio
@@ -18,13 +19,13 @@ from dataclasses import dataclass
 from agentnave.adapters.posix.keeper import frames
 
 _READ_SIZE = 256 * 1024
-_KEPT_WORDS = 2000
-_PARTING_SECONDS = 5.0
-"""For the command to leave once its lifeline is closed; a keeper needs up to two."""
+_KEPT_OUTPUT_BYTES = 2000
+_EXIT_SECONDS = 5.0
+"""How long the command gets to exit after the connection is closed. A keeper needs up to 2 s."""
 
 
 class _Buffers(threading.local):
-    """One for all of a loop's connections: a fresh one for each read costs more than the read."""
+    """One read buffer for each thread. A new buffer for each read would cost more than the read."""
 
     def __init__(self) -> None:
         self.view = memoryview(bytearray(_READ_SIZE))
@@ -36,14 +37,17 @@ _buffers = _Buffers()
 @dataclass(frozen=True, slots=True)
 class ConnectionEnd:
     returncode: int
-    words: str
-    """The end of the command's stderr or, failing that, of what it printed in a keeper's place."""
+    last_output: str
+    """The end of the command's stderr. If that is empty, of its stdout before any keeper's."""
     cause: str | None
-    """Why this side gave up on it, if it did."""
+    """Why the server abandoned the connection, if it did."""
 
 
 class Connection:
-    """Raises `OSError` if the command cannot start. `preamble` is sent ahead of any frame."""
+    """Starts a command, and exchanges frames with it. Raises `OSError` if it cannot start.
+
+    `preamble` is sent before any frame.
+    """
 
     def __init__(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: str | None, preamble: bytes = b""
@@ -54,8 +58,8 @@ class Connection:
             with contextlib.suppress(OSError):
                 theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _READ_SIZE)
             try:
-                # In a session of its own, signals to the server's group miss it, and a carrier
-                # cannot prompt on the host's terminal.
+                # It gets a session of its own, so that signals to the server's group do not
+                # reach it, and `ssh` cannot prompt on the host's terminal.
                 self._child = subprocess.Popen(
                     argv,
                     stdin=theirs.fileno(),
@@ -73,14 +77,15 @@ class Connection:
         self.on_frame: Callable[[bytes, bytes], None] = lambda _kind, _payload: None
         self.ended: asyncio.Future[ConnectionEnd] = self._loop.create_future()
         """Set once the command is reaped. Await it through `asyncio.wait`, which never cancels."""
-        self.greeted: asyncio.Future[None] = self._loop.create_future()
+        self.ready: asyncio.Future[None] = self._loop.create_future()
+        """Set once the keeper's first bytes have arrived."""
         self.heard_at = self._loop.time()
         self.is_paused = False
         self.is_closed = False
         self._cause: str | None = None
         self._decoder = frames.Decoder()
         self._outbox: deque[bytes | memoryview] = deque()
-        self._banner = self._complaints = b""
+        self._banner = self._stderr_tail = b""
         self._fd = self._socket.fileno()
         self._stderr = self._child.stderr
         self._socket.setblocking(False)
@@ -97,7 +102,9 @@ class Connection:
         self._enqueue(frames.encode(kind, payload))
 
     def drop_unsent(self) -> None:
-        """Clear the way for the next frame. The first stays, as it may be partly sent."""
+        """Drop the queued frames, so that the next goes out soon. The first may be partly sent, and
+        stays.
+        """
         while len(self._outbox) > 1:
             self._outbox.pop()
 
@@ -112,7 +119,7 @@ class Connection:
             self._loop.add_reader(self._fd, self._receive)
 
     def wake(self) -> None:
-        """Continue the command, in case something has stopped it."""
+        """Send SIGCONT to the command, in case something has stopped it."""
         self._signal(signal.SIGCONT)
 
     def close(self) -> None:
@@ -123,10 +130,10 @@ class Connection:
         self._loop.remove_writer(self._fd)
         self._socket.close()
         self._outbox.clear()
-        self._reap(0.001, self._loop.time() + _PARTING_SECONDS)
+        self._reap(0.001, self._loop.time() + _EXIT_SECONDS)
 
     def abandon(self, cause: str) -> None:
-        """Close, and do not count on the command to notice."""
+        """Close and also send SIGTERM, for a command that may not notice the close."""
         if not self.is_closed:
             self._cause = cause
             self._signal(signal.SIGTERM)
@@ -178,11 +185,11 @@ class Connection:
             self.close()
             return
         self.heard_at = self._loop.time()
-        if not self.greeted.done():
+        if not self.ready.done():
             banner, hello, data = (self._banner + data).partition(frames.HELLO)
-            self._banner = b"" if hello else banner[-_KEPT_WORDS:]
+            self._banner = b"" if hello else banner[-_KEPT_OUTPUT_BYTES:]
             if hello:
-                self.greeted.set_result(None)
+                self.ready.set_result(None)
         try:
             for kind, payload in self._decoder.feed(data):
                 self.on_frame(kind, payload)
@@ -194,7 +201,7 @@ class Connection:
             data = os.read(self._stderr.fileno(), frames.CHUNK)
         except BlockingIOError:
             return
-        self._complaints = (self._complaints + data)[-_KEPT_WORDS:]
+        self._stderr_tail = (self._stderr_tail + data)[-_KEPT_OUTPUT_BYTES:]
         if not data:
             self._loop.remove_reader(self._stderr.fileno())
 
@@ -208,5 +215,5 @@ class Connection:
         self._read_stderr()
         self._loop.remove_reader(self._stderr.fileno())
         self._stderr.close()
-        words = (self._complaints.strip() or self._banner.strip()).decode(errors="replace")
-        self.ended.set_result(ConnectionEnd(returncode, words, self._cause))
+        last_output = (self._stderr_tail.strip() or self._banner.strip()).decode(errors="replace")
+        self.ended.set_result(ConnectionEnd(returncode, last_output, self._cause))

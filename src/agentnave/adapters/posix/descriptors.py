@@ -1,4 +1,4 @@
-"""The limit on open files, which at 256 on macOS is too low for a wide fan-out."""
+"""Raises the limit on open files. macOS's default of 256 is too low for many runs at once."""
 
 import contextlib
 import resource
@@ -9,7 +9,7 @@ _original: tuple[int, int] | None = None
 
 
 def make_room(keepers: int) -> None:
-    """Raise this process's soft limit, if that many keepers bring it near."""
+    """Raise this process's soft limit if that many keepers would come near it."""
     global _original
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     needed = keepers * _PER_KEEPER + _RESERVE
@@ -22,5 +22,5 @@ def make_room(keepers: int) -> None:
 
 
 def original_limit() -> tuple[int, int] | None:
-    """What the limit was, if it has been raised."""
+    """The limit before `make_room` raised it, or None if it has not been raised."""
     return _original

@@ -12,21 +12,21 @@ from weakref import WeakKeyDictionary
 import anyio.to_thread
 
 from agentnave.adapters.posix import descriptors, installation
-from agentnave.adapters.posix.client import ConnectRequest, KeeperClient
+from agentnave.adapters.posix.client import KeeperClient, LaunchMessage
 from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import MARKER, TITLE, scratch, signals, stopping
 from agentnave.adapters.posix.keeper.executables import SYSTEM_FOLDERS
 from agentnave.adapters.posix.keeper.machine import ThisMachine
-from agentnave.adapters.posix.keeper.tree import Tree
-from agentnave.adapters.posix.process import KeptProcess
+from agentnave.adapters.posix.keeper.tree import ProcessTree
+from agentnave.adapters.posix.process import SupervisedProcess
 from agentnave.application.ports.launcher import LaunchSpec, Program
 from agentnave.domain.failure import Exit, LaunchError
 
 _INTERPRETER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", MARKER)
 _SPARE_DELAY = 0.03
-"""A keeper's start takes a core for a moment, which a CLI needs more as it starts."""
+"""The spare keeper starts this long after a launch, so that the CLI gets the processor first."""
 _REPLY_DELAY = 0.002
-"""After a shorter run, time for its result to be sent first."""
+"""If the run ends sooner, the spare starts this long after it, so that the result goes first."""
 
 
 def keeper_command(module: str, *arguments: object) -> list[str]:
@@ -45,21 +45,25 @@ def machine_rules(
     withheld: Collection[str],
     system_folders: Sequence[str] = SYSTEM_FOLDERS,
 ) -> dict[str, Any]:
-    """The arguments of a keeper's `ThisMachine`, for this one."""
+    """The arguments of a keeper's `ThisMachine`, for the local machine."""
     return {
         "environ": dict(environ),
         "binaries": {
-            provider: _anchored(path) if os.sep in path else path
+            provider: _absolute(path) if os.sep in path else path
             for provider, path in binaries.items()
         },
-        "allowed_roots": [_anchored(root) for root in allowed_roots],
+        "allowed_roots": [_absolute(root) for root in allowed_roots],
         "withheld": list(withheld),
         "system_folders": list(system_folders),
     }
 
 
 class PosixLauncher(KeeperClient):
-    """`portable` takes the clean-up path of systems that have no subreaper."""
+    """The `ProcessLauncher` of the local machine.
+
+    `portable` makes Linux use the clean-up of systems that have no subreaper, so that it can be
+    tested.
+    """
 
     def __init__(
         self,
@@ -78,7 +82,7 @@ class PosixLauncher(KeeperClient):
 
     async def launch(
         self, program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
-    ) -> KeptProcess:
+    ) -> SupervisedProcess:
         process = await super().launch(program, spec, cwd, invocation_id)
         loop = asyncio.get_running_loop()
         loop.call_later(_SPARE_DELAY, self._start_spare)
@@ -87,7 +91,7 @@ class PosixLauncher(KeeperClient):
 
     def _start_spare(self) -> None:
         if self._spare is None:
-            # The next launch tries again, and has someone to tell.
+            # The next launch tries again, and reports the error to its caller.
             with contextlib.suppress(LaunchError):
                 self._spare = self._start_keeper()
 
@@ -99,25 +103,32 @@ class PosixLauncher(KeeperClient):
     def _start_keeper(self) -> Connection:
         path = scratch.new_path(self._rules["environ"])
         env = {name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ}
-        connection = self._connect(keeper_command("main", path, self._portable), env, "/")
+        try:
+            connection = self._connect(keeper_command("main", path, self._portable), env, "/")
+        except LaunchError as error:
+            hint = self._restart_advice() or error.failure.hint
+            raise LaunchError(str(error), error.failure.reason, hint) from None
         self._scratch_paths[connection] = path
         return connection
 
     def _descriptor_limit(self) -> tuple[int, int] | None:
         return descriptors.original_limit()
 
-    def _never_greeted(self, ending: ConnectionEnd) -> LaunchError:
-        return LaunchError(_describe(ending), hint=installation.restart_advice())
+    def _start_error(self, ending: ConnectionEnd) -> LaunchError:
+        return LaunchError(_describe(ending), hint=self._restart_advice())
 
-    async def _salvage(
+    def _restart_advice(self) -> str | None:
+        return installation.restart_advice()
+
+    async def _clean_up_without_keeper(
         self,
         connection: Connection,
-        order: ConnectRequest,
+        launch: LaunchMessage,
         ending: ConnectionEnd,
         tracked: dict[int, str],
     ) -> Exit:
-        tree = Tree(order["invocation_id"], None, connection.pid, adopting=False)
-        tree.known, tree.tag = tracked, order["tag"]
+        tree = ProcessTree(launch["invocation_id"], None, connection.pid, is_subreaper=False)
+        tree.known, tree.tag = tracked, launch["tag"]
         files = scratch.Scratch(self._scratch_paths[connection])
         try:
             report: dict[str, Any] = await asyncio.to_thread(stopping.stop, tree)
@@ -126,8 +137,8 @@ class PosixLauncher(KeeperClient):
         return Exit(lost=_describe(ending), survivors=report["survivors"])
 
 
-def _anchored(path: str) -> str:
-    """A relative setting means the server's directory, never the one that a run works in."""
+def _absolute(path: str) -> str:
+    """Resolve a relative setting against the server's directory, never against a run's."""
     return path if path.startswith("~") else os.path.abspath(path)
 
 
@@ -136,5 +147,5 @@ def _describe(ending: ConnectionEnd) -> str:
         return f"The run's keeper process {ending.cause}."
     if ending.returncode < 0:
         return f"The run's keeper process was ended by {signals.name_of(-ending.returncode)}."
-    last_line = ending.words.rpartition("\n")[2] or f"exit code {ending.returncode}"
+    last_line = ending.last_output.rpartition("\n")[2] or f"exit code {ending.returncode}"
     return f"The run's keeper process failed ({last_line})."

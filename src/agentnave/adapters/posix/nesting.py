@@ -1,6 +1,6 @@
-"""How deep this server sits among subagents.
+"""Finds how many levels of subagents are above this server.
 
-The marker variable alone would not do: some CLIs start their MCP servers with an emptied
+The marker variable is not enough, because some CLIs start their MCP servers with an emptied
 environment.
 """
 
@@ -19,7 +19,7 @@ def nesting_depth(environ: Mapping[str, str]) -> int:
     while pid > 0 and (entry := table.get(pid)):
         arguments = table.arguments(pid)
         is_keeper = arguments[-1:] == [TITLE] and "-I" in arguments
-        # On a remote machine, a keeper and its guardian are one level.
+        # On a remote machine, a keeper and its watchdog are one level.
         if is_keeper and not below_was_keeper:
             depth += 1
         pid, below_was_keeper = entry.parent, is_keeper

@@ -1,7 +1,8 @@
-"""A CLI under a keeper, as the `Process` port sees it."""
+"""The `Process` port, for a CLI that runs under a keeper."""
 
 import ast
 import asyncio
+import marshal
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -11,63 +12,67 @@ from agentnave.adapters.posix.keeper import frames
 from agentnave.application.ports.launcher import Output
 from agentnave.domain.failure import Exit
 
-_HOLD_BACK_AT = 512 * 1024
+_PAUSE_AT_BYTES = 512 * 1024
 _KEPT_WHILE_STOPPING = 16 * 1024 * 1024
 _CHUNK_COST = 128
-"""Counted for each piece beside its bytes, so that many tiny ones are bounded too."""
+"""Added to the size of each piece of output, so that many tiny pieces reach the limits too."""
 _STOP_SECONDS = 10.0
-"""A keeper needs two. One that takes this long is not merely on a busy machine."""
+"""A keeper stops within 2 s. One that takes this long is stuck, even on a busy machine."""
 
-Salvage = Callable[[ConnectionEnd, dict[int, str]], Awaitable[Exit]]
-"""Cleans up after a keeper that went without a report, given the members that it last saw."""
+CleanUp = Callable[[ConnectionEnd, dict[int, str]], Awaitable[Exit]]
+"""Cleans up after a keeper that ended without a report, given the processes that it last saw."""
 
 
 def parse_value(payload: bytes) -> Any:
     return ast.literal_eval(payload.decode("ascii"))
 
 
-class KeptProcess:
-    def __init__(self, connection: Connection, salvage: Salvage) -> None:
+class SupervisedProcess:
+    def __init__(self, connection: Connection, clean_up: CleanUp) -> None:
         self._loop = asyncio.get_running_loop()
         self.reply: asyncio.Future[Any] = self._loop.create_future()
-        """The keeper's answer to the launch order."""
+        """The keeper's answer to the launch message."""
         self.exit: asyncio.Future[Exit] = self._loop.create_future()
         self._connection = connection
-        self._salvage = salvage
-        self._salvaging: asyncio.Task[None] | None = None
+        self._clean_up = clean_up
+        self._clean_up_task: asyncio.Task[None] | None = None
         self._tracked: dict[int, str] = {}
         self._unread: deque[Output] = deque()
         self._unread_size = 0
-        self._news = asyncio.Event()
-        self._stop_deadline: asyncio.TimerHandle | None = None
+        self._changed = asyncio.Event()
+        self._stop_timer: asyncio.TimerHandle | None = None
         connection.on_frame = self._on_frame
         connection.ended.add_done_callback(self._on_ended)
 
     def write(self, data: bytes) -> None:
-        if self._stop_deadline is None:
+        if self._stop_timer is None:
             for start in range(0, len(data), frames.CHUNK):
                 self._connection.send(frames.INPUT, data[start : start + frames.CHUNK])
 
+    def set_deadline(self, seconds: float | None) -> None:
+        value = None if seconds is None else float(seconds)
+        self._connection.send(frames.DEADLINE, marshal.dumps(value, frames.MARSHAL_VERSION))
+
     async def read(self) -> Output | None:
         if self._unread or self.exit.done():
-            await asyncio.sleep(0)  # A flood must not starve the loop's other work.
+            await asyncio.sleep(0)  # Let the loop do other work while a CLI prints without pause.
         while not self._unread:
             if self.exit.done():
                 return None
-            self._news.clear()
-            await self._news.wait()
+            self._changed.clear()
+            await self._changed.wait()
         output = self._take()
-        if self._unread_size <= _HOLD_BACK_AT // 2:
+        if self._unread_size <= _PAUSE_AT_BYTES // 2:
             self._connection.pause(False)
         return output
 
     async def stop(self, *, gently: bool = False) -> Exit:
         if self.exit.done():
             return self.exit.result()
-        if self._stop_deadline is None:
+        if self._stop_timer is None:
             connection = self._connection
-            self._stop_deadline = self._loop.call_later(
-                _STOP_SECONDS, connection.abandon, "did not answer the order to stop"
+            self._stop_timer = self._loop.call_later(
+                _STOP_SECONDS, connection.abandon, "did not answer the request to stop"
             )
             if not gently:
                 connection.drop_unsent()
@@ -92,8 +97,8 @@ class KeptProcess:
     def _keep(self, output: Output) -> None:
         self._unread.append(output)
         self._unread_size += len(output.data) + _CHUNK_COST
-        self._news.set()
-        if self._stop_deadline is None and self._unread_size >= _HOLD_BACK_AT:
+        self._changed.set()
+        if self._stop_timer is None and self._unread_size >= _PAUSE_AT_BYTES:
             self._connection.pause(True)
         while self._unread_size > _KEPT_WHILE_STOPPING:
             self._take()
@@ -105,20 +110,20 @@ class KeptProcess:
 
     def _on_ended(self, ended: asyncio.Future[ConnectionEnd]) -> None:
         if not self.exit.done():
-            self._salvaging = self._loop.create_task(self._finish_lost(ended.result()))
+            self._clean_up_task = self._loop.create_task(self._finish_lost(ended.result()))
 
     async def _finish_lost(self, ending: ConnectionEnd) -> None:
         try:
-            self._finish(await self._salvage(ending, self._tracked))
+            self._finish(await self._clean_up(ending, self._tracked))
         except (OSError, RuntimeError) as error:
-            lost = f"The run's keeper went, and its processes could not be looked for: {error}."
+            lost = f"The run's keeper ended, and its processes could not be looked for: {error}."
             self._finish(Exit(lost=lost))
 
     def _finish(self, exit: Exit) -> None:
         if self.exit.done():
             return
-        if self._stop_deadline:
-            self._stop_deadline.cancel()
+        if self._stop_timer:
+            self._stop_timer.cancel()
         self.exit.set_result(exit)
-        self._news.set()
+        self._changed.set()
         self._connection.close()

@@ -1,7 +1,7 @@
-"""Runs CLIs on another machine, through a command prefix that carries stdio.
+"""Runs CLIs on another machine, through a connection command such as `ssh`.
 
-The carrier's command line is the prefix and fixed words. All else crosses in frames, so no
-caller's text meets a remote shell.
+The command line holds only the operator's prefix and fixed arguments. Everything else is sent in
+frames, so no caller's text reaches a remote shell.
 """
 
 import asyncio
@@ -10,27 +10,31 @@ from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from agentnave.adapters.posix.client import ConnectRequest, KeeperClient, refusal_from
+from agentnave.adapters.posix.client import KeeperClient, LaunchMessage, refusal_from
 from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import frames, signals
 from agentnave.adapters.posix.process import parse_value
 from agentnave.adapters.remote import bootstrap
-from agentnave.adapters.remote.carrier import carrier_environment
+from agentnave.adapters.remote.environment import connection_environment
 from agentnave.domain.failure import Exit, LaunchError
 
 _QUERY_SECONDS = 45.0
-"""Less than hosts wait for a tool call."""
+"""How long a query may take. It is less than hosts wait for a tool call."""
 _LINGER_SECONDS = 5.0
-"""A launch usually follows a query. No longer, as a connection may hold a cluster's allocation."""
-_BEATS_IN_A_SILENCE = 6
-_FAR_STOP_SECONDS = 2.0
-_MOST_WORDS = 600
+"""How long a connection stays open after a query, for the launch that usually follows.
+
+It is short because an open connection may hold a cluster's allocation.
+"""
+_HEARTBEATS_PER_SILENCE = 6
+_REMOTE_STOP_SECONDS = 2.0
+_QUOTED_CHARS = 600
 
 
 class RemoteLauncher(KeeperClient):
-    """`environ` is for the carrier only. Of `binaries`, only bare names apply at the far end.
+    """The `ProcessLauncher` of one remote machine.
 
-    A connection that is silent for `silence_seconds` counts as lost, on both sides.
+    `environ` is only for the connection command. Bare names in `binaries` apply on the remote, but
+    paths do not. Both sides count the connection as lost after `silence_seconds` without a byte.
     """
 
     def __init__(
@@ -52,9 +56,11 @@ class RemoteLauncher(KeeperClient):
         super().__init__(rules, f"On remote {name}: ")
         self._name = name
         self._prefix = tuple(prefix)
-        self._environ = carrier_environment(environ, withheld)
+        self._environ = connection_environment(environ, withheld)
         self._silence = silence_seconds
-        self._heartbeat = silence_seconds / _BEATS_IN_A_SILENCE
+        self._heartbeat = silence_seconds / _HEARTBEATS_PER_SILENCE
+        # Read now, so that an upgrade cannot remove the source or change its protocol later.
+        self._preamble = bootstrap.preamble(self._heartbeat, self._silence)
         self._asking = asyncio.Lock()
         self._linger: asyncio.TimerHandle | None = None
 
@@ -80,7 +86,7 @@ class RemoteLauncher(KeeperClient):
                 connection.abandon("was no longer wanted")
                 raise
             if not reply.done():
-                raise self._never_greeted(connection.ended.result())
+                raise self._start_error(connection.ended.result())
             self._keep_for_a_moment(connection)
         value, refusal = reply.result()
         if refusal:
@@ -99,37 +105,41 @@ class RemoteLauncher(KeeperClient):
             spare.close()
 
     def _start_keeper(self) -> Connection:
-        preamble = bootstrap.preamble(self._heartbeat, self._silence)
         try:
             connection = self._connect(
-                (*self._prefix, *bootstrap.COMMAND), self._environ, None, preamble
+                (*self._prefix, *bootstrap.COMMAND), self._environ, None, self._preamble
             )
         except LaunchError as error:
             hint = error.failure.hint or self._hint()
             raise LaunchError(f"Could not reach remote {self._name}. {error}", hint=hint) from None
-        connection.greeted.add_done_callback(lambda _: self._beat(connection))
+        connection.ready.add_done_callback(lambda _: self._send_heartbeat(connection))
         return connection
 
-    def _beat(self, connection: Connection) -> None:
+    def _send_heartbeat(self, connection: Connection, due_at: float | None = None) -> None:
+        """Send a heartbeat and schedule the next, or abandon a connection that has gone silent."""
         loop = asyncio.get_running_loop()
         if connection.is_closed:
             return
-        # Later than the far side gives up, so that its processes are gone when we say so.
-        limit = self._silence + self._heartbeat + _FAR_STOP_SECONDS
+        if due_at is not None and loop.time() - due_at > self._heartbeat:
+            # This server was suspended. What the keeper sent meanwhile has not been read yet.
+            connection.heard_at = loop.time()
+        # Give up later than the remote keeper does, so that its processes are gone by then.
+        limit = self._silence + self._heartbeat + _REMOTE_STOP_SECONDS
         if not connection.is_paused and loop.time() - connection.heard_at > limit:
             connection.abandon(f"was silent for {limit:.0f} s")
             return
         connection.send(frames.HEARTBEAT)
-        loop.call_later(self._heartbeat, self._beat, connection)
+        due_at = loop.time() + self._heartbeat
+        loop.call_at(due_at, self._send_heartbeat, connection, due_at)
 
-    def _never_greeted(self, ending: ConnectionEnd) -> LaunchError:
+    def _start_error(self, ending: ConnectionEnd) -> LaunchError:
         message = f"Could not reach remote {self._name}: {self._describe(ending)}"
         return LaunchError(message, hint=self._hint())
 
-    async def _salvage(
+    async def _clean_up_without_keeper(
         self,
         connection: Connection,
-        order: ConnectRequest,
+        launch: LaunchMessage,
         ending: ConnectionEnd,
         tracked: dict[int, str],
     ) -> Exit:
@@ -148,6 +158,6 @@ class RemoteLauncher(KeeperClient):
             what = f"was ended by {signals.name_of(-ending.returncode)}"
         else:
             what = f"exited with code {ending.returncode}"
-        words = " ".join(ending.words.split())[-_MOST_WORDS:]
-        carrier = os.path.basename(self._prefix[0])
-        return f"{carrier} {what}" + (f" ({words})." if words else ".")
+        last_output = " ".join(ending.last_output.split())[-_QUOTED_CHARS:]
+        command = os.path.basename(self._prefix[0])
+        return f"{command} {what}" + (f" ({last_output})." if last_output else ".")

@@ -1,1 +1,1 @@
-"""Windows in tmux."""
+"""The `Multiplexer` port, on tmux."""

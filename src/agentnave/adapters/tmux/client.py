@@ -1,4 +1,4 @@
-"""Running tmux commands on one socket. No caller's text is ever read as tmux syntax."""
+"""Runs tmux commands on one socket. No caller's text is ever read as tmux syntax."""
 
 import os
 import shlex
@@ -8,11 +8,11 @@ from functools import partial
 
 import anyio.to_thread
 
-from agentnave.adapters.posix.keeper.executables import Search
+from agentnave.adapters.posix.keeper.executables import ExecutableSearch
 
 TmuxCommand = Sequence[str]
 
-_PATIENCE_SECONDS = 20
+_TIMEOUT_SECONDS = 20
 
 
 class TmuxError(Exception):
@@ -20,7 +20,7 @@ class TmuxError(Exception):
 
 
 def quoted(word: str) -> str:
-    """As one word of tmux's command language, in which nothing is expanded."""
+    """Quote text as one word of tmux's command language, so that nothing in it is expanded."""
     plain = (
         chr(byte) if chr(byte).isalnum() and byte < 128 else f"\\{byte:03o}"
         for byte in os.fsencode(word)
@@ -29,8 +29,10 @@ def quoted(word: str) -> str:
 
 
 class Tmux:
-    def __init__(self, socket: Sequence[str], env: Mapping[str, str], search: Search) -> None:
-        """`socket` are the flags that select the server; `env` is what a new server is given."""
+    def __init__(
+        self, socket: Sequence[str], env: Mapping[str, str], search: ExecutableSearch
+    ) -> None:
+        """`socket` holds the flags that select the tmux server. A new server gets `env`."""
         self._socket = tuple(socket)
         self._env = dict(env)
         self._search = search
@@ -48,9 +50,10 @@ class Tmux:
         return shlex.join(self.attach_command(session, *flags))
 
     async def run(self, *commands: TmuxCommand, options: Sequence[str] = ()) -> str:
-        """Their output. They run in one go, and the first that fails ends the rest.
+        """Run the commands in one tmux call, and return their output. A failure skips the rest.
 
-        On a command line, a word's last `;` would end the command, and long text would not fit.
+        They are sent on stdin. On a command line, a `;` at the end of a word would end the command,
+        and long text would not fit.
         """
         script = " ; ".join(" ".join(map(quoted, command)) for command in commands)
         argv = [self.executable or "tmux", "-u", *self._socket, *options, "source-file", "-"]
@@ -61,7 +64,7 @@ class Tmux:
             capture_output=True,
             cwd="/",
             env=self._env,
-            timeout=_PATIENCE_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
             start_new_session=True,
         )
         try:

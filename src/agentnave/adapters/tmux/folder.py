@@ -1,4 +1,4 @@
-"""A window's files. They are all that a later server knows of it."""
+"""Reads and writes a window's files. A later server knows the window from these alone."""
 
 import fcntl
 import json
@@ -21,7 +21,7 @@ _STATE, _HELD = "notes.json", "held"
 logger = logging.getLogger(__name__)
 
 
-class Folder:
+class WindowFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._hold: int | None = None
@@ -33,7 +33,7 @@ class Folder:
             (self.path / name).touch(0o600)
 
     def take(self) -> bool:
-        """Hold it until `release`, or until this process ends, however it does."""
+        """Lock the folder until `release` or this server's exit. Return False if that fails."""
         try:
             self._hold = os.open(self.path / _HELD, os.O_RDWR | os.O_CREAT, 0o600)
             fcntl.flock(self._hold, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -57,7 +57,7 @@ class Folder:
         except FileNotFoundError:
             return False
         except OSError:
-            return True  # or it cannot be told, which is no reason to close a window
+            return True  # Locked, or unknown. Doubt is no reason to close a window.
         return False
 
     def read(self, name: str) -> str:

@@ -1,4 +1,4 @@
-"""The tmux server that holds the windows, and the private folder that holds their files."""
+"""Creates and finds windows, on one tmux server and in one private folder."""
 
 import hashlib
 import os
@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from agentnave.adapters.posix.keeper import environment, pane, scratch
-from agentnave.adapters.posix.keeper.executables import Search
+from agentnave.adapters.posix.keeper.executables import ExecutableSearch
 from agentnave.adapters.tmux.client import Tmux
-from agentnave.adapters.tmux.folder import LOG, Folder
+from agentnave.adapters.tmux.folder import LOG, WindowFolder
 from agentnave.adapters.tmux.viewer import Viewer
 from agentnave.adapters.tmux.window import TmuxWindow, WindowSetup, session_name
 from agentnave.application.ports.multiplexer import Address, Window, WindowState
@@ -21,7 +21,7 @@ from agentnave.domain.failure import LaunchError
 from agentnave.domain.limits import DAY_SECONDS
 
 _UNCLAIMED_SECONDS = 7 * DAY_SECONDS
-"""A dead window's files wait this long for a server that may take its result."""
+"""How long a dead window's files are kept, so that a later server can give its result."""
 
 
 class TmuxMultiplexer:
@@ -34,22 +34,26 @@ class TmuxMultiplexer:
         secrets: Sequence[str],
         is_nested: bool,
     ) -> None:
-        """`rules` are a keeper's. `socket` is a path or a name; None is the private server."""
+        """`rules` are the arguments of a keeper's `ThisMachine`.
+
+        `socket` is the path or name of a tmux socket. None selects AgentNave's private tmux server.
+        """
         environ: Mapping[str, str] = rules["environ"]
         temporary = Path(scratch.new_path(environ)).parent
         self._root = temporary / f"agentnave-tmux-{os.getuid()}"
         if is_nested:
-            # A tmux of its own descends from the keeper above, which thus counts and ends it.
+            # A nested server starts its own tmux. That tmux descends from the outer run's keeper,
+            # so it counts towards the depth and ends with the outer run.
             socket, private = None, f"s{os.getpid()}"
         else:
             private = "s"
         flags = _socket_flags(socket or str(self._root / private))
-        # A name means another socket wherever TMUX_TMPDIR differs.
+        # The same name is a different socket under a different TMUX_TMPDIR.
         identity = [*flags, environ.get("TMUX_TMPDIR", "") if flags[0] == "-L" else ""]
         self._windows = self._root / hashlib.sha256(ascii(identity).encode()).hexdigest()[:8]
 
         env = environment.inherited(environ, [*rules["withheld"], "TMUX", "TMUX_PANE"])
-        search = Search(environ, rules["system_folders"])
+        search = ExecutableSearch(environ, rules["system_folders"])
         self._tmux = tmux = Tmux(flags, env, search)
         options = (*(() if socket else ("-f", os.devnull)), "start-server", ";")
         viewer = Viewer(tmux, emulator, env, search)
@@ -72,7 +76,7 @@ class TmuxMultiplexer:
         )
 
     def create(self, window_id: str) -> Window:
-        folder = Folder(self._windows / window_id)
+        folder = WindowFolder(self._windows / window_id)
         try:
             self._root.mkdir(0o700, exist_ok=True)
             if not self._root_is_private():
@@ -94,13 +98,13 @@ class TmuxMultiplexer:
         with suppress(OSError):
             names = set(os.listdir(self._windows)) if self._root_is_private() else set[str]()
             self._held &= names
-            for folder in (Folder(self._windows / name) for name in names - self._held):
+            for folder in (WindowFolder(self._windows / name) for name in names - self._held):
                 if state := folder.state():
                     found.append((folder.path.name, state))
         return sorted(found, key=lambda entry: entry[1].turn.started_at)
 
     def claim(self, window_id: str) -> tuple[Window, WindowState] | None:
-        folder = Folder(self._windows / window_id)
+        folder = WindowFolder(self._windows / window_id)
         if not (state := folder.take() and folder.state()):
             folder.release()
             return None
@@ -108,15 +112,21 @@ class TmuxMultiplexer:
         return TmuxWindow(folder, self._setup), state
 
     def _sweep_abandoned(self) -> None:
-        """On every socket: some, such as a nested server's, are never used again."""
+        """Remove the files of old, dead windows.
+
+        This covers every socket, because some are never used again, such as a nested server's.
+        """
         with suppress(OSError):
-            for folder in map(Folder, list(self._root.glob("*/*"))):
+            for folder in map(WindowFolder, list(self._root.glob("*/*"))):
                 is_old = time.time() - folder.path.stat().st_mtime > _UNCLAIMED_SECONDS
                 if is_old and not folder.is_locked(pane.ALIVE) and folder.take():
                     folder.remove()
 
     def _root_is_private(self) -> bool:
-        """Its name can be guessed, and whoever can write in it can give a keeper orders."""
+        """Whether only this user can use the root folder.
+
+        Its name can be guessed, and whoever can write in it can make a keeper run any command.
+        """
         facts = self._root.lstat()
         is_ours = stat.S_ISDIR(facts.st_mode) and facts.st_uid == os.getuid()
         return is_ours and not facts.st_mode & 0o077

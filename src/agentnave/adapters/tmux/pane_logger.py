@@ -1,4 +1,4 @@
-"""The program to which tmux pipes a pane's output. It writes the log, as plain text."""
+"""The program to which tmux pipes a pane's output. It writes the log as plain text."""
 
 import codecs
 import os
@@ -26,9 +26,11 @@ _WORDY = re.compile(r"[^\s\u2500-\u28ff\u2b00-\u2bff]")
 
 
 class PlainText:
-    """A TUI draws by moving the cursor, so a move along the row is a space, any other a new line.
+    """Turns a terminal's output into lines of text.
 
-    Lines of nothing but frames and spinners are dropped, and so is a line drawn twice running.
+    A TUI draws by moving the cursor. A move within the row becomes a space, and any other move a
+    new line. Lines that hold only borders and spinners are dropped, and so is a repeat of the line
+    before.
     """
 
     def __init__(self) -> None:
@@ -40,7 +42,9 @@ class PlainText:
         self.title = ""
 
     def feed(self, chunk: bytes) -> list[str]:
-        """The lines that `chunk` completes. An empty one completes the last."""
+        """The lines that `chunk` completes. An empty chunk means the end, and completes the last
+        line.
+        """
         text, self._unfinished = self._unfinished + self._decoder.decode(chunk), ""
         if chunk and (cut := _UNFINISHED.search(text)) and len(cut[0]) < _LONGEST_PIECE:
             text, self._unfinished = text[: cut.start()], cut[0]

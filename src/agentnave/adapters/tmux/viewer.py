@@ -1,4 +1,4 @@
-"""Bringing a window before the user's eyes."""
+"""Shows a window to the user, in an attached tmux client or in a new terminal emulator."""
 
 import shlex
 import subprocess
@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import anyio
 
-from agentnave.adapters.posix.keeper.executables import Search
+from agentnave.adapters.posix.keeper.executables import ExecutableSearch
 from agentnave.adapters.tmux.client import Tmux, TmuxError
 from agentnave.application.ports.multiplexer import CannotShow, Watch
 
@@ -33,7 +33,11 @@ _MAC_TERMINAL = (
 
 
 def filled(template: Sequence[str], command: Sequence[str]) -> list[str]:
-    """The placeholder is the command's words if it stands alone, and else its shell line."""
+    """Put `command` into the template of an emulator's command line.
+
+    A placeholder that is a whole word becomes the command's words. Inside a word, it becomes the
+    command quoted for a shell. With no placeholder, the command is appended.
+    """
     if not any(PLACEHOLDER in word for word in template):
         return [*template, *command]
     line = shlex.join(command)
@@ -46,7 +50,11 @@ def filled(template: Sequence[str], command: Sequence[str]) -> list[str]:
 
 class Viewer:
     def __init__(
-        self, tmux: Tmux, template: Sequence[str] | None, env: Mapping[str, str], search: Search
+        self,
+        tmux: Tmux,
+        template: Sequence[str] | None,
+        env: Mapping[str, str],
+        search: ExecutableSearch,
     ) -> None:
         self._tmux = tmux
         self._template = template
@@ -77,7 +85,7 @@ class Viewer:
     async def _open_emulator(self, session: str) -> str:
         argv = filled(self._template or self._find_emulator(), self._tmux.attach_command(session))
         try:
-            # Not through the event loop, which would end it when the server leaves.
+            # The event loop's own subprocesses end with the server, and this one must not.
             emulator = subprocess.Popen(
                 argv,
                 stdin=subprocess.DEVNULL,

@@ -13,14 +13,15 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
-from agentnave.adapters.posix.client import launch_error, launch_order, refusal_from
+from agentnave.adapters.posix.client import launch_error, launch_message, refusal_from
+from agentnave.adapters.posix.installation import restart_advice
 from agentnave.adapters.posix.keeper import pane, stopping
-from agentnave.adapters.posix.keeper.tree import Tree
+from agentnave.adapters.posix.keeper.tree import ProcessTree
 from agentnave.adapters.posix.launcher import keeper_command
 from agentnave.adapters.posix.python_command import python_command
 from agentnave.adapters.tmux import pane_logger
 from agentnave.adapters.tmux.client import Tmux, TmuxCommand, TmuxError
-from agentnave.adapters.tmux.folder import LOG, PANE, SIGNALS, Folder
+from agentnave.adapters.tmux.folder import LOG, PANE, SIGNALS, WindowFolder
 from agentnave.adapters.tmux.viewer import Viewer
 from agentnave.application.ports.launcher import LaunchSpec, Program
 from agentnave.application.ports.multiplexer import Watch, WindowExit, WindowState
@@ -46,14 +47,14 @@ class WindowSetup:
 
     tmux: Tmux
     server_options: tuple[str, ...]
-    """For starting tmux, if it is not running."""
+    """The arguments that start the tmux server if it is not running."""
     viewer: Viewer
     rules: Mapping[str, Any]
     secrets: Sequence[str]
 
 
 class TmuxWindow:
-    def __init__(self, folder: Folder, setup: WindowSetup) -> None:
+    def __init__(self, folder: WindowFolder, setup: WindowSetup) -> None:
         self.id = folder.path.name
         self.pane = folder.read(PANE) or None
         self.signals_path = str(folder.path / SIGNALS)
@@ -71,28 +72,30 @@ class TmuxWindow:
 
     @property
     def _target(self) -> str:
-        """A pane id alone could name a stranger's, once tmux has been restarted."""
+        """The pane, with its session. After tmux restarts, the id alone could name another pane."""
         return f"={self._session}:.{self.pane}"
 
     async def run(self, program: Program, spec: LaunchSpec, request: Request) -> None:
-        order: Any = (dict(self._setup.rules), launch_order(program, spec, request.cwd, self.id))
+        launch: Any = (dict(self._setup.rules), launch_message(program, spec, request.cwd, self.id))
         try:
             keeper = self._keeper_pid()
             (self._folder.path / pane.STARTED).unlink(missing_ok=True)
-            pane.put(self._path, pane.ORDER, marshal.dumps(order))
+            pane.put(self._path, pane.LAUNCH, marshal.dumps(launch))
             if keeper:
                 os.kill(keeper, signal.SIGTERM)
             else:
                 await self._open(request.options.label or request.provider)
         except (OSError, TmuxError) as error:
-            raise LaunchError(f"Could not open a tmux window: {error}.") from None
+            raise LaunchError(
+                f"Could not open a tmux window: {error}.", hint=restart_advice()
+            ) from None
 
         def is_settled() -> object:
             return pane.get(self._path, pane.STARTED) or (keeper and not self.is_alive)
 
         await _until(is_settled, _KEEPER_SECONDS)
         if not (started := pane.get(self._path, pane.STARTED)):
-            raise LaunchError("The window's keeper did not start the CLI.")
+            raise LaunchError("The window's keeper did not start the CLI.", hint=restart_advice())
         if started[1]:
             raise launch_error(refusal_from(started[1]))
 
@@ -109,14 +112,14 @@ class TmuxWindow:
             ),
             ("set-option", *target, "destroy-unattached", "off"),
             ("set-option", "-p", *target, "remain-on-exit", "off"),
-            # By way of an option, since `pipe-pane` would expand a `#` or `%` in a path.
+            # The command goes in an option, since `pipe-pane` would expand a `#` or `%` in a path.
             ("set-option", "-p", *target, "@agentnave-logger", writer),
             ("pipe-pane", *target, "exec #{@agentnave-logger}"),
         )
         try:
             printed = await self._tmux.run(*commands, options=self._setup.server_options)
         except TmuxError as error:
-            # It leaves with its last window, and may have been doing so just now.
+            # tmux exits when its last window closes, and it may have been exiting just now.
             if "server exited" not in str(error):
                 raise
             printed = await self._tmux.run(*commands, options=self._setup.server_options)
@@ -196,22 +199,22 @@ class TmuxWindow:
         self._folder.remove()
 
     def _keeper_pid(self) -> int | None:
-        """Only while its lock shows that the pid is still the keeper's."""
+        """The keeper's pid, or None once it has exited and the pid may have been reused."""
         started = pane.get(self._path, pane.STARTED)
         return started[0] if started and self.is_alive else None
 
     async def _end_everything(self) -> WindowExit:
-        (self._folder.path / pane.ORDER).unlink(missing_ok=True)
+        (self._folder.path / pane.LAUNCH).unlink(missing_ok=True)
         if keeper := self._keeper_pid():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(keeper, signal.SIGTERM)
             await _until(lambda: not self.is_alive, _KEEPER_SECONDS)
         report: dict[str, Any] = pane.get(self._path, pane.EXIT) or {}
         with contextlib.suppress(TmuxError):
-            if self.pane:  # not the session: a person may have opened other panes in it
+            if self.pane:  # Keep the session: a person may have opened other panes in it.
                 await self._tmux.run(("kill-pane", "-t", self._target))
         if not report:
-            exit = await self._salvage()
+            exit = await self._clean_up_without_keeper()
         elif report["signalled"] and not keeper:
             exit = replace(Exit(**report["exit"]), lost="The window was closed from outside.")
         else:
@@ -221,19 +224,19 @@ class TmuxWindow:
         last_words, title = self.log()[-_LAST_WORDS_CHARS:], self._folder.read(pane_logger.TITLE)
         return WindowExit(exit, report.get("has_expired", False), last_words, title)
 
-    async def _salvage(self) -> Exit:
-        """The keeper left no report. Its processes are known by their marker."""
+    async def _clean_up_without_keeper(self) -> Exit:
+        """Find the processes by their marker and end them, after a keeper that left no report."""
         started = pane.get(self._path, pane.STARTED)
         if not started or started[1]:
             return Exit()
-        # Its pid may be days old and long since another's, so it is not used here.
-        tree = Tree(self.id, None, -1, adopting=False)
+        # The keeper's pid is not used, because it may be days old and reused by now.
+        tree = ProcessTree(self.id, None, -1, is_subreaper=False)
         report: dict[str, Any] = await anyio.to_thread.run_sync(stopping.stop, tree)
         return Exit(lost="The window's keeper process was killed.", survivors=report["survivors"])
 
 
 async def _until(condition: Callable[[], object], seconds: float) -> None:
-    """The processes in a pane are tmux's children, so nothing tells this one of their doings."""
+    """Poll a condition. A pane's processes are tmux's children, so no signal tells us of them."""
     with anyio.move_on_after(seconds):
         while not condition():
             await anyio.sleep(0.02)

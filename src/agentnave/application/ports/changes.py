@@ -1,4 +1,4 @@
-"""Which files changed in a work tree while a run lasted."""
+"""The port that finds which files changed in a work tree during a run."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -21,5 +21,5 @@ class Baseline(Protocol):
 
 class ChangeTracker(Protocol):
     async def baseline(self, cwd: str) -> Baseline | None:
-        """The present state, or None outside a work tree. May raise `ChangesUnknown`."""
+        """Record the present state. None outside a work tree. May raise `ChangesUnknown`."""
         ...

@@ -1,4 +1,7 @@
-"""A machine on which CLIs run. It may be a remote one, so all its paths are resolved here."""
+"""The port for a machine on which CLIs run.
+
+The machine may be remote, so its paths must be resolved through this port and never locally.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +12,7 @@ from agentnave.domain.failure import Exit
 
 @dataclass(frozen=True, slots=True)
 class PrivateFile:
-    """Stands for the path of a file that only the user can read, and that ends with the run."""
+    """Stands for the path of a file that only the user can read. It is removed with the run."""
 
     name: str
     content: str
@@ -17,7 +20,7 @@ class PrivateFile:
 
 @dataclass(frozen=True, slots=True)
 class MergedJson:
-    """A variable's JSON value, laid key by key over the value that the user has set, if any."""
+    """A variable's JSON value. It is merged key by key into the user's value, if there is one."""
 
     value: Mapping[str, Any]
 
@@ -28,7 +31,7 @@ Variable = str | PrivateFile | MergedJson
 
 @dataclass(frozen=True, slots=True)
 class LaunchSpec:
-    """A driver's part of a launch."""
+    """The arguments and variables with which a driver wants its CLI started."""
 
     args: tuple[Argument, ...] = ()
     env: Mapping[str, Variable] = field(default_factory=dict[str, Variable])
@@ -48,7 +51,7 @@ class Program:
 class Location:
     path: str | None
     shadowed: tuple[str, ...] = ()
-    """Other copies, which `path` hides."""
+    """Other copies of the executable, which come later in the search."""
     searched: tuple[str, ...] = ()
 
 
@@ -61,7 +64,11 @@ class Directory:
 
 @dataclass(frozen=True, slots=True)
 class FilePattern:
-    """A glob under a folder that a variable can move; `default_root` may start with `~`."""
+    """A glob under a root folder.
+
+    The root is the value of `root_variable` if that is set, and otherwise `default_root`, which may
+    start with `~`.
+    """
 
     root_variable: str
     default_root: str
@@ -78,22 +85,34 @@ class Process(Protocol):
     """A running CLI, with everything that it starts."""
 
     def write(self, data: bytes) -> None:
-        """Queue bytes for its stdin. Never blocks and never raises, read or not."""
+        """Queue bytes for its stdin. This never blocks or raises, even if the CLI does not read."""
+        ...
+
+    def set_deadline(self, seconds: float | None) -> None:
+        """End the CLI and its descendants that many seconds from now, even if the server is paused.
+
+        A later call replaces the deadline, and None clears it, unless it has already passed. Set it
+        before a large `write`, since both travel in order.
+
+        Output printed before the deadline stays readable, and later output is dropped. So whatever
+        `read` gives came in time. If the deadline ended the CLI, its `Exit` has `timed_out`.
+        """
         ...
 
     async def read(self) -> Output | None:
-        """The next piece of output, or None once the CLI has exited and its output is drained.
+        """The next piece of output, or None once the CLI has exited and all its output was read.
 
-        Cancelling loses nothing. Unread output holds the CLI back, so memory stays flat.
+        Cancelling loses nothing. A CLI whose output is not read has to wait, so memory does not
+        grow.
         """
         ...
 
     async def stop(self, *, gently: bool = False) -> Exit:
         """End the CLI and all its descendants within 2 s, and return once they are gone.
 
-        `gently` first closes stdin and gives a CLI that `exits_on_eof` a moment to leave. It
-        needs no reader; the last of the output stays readable afterwards, up to a bound. Every
-        call, also after the CLI's own exit, returns the same value.
+        `gently` first closes stdin, and gives a CLI that `exits_on_eof` a moment to exit. Nobody
+        has to read meanwhile: the last of the output stays readable afterwards, up to a limit.
+        Every call returns the same value, even after the CLI has exited by itself.
         """
         ...
 
@@ -118,7 +137,7 @@ class ProcessLauncher(Protocol):
         ...
 
     async def find_file(self, pattern: FilePattern) -> str | None:
-        """The newest match."""
+        """The path of the newest file that matches, or None."""
         ...
 
     async def locate(self, program: Program) -> Location: ...

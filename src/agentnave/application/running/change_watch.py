@@ -1,4 +1,4 @@
-"""`changed_files`: what changed in a run's work tree, and whether the run had it to itself."""
+"""Finds a run's `changed_files`, and warns if other runs used the same work tree meanwhile."""
 
 from dataclasses import dataclass, field
 

@@ -1,24 +1,26 @@
-"""The keeper: the program that stands between the server and one CLI, and outlives neither.
+"""The keeper: a small program that runs one CLI for the server, and ends all that the CLI started.
 
-It is started as `python -I -S` here, and shipped as source to other machines, so this package
+It is started with `python -I -S` on this machine, and sent as source to remote ones. So this
+package
 
-- uses the standard library alone, and imports its own modules relatively;
+- uses only the standard library, and imports its own modules relatively;
 - runs on Python 3.8;
-- stays clear of slow imports (`typing`, `enum`, `re`, `json`, `subprocess`) on its usual path;
-- knows no driver and no provider's protocol.
+- avoids slow imports (`typing`, `enum`, `re`, `json`, `subprocess`) on its usual path;
+- knows nothing of drivers or of any provider's protocol.
 
-`main` is the entry point. `machine`, `environment`, `scratch`, `tree`, `stopping` and `signals`
-know nothing of the lifeline, so that another entry point can use them.
+There are three entry points: `main` for a local run, `remote_main` for a run on another machine,
+and `pane` for a run in a terminal window.
 """
 
 TITLE = "agentnave-keeper"
-"""The last word of every keeper's command line, by which a nested server knows its depth."""
+"""The last argument of every keeper. A nested server counts it among its ancestors."""
 
 MARKER = "AGENTNAVE_INVOCATION"
+"""The variable that holds the run's id, in the CLI and in every process that inherits it."""
 
 
 class Refusal(Exception):
-    """An order that this machine cannot carry out."""
+    """This machine cannot do what the server asked. The message is for the caller."""
 
     def __init__(self, problem: str, hint: "str | None" = None, *, missing: bool = False) -> None:
         super().__init__(problem)

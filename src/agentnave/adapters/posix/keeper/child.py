@@ -1,4 +1,4 @@
-"""Starting the CLI, so that "could not start" is never mistaken for "started, then failed"."""
+"""Starts the CLI. A failure to start raises `Refusal`, so it never looks like the CLI's exit."""
 
 from __future__ import annotations
 
@@ -21,10 +21,11 @@ def could_not_start(what: str, error: OSError) -> Refusal:
     return Refusal(problem)
 
 
-def start(argv: list[str], env: dict[str, str], cwd: str, its_ends: tuple[int, ...] = ()) -> int:
-    """Its pid. `its_ends` replace its stdin, stdout and stderr. Moves this process to `cwd`.
+def start(argv: list[str], env: dict[str, str], cwd: str, stdio: tuple[int, ...] = ()) -> int:
+    """Start the CLI and return its pid. This process moves to `cwd` too.
 
-    It leads a process group, so that its `kill 0` spares the keeper.
+    `stdio` replaces the CLI's stdin, stdout and stderr. The CLI leads a new process group, so that
+    a `kill 0` in it does not reach the keeper.
     """
     try:
         os.chdir(cwd)
@@ -32,7 +33,7 @@ def start(argv: list[str], env: dict[str, str], cwd: str, its_ends: tuple[int, .
             argv[0],
             argv,
             env,
-            file_actions=[(os.POSIX_SPAWN_DUP2, fd, n) for n, fd in enumerate(its_ends)],
+            file_actions=[(os.POSIX_SPAWN_DUP2, fd, n) for n, fd in enumerate(stdio)],
             setpgroup=0,
             # An ignored or blocked signal would stay so across exec.
             setsigdef=CATCHABLE,
@@ -48,7 +49,7 @@ def start(argv: list[str], env: dict[str, str], cwd: str, its_ends: tuple[int, .
 
 
 def spawn(argv: list[str], env: dict[str, str], cwd: str) -> tuple[int, int, int, int]:
-    """Start it on pipes, and return its pid and our ends of its stdin, stdout and stderr."""
+    """Start the CLI on pipes. Return its pid and our ends of its stdin, stdout and stderr."""
     ends: list[int] = []
     try:
         for _ in range(3):
@@ -59,7 +60,7 @@ def spawn(argv: list[str], env: dict[str, str], cwd: str) -> tuple[int, int, int
     except OSError as error:
         raise could_not_start(argv[0], error) from None
     finally:
-        # After a failure, all of them: removing the private files takes a descriptor too.
+        # After a failure this closes our ends too: removing the private files needs a descriptor.
         for fd in ends:
             os.close(fd)
     for fd in (stdin, stdout, stderr):

@@ -1,4 +1,4 @@
-"""The CLI's environment: the machine's, without what belongs to AgentNave or to its host."""
+"""Builds the CLI's environment: the machine's, without the variables of AgentNave and its host."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Mapping
     from typing import Any
 
-# What a coding CLI sets for the programs that it starts. Inherited, these make a subagent take
-# itself for a part of the host's session. Sign-in and configuration variables are not among them.
+# A coding CLI sets these for the programs that it starts. A subagent that inherited them would act
+# as a part of the host's session. Sign-in and configuration variables do not belong in this list.
 _HOST_MARKERS = frozenset(
     """
     AI_AGENT CLAUDECODE CLAUDE_EFFORT CLAUDE_PID CLAUDE_PROJECT_DIR CLAUDE_SESSION_ID
@@ -44,7 +44,10 @@ def inherited(environ: Mapping[str, str], withheld: Collection[str]) -> dict[str
 
 
 def merged_json(users: str | None, ours: str) -> str:
-    """Our object laid over the user's, at every depth. Raises `ValueError` if theirs is none."""
+    """Merge our JSON object into the user's, at every depth. Our values win.
+
+    Raises `ValueError` if the user's text is not a JSON object.
+    """
     if not users or users.isspace():
         return ours
     import json
@@ -58,6 +61,6 @@ def merged_json(users: str | None, ours: str) -> str:
 def _overlay(base: Any, top: Any) -> Any:
     if {type(base), type(top)} != {dict}:
         return top
-    # Ours come last, because some CLIs let the last matching rule win.
+    # Our keys come last, because some CLIs let the last matching rule win.
     kept = {key: value for key, value in base.items() if key not in top}
     return {**kept, **{key: _overlay(base.get(key), value) for key, value in top.items()}}

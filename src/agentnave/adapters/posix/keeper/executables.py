@@ -1,4 +1,4 @@
-"""Finding a CLI, also when a desktop host has started the server with a bare PATH."""
+"""Finds a CLI, even when a desktop host has started the server with a minimal PATH."""
 
 from __future__ import annotations
 
@@ -40,21 +40,22 @@ def is_executable(path: str) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
-class Search:
+class ExecutableSearch:
     def __init__(self, environ: Mapping[str, str], system_folders: Sequence[str]) -> None:
-        # A relative entry would let the directory under work supply the CLI, or its `node`.
+        # A relative entry would let the run's own directory supply the CLI, or its `node`.
         entries = environ.get("PATH", os.defpath).split(os.pathsep)
         self._path = [entry for entry in entries if os.path.isabs(entry)]
         self._home = environ.get("HOME", "")
         self._system_folders = system_folders
 
     def places(self, name: str) -> list[str]:
-        """Where `copies` looks, in order."""
+        """The folders that `copies` searches, in order."""
         in_home = _USER_FOLDERS if os.path.isabs(self._home) else ()
         usual = [place.replace("{name}", name) for place in in_home]
         return list(dict.fromkeys([*self._path, *usual, *self._system_folders]))
 
     def copies(self, name: str) -> Iterator[str]:
+        """Every different executable of that name, the preferred one first."""
         seen: set[str] = set()
         for place in self.places(name):
             for folder in self._folders(place):
@@ -94,7 +95,7 @@ def _version_order(name: str) -> list[int]:
 
 
 def _needs_node(executable: str) -> bool:
-    """True of a Node script, and of the shell wrappers that package managers put before one."""
+    """Whether it is a Node script, or a package manager's shell wrapper around one."""
     try:
         with open(executable, "rb") as file:
             start = file.read(4096)

@@ -1,9 +1,9 @@
-"""What the server and a keeper say to each other: a kind, a length, a payload and a newline.
+"""The messages between the server and a keeper. A frame is a kind, a length, a payload, a newline.
 
-The newline is for carriers that hold output back until a line is complete, as `srun` does.
+The newline is there because some connection commands, such as `srun`, send only whole lines.
 
-The server's values are marshalled, which costs the keeper no import. The keeper's are Python
-literals, which are safe to parse even if its machine is not to be trusted.
+The server encodes values with `marshal`, which the keeper can read without an import. The keeper
+encodes values as Python literals, which are safe to parse even if they come from a hostile machine.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from __future__ import annotations
 HELLO = b"\0agentnave-keeper\0\n"
 """A keeper's first bytes. Whatever comes before them is a login banner."""
 
+MARSHAL_VERSION = 4  # Every Python since 3.4 reads it.
 CHUNK = 64 * 1024
 _HEADER = 5
 _LARGEST = 64 * 1024 * 1024
@@ -21,6 +22,7 @@ LAUNCH = b"l"
 INPUT = b"i"
 STOP = b"s"
 STOP_GENTLY = b"g"
+DEADLINE = b"d"
 # From the keeper. EXIT is the last.
 REPLY = b"r"
 STDOUT = b"o"
@@ -31,7 +33,10 @@ EXIT = b"x"
 HEARTBEAT = b"h"
 
 _KINDS = b"".join(
-    (QUERY, LAUNCH, INPUT, STOP, STOP_GENTLY, REPLY, STDOUT, STDERR, TRACKED, EXIT, HEARTBEAT)
+    (
+        *(QUERY, LAUNCH, INPUT, STOP, STOP_GENTLY, DEADLINE),
+        *(REPLY, STDOUT, STDERR, TRACKED, EXIT, HEARTBEAT),
+    )
 )
 
 
@@ -40,7 +45,7 @@ def encode(kind: bytes, payload: bytes = b"") -> bytes:
 
 
 class Decoder:
-    """Copies each payload once, and keeps no view of what it is fed."""
+    """Splits a stream into frames. The caller may reuse its buffer after each `feed`."""
 
     def __init__(self) -> None:
         self._unfinished = bytearray()
@@ -63,7 +68,7 @@ class Decoder:
 
 
 def _size(start: bytearray | memoryview) -> int:
-    """Of the whole frame or, while that is unknown, of its header."""
+    """The size of the whole frame, or of a header if the header is not complete yet."""
     if len(start) < _HEADER:
         return _HEADER
     length = int.from_bytes(start[1:_HEADER], "big")

@@ -1,6 +1,7 @@
-"""The machine that runs the CLI: its directories, files and programs, under the operator's rules.
+"""Looks up directories, files and programs on the machine that runs the CLI.
 
-Everything in and out is a plain value, because it may cross a connection.
+The operator's rules, such as the allowed roots, are applied here. Arguments and results are plain
+values, because they may cross a connection.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ import os
 import stat
 
 from . import MARKER, Refusal, environment
-from .executables import SYSTEM_FOLDERS, Search, is_executable
+from .executables import SYSTEM_FOLDERS, ExecutableSearch, is_executable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,12 +37,12 @@ class ThisMachine:
         self._binaries = binaries
         self._roots = allowed_roots
         self._withheld = withheld
-        self._search = Search(environ, system_folders)
+        self._search = ExecutableSearch(environ, system_folders)
 
     def resolve_directory(self, cwd: str) -> tuple[str, bool]:
         """The real path, and whether it is in a Git repository."""
         path = self._resolve(cwd, "cwd")
-        # The path as given, too: `realpath` cancels `missing/..` out.
+        # Check the path as given too, because `realpath` drops `missing/..` without looking.
         if not (os.path.isdir(cwd) and os.path.isdir(path)):
             raise Refusal(f"cwd {_quote(cwd)} is not an existing directory")
         if not os.access(path, os.X_OK):
@@ -92,16 +93,16 @@ class ThisMachine:
         return (copies[0] if copies else None), copies[1:], self._search.places(name)
 
     def prepare(
-        self, order: Mapping[str, Any], scratch: Scratch
+        self, launch: Mapping[str, Any], scratch: Scratch
     ) -> tuple[list[str], dict[str, str], str]:
-        """The command line, environment and directory of a launch order.
+        """Turn the server's launch message into a command line, an environment and a directory.
 
-        In the order, `("file", name, content)` stands for a private file's path, and
-        `("json", text)` for an object to lay over the user's.
+        In the message, `("file", name, content)` stands for the path of a private file, and
+        `("json", text)` for an object to merge into the user's value of that variable.
         """
-        executable = self._executable(order["provider"], order["executable"])
+        executable = self._executable(launch["provider"], launch["executable"])
         # Checked again: a run may have queued for long, and a link may have moved meanwhile.
-        cwd = order["cwd"]
+        cwd = launch["cwd"]
         cwd = os.path.realpath(scratch.folder()) if cwd is None else self.resolve_directory(cwd)[0]
         env = environment.inherited(self._environ, self._withheld)
         env["PATH"] = self._search.path_for(executable)
@@ -119,9 +120,9 @@ class ThisMachine:
                     f"Correct {variable}, or name it in AGENTNAVE_WITHHOLD_ENV.",
                 ) from None
 
-        env.update({name: text(value, name) for name, value in order["env"].items()})
-        env.update({"PWD": cwd, MARKER: order["invocation_id"]})
-        return [executable, *map(text, order["args"])], env, cwd
+        env.update({name: text(value, name) for name, value in launch["env"].items()})
+        env.update({"PWD": cwd, MARKER: launch["invocation_id"]})
+        return [executable, *map(text, launch["args"])], env, cwd
 
     def _executable(self, provider: str, name: str) -> str:
         name = self._chosen(provider, name)

@@ -1,4 +1,8 @@
-"""A keeper's life: answer queries, launch one CLI, relay, end everything, report, leave."""
+"""The keeper's main loop.
+
+It answers queries, launches one CLI, relays its input and output, ends all its processes, reports
+how it ended, and exits.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +12,11 @@ import resource
 import time
 
 from . import Refusal, child, frames, process_tag, stopping
-from .lifeline import Lifeline
 from .machine import ThisMachine
 from .relay import Relay
 from .scratch import Scratch
-from .tree import Tree, become_subreaper
+from .server_link import ServerLink
+from .tree import ProcessTree, become_subreaper
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,16 +25,16 @@ if TYPE_CHECKING:
 
 _TRACKING_SECONDS = 0.25
 _TRACKING_SHARE = 0.02
-"""The most of its time that the portable path spends looking at the process table."""
+"""The portable path spends at most this share of its time reading the process table."""
 
 
 def main(
     scratch_path: str,
     portable: bool = False,
-    lifeline: Lifeline | None = None,
+    server: ServerLink | None = None,
     machine_from: Callable[..., ThisMachine] = ThisMachine,
 ) -> NoReturn:
-    Keeper(Scratch(scratch_path), portable, lifeline or Lifeline(), machine_from).run()
+    Keeper(Scratch(scratch_path), portable, server or ServerLink(), machine_from).run()
     os._exit(0)
 
 
@@ -39,96 +43,104 @@ class Keeper:
         self,
         scratch: Scratch,
         portable: bool,
-        lifeline: Lifeline,
+        server: ServerLink,
         machine_from: Callable[..., ThisMachine],
     ) -> None:
         self._scratch = scratch
-        self._adopting = not portable and become_subreaper()
-        self._lifeline = lifeline
-        self._relay = Relay(lifeline)
+        self._is_subreaper = not portable and become_subreaper()
+        self._server = server
+        self._relay = Relay(server)
         self._machine_from = machine_from
         self._reported: dict[int, str] = {}
 
     def run(self) -> None:
-        # If this raises, the server sweeps as it does for a keeper that was killed.
+        # If this raises, the server cleans up as it does after a keeper that was killed.
         try:
-            last_words = self._serve()
+            last_frame = self._serve()
         finally:
             self._scratch.remove()
-        if last_words:
-            self._lifeline.send_value(*last_words)
-        while self._lifeline.backlog:
-            self._relay.turn()
+        if last_frame:
+            self._server.send_value(*last_frame)
+        while self._server.unsent:
+            self._relay.poll()
 
     def _serve(self) -> tuple[bytes, object] | None:
+        """Answer queries until a launch, and run that. Return the last frame to send, if any."""
         while not self._relay.should_stop():
             if not self._relay.requests:
-                self._relay.turn()
+                self._relay.poll()
                 continue
             kind, payload = self._relay.requests.pop(0)
             rules, request = marshal.loads(payload)
             machine = self._machine_from(**rules)
             try:
                 if kind == frames.LAUNCH:
-                    return frames.EXIT, self._keep(self._launch(machine, request), request)
+                    return frames.EXIT, self._supervise(self._launch(machine, request), request)
                 method, arguments = request
-                self._lifeline.send_value(
-                    frames.REPLY, (getattr(machine, method)(*arguments), None)
-                )
+                self._server.send_value(frames.REPLY, (getattr(machine, method)(*arguments), None))
             except Refusal as refusal:
                 reply = None, (str(refusal), refusal.hint, refusal.missing)
                 if kind == frames.LAUNCH:
                     return frames.REPLY, reply
-                self._lifeline.send_value(frames.REPLY, reply)
+                self._server.send_value(frames.REPLY, reply)
         return None
 
-    def _launch(self, machine: ThisMachine, order: dict[str, Any]) -> Tree:
-        argv, env, cwd = machine.prepare(order, self._scratch)
-        if order["descriptor_limit"]:
-            resource.setrlimit(resource.RLIMIT_NOFILE, order["descriptor_limit"])
-        if self._adopting:
-            process_tag.apply(order["tag"])
+    def _launch(self, machine: ThisMachine, launch: dict[str, Any]) -> ProcessTree:
+        argv, env, cwd = machine.prepare(launch, self._scratch)
+        if launch["descriptor_limit"]:
+            resource.setrlimit(resource.RLIMIT_NOFILE, launch["descriptor_limit"])
+        if self._is_subreaper:
+            process_tag.apply(launch["tag"])
         pid, stdin, stdout, stderr = child.spawn(argv, env, cwd)
         os.chdir("/")
         self._relay.attach(stdin, stdout, stderr)
-        self._lifeline.send_value(frames.REPLY, (pid, None))
-        tree = Tree(order["invocation_id"], pid, os.getpid(), adopting=self._adopting)
+        self._server.send_value(frames.REPLY, (pid, None))
+        tree = ProcessTree(
+            launch["invocation_id"], pid, os.getpid(), is_subreaper=self._is_subreaper
+        )
         tree.cli_pipes = [f"pipe:[{os.fstat(fd).st_ino}]" for fd in (stdin, stdout, stderr)]
         return tree
 
-    def _keep(self, tree: Tree, order: dict[str, Any]) -> dict[str, object]:
+    def _supervise(self, tree: ProcessTree, launch: dict[str, Any]) -> dict[str, object]:
+        """Relay until the CLI exits or must stop. End its processes, and return the report."""
         relay = self._relay
         look_at = time.monotonic() + _TRACKING_SECONDS
         while tree.cli_is_running() and not relay.should_stop():
-            if tree.adopting:
-                relay.turn()
+            if tree.is_subreaper:
+                relay.poll()
             elif (remaining := look_at - time.monotonic()) > 0:
-                relay.turn(remaining)
+                relay.poll(remaining)
             else:
                 look_at = self._track(tree)
 
-        ending = relay.signals.ending
-        gently = relay.stop_order == frames.STOP_GENTLY
+        stop_signal = relay.signals.stop_signal
+        timed_out = relay.is_past_deadline
+        gently = relay.stop_request == frames.STOP_GENTLY and not timed_out
         if gently:
-            if not tree.adopting:
+            if not tree.is_subreaper:
                 self._track(tree)
             relay.end_input()
-        patience = stopping.EOF_SECONDS if gently and order["exits_on_eof"] else 0.0
-        report = stopping.stop(tree, relay.turn, patience=patience, finished=gently)
+        grace_seconds = stopping.EOF_SECONDS if gently and launch["exits_on_eof"] else 0.0
+        report = stopping.stop(tree, relay.poll, grace_seconds=grace_seconds, finished=gently)
         relay.drain()
-        if ending:
-            report["lost"] = f"The run's keeper process was ended by {ending}."
+        if timed_out:
+            report["timed_out"] = True
+        if stop_signal:
+            report["lost"] = f"The run's keeper process was ended by {stop_signal}."
         return report
 
-    def _track(self, tree: Tree) -> float:
-        """Note the members, here and at the server, and say when to look again."""
+    def _track(self, tree: ProcessTree) -> float:
+        """Record the run's processes, tell the server of them, and return when to look again.
+
+        Only the portable path needs this. The server uses the list if this keeper is killed.
+        """
         began = time.monotonic()
         try:
             tree.members(by_marker=False)
-        except OSError:  # No process to spare for `ps`: no reason to end the run.
+        except OSError:  # `ps` could not be started, which is no reason to end the run.
             return began + 1.0
-        if tree.known != self._reported and not self._lifeline.backlog:
+        if tree.known != self._reported and not self._server.unsent:
             self._reported = tree.known
-            self._lifeline.send_value(frames.TRACKED, tree.known)
+            self._server.send_value(frames.TRACKED, tree.known)
         now = time.monotonic()
         return now + max(_TRACKING_SECONDS, (now - began) / _TRACKING_SHARE)

@@ -1,4 +1,4 @@
-"""The machine's living processes, from /proc or, where there is none, from `ps`."""
+"""Lists the machine's living processes, from /proc or, where there is none, from `ps`."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ if TYPE_CHECKING:
 _INT_AND_QUIT = 0b110
 
 
-class Entry:
-    __slots__ = ("born", "group", "name", "parent", "pid", "session")
+class ProcessInfo:
+    __slots__ = ("group", "name", "parent", "pid", "session", "start_time")
 
-    def __init__(self, pid: int, parent: int, group: int, session: int, born: str, name: str):
+    def __init__(self, pid: int, parent: int, group: int, session: int, start_time: str, name: str):
         self.pid = pid
         self.parent = parent
         self.group = group
         self.session = session
-        self.born = born
-        """Its start time, which tells it from a later process with the same pid."""
+        self.start_time = start_time
+        """Tells this process from a later one that reuses its pid."""
         self.name = name
 
     def __str__(self) -> str:
@@ -30,36 +30,38 @@ class Entry:
 
 
 class ProcTable:
-    def all(self) -> list[Entry]:
+    def all(self) -> list[ProcessInfo]:
         entries = (self.get(int(name)) for name in os.listdir("/proc") if name.isdigit())
         return [entry for entry in entries if entry]
 
-    def get(self, pid: int) -> Entry | None:
+    def get(self, pid: int) -> ProcessInfo | None:
         head, _, tail = _read(f"/proc/{pid}/stat", whole=False).rpartition(b") ")
         fields = tail.split(None, 20)
         # A process whose first thread has ended shows as a zombie while the others run on.
         if len(fields) < 20 or (fields[0] in b"ZX" and int(fields[17]) <= 1):
             return None
         name = head.partition(b"(")[2].decode(errors="replace")
-        return Entry(pid, int(fields[1]), int(fields[2]), int(fields[3]), fields[19].decode(), name)
+        return ProcessInfo(
+            pid, int(fields[1]), int(fields[2]), int(fields[3]), fields[19].decode(), name
+        )
 
     def arguments(self, pid: int) -> list[str]:
         return os.fsdecode(_read(f"/proc/{pid}/cmdline")).rstrip("\0").split("\0")
 
     def carrying(self, variable: str, pids: Iterable[int]) -> set[int]:
-        """Those whose environment holds `variable`, given as NAME=value."""
+        """The pids whose environment holds `variable`, which is given as NAME=value."""
         wanted = os.fsencode(variable)
         return {pid for pid in pids if wanted in _read(f"/proc/{pid}/environ").split(b"\0")}
 
     def descriptor(self, pid: int, fd: int) -> str | None:
-        """What it refers to, such as `pipe:[123]`; None if that cannot be told."""
+        """What a process's descriptor refers to, such as `pipe:[123]`. None if that is unknown."""
         try:
             return os.readlink(f"/proc/{pid}/fd/{fd}")
         except OSError:
             return None
 
     def is_shell_job(self, pid: int) -> bool:
-        """Whether it ignores SIGINT and SIGQUIT, as a shell makes a command that ends in `&`."""
+        """Whether it ignores SIGINT and SIGQUIT, like a command that a shell started with `&`."""
         ignored = _read(f"/proc/{pid}/stat", whole=False).rpartition(b") ")[2].split()[30:31]
         return bool(ignored) and int(ignored[0]) & _INT_AND_QUIT == _INT_AND_QUIT
 
@@ -69,10 +71,10 @@ class PsTable:
 
     _COLUMNS = "pid=,ppid=,pgid=,stat=,lstart=,ucomm="
 
-    def all(self) -> list[Entry]:
+    def all(self) -> list[ProcessInfo]:
         return self._entries("-A")
 
-    def get(self, pid: int) -> Entry | None:
+    def get(self, pid: int) -> ProcessInfo | None:
         return next(iter(self._entries("-p", str(pid))), None)
 
     def arguments(self, pid: int) -> list[str]:
@@ -83,7 +85,7 @@ class PsTable:
             rows = (line.split() for line in _ps(flags, "-o", "pid=,command=").splitlines())
             return {int(row[0]): row.count(variable) for row in rows if variable in row}
 
-        # `e` appends the environment to the arguments, and a mention in those proves nothing.
+        # `e` prints the environment after the arguments. A match in the arguments must not count.
         anywhere = mentions("axeww")
         suspects = anywhere.keys() & set(pids)
         in_arguments = mentions("axww") if suspects else {}
@@ -95,8 +97,8 @@ class PsTable:
     def is_shell_job(self, pid: int) -> bool:
         return False
 
-    def _entries(self, *selection: str) -> list[Entry]:
-        entries: list[Entry] = []
+    def _entries(self, *selection: str) -> list[ProcessInfo]:
+        entries: list[ProcessInfo] = []
         for line in _ps(*selection, "-o", self._COLUMNS).splitlines():
             fields = line.split(None, 9)
             if len(fields) < 10 or fields[3].startswith("Z"):
@@ -106,8 +108,8 @@ class PsTable:
                 session = os.getsid(pid)
             except OSError:
                 continue
-            born = " ".join(fields[4:9])
-            entries.append(Entry(pid, parent, group, session, born, fields[9].strip()))
+            start_time = " ".join(fields[4:9])
+            entries.append(ProcessInfo(pid, parent, group, session, start_time, fields[9].strip()))
         return entries
 
 
@@ -116,7 +118,7 @@ def open_table() -> ProcTable | PsTable:
 
 
 def _read(path: str, *, whole: bool = True) -> bytes:
-    """Empty if the process has gone or is not ours to read. Running short of descriptors raises."""
+    """Read a file in /proc. It counts as empty if the process is gone or is another user's."""
     try:
         fd = os.open(path, os.O_RDONLY)
         try:

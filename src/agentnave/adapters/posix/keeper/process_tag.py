@@ -1,8 +1,8 @@
-"""A mark on Linux processes that outlasts `setsid`, a double fork and an emptied environment.
+"""Tags Linux processes in a way that survives `setsid`, a double fork and an emptied environment.
 
-A killed subreaper lets go of its orphans, and by this mark the server still knows them. It is a
-random value for the soft limit on file locks, which every child inherits and which Linux has not
-enforced since 2.4.
+If a keeper is killed, its descendants get another parent, and the server finds them by this tag.
+The tag is a random value of the soft limit on file locks. Every child inherits that limit, and
+Linux has not enforced it since 2.4.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ def new() -> int:
 
 
 def apply(tag: int) -> None:
-    """Best effort: the marker variable remains."""
+    """Tag this process. If that fails, the marker variable still identifies most descendants."""
     try:
         resource.setrlimit(_LIMIT_ON_LOCKS, (tag, resource.getrlimit(_LIMIT_ON_LOCKS)[1]))
     except (ValueError, OverflowError, OSError):

@@ -1,40 +1,50 @@
-"""The keeper's event loop: it moves bytes between the lifeline and the CLI's pipes.
+"""The keeper's event loop. It moves bytes between the server and the CLI's pipes.
 
-The lifeline is always read, so no unread prompt and no unread output can delay a stop. The CLI's
-output is read only while the server keeps up, which holds the CLI back and memory flat.
+The connection to the server is always read, so an unread prompt or unread output cannot delay a
+stop. The CLI's output is read only while the server keeps up. A CLI that prints faster has to wait,
+and memory does not grow.
+
+The run's deadline is watched here too, so that it holds while the server is suspended.
 """
 
 from __future__ import annotations
 
+import marshal
 import os
 import select
 import sys
+import time
 
 from . import frames
-from .lifeline import IN, OUT, Lifeline
+from .server_link import IN, OUT, ServerLink
 from .signals import Signals
 
 _SET_PIPE_SIZE = 1031
 _BURST_READS = 8
 _DRAIN_READS = 32
-"""More than a pipe can hold; a survivor that keeps writing is not waited for."""
+"""Enough to empty any pipe. The limit is for a process that could not be ended and writes on."""
+_LONGEST_WAIT_SECONDS = 86400.0
+"""`select` refuses a very large time-out."""
 
 
 class Relay:
-    def __init__(self, lifeline: Lifeline) -> None:
+    def __init__(self, server: ServerLink) -> None:
         self.requests: list[tuple[bytes, bytes]] = []
-        self.stop_order: bytes | None = None
+        self.stop_request: bytes | None = None
+        self.is_past_deadline = False
         self.signals = Signals()
-        self._lifeline = lifeline
+        self._deadline: float | None = None
+        self._server = server
         self._stdin: int | None = None
         self._stderr = -1
         self._input = bytearray()
         self._input_ends = False
         self._outputs: dict[int, bytes] = {}
-        self._widened: set[int] = set()
+        self._enlarged: set[int] = set()
 
     def should_stop(self) -> bool:
-        return bool(self.stop_order or self.signals.ending or self._lifeline.is_cut)
+        was_asked = self.stop_request or self.signals.stop_signal
+        return bool(was_asked or self._server.is_lost or self.is_past_deadline)
 
     def attach(self, stdin: int, stdout: int, stderr: int) -> None:
         self._stdin = stdin
@@ -46,56 +56,80 @@ class Relay:
         self._input_ends = True
         self._feed()
 
-    def turn(self, timeout: float | None = None) -> None:
+    def poll(self, timeout: float | None = None) -> None:
         """Wait for something to happen, and deal with it."""
-        lifeline = self._lifeline
-        was_cut = lifeline.is_cut
-        limits = [limit for limit in (timeout, lifeline.keep_time()) if limit is not None]
-        if lifeline.is_cut and not was_cut:
+        server = self._server
+        was_lost = server.is_lost
+        waits = (timeout, server.check_heartbeat(), self._seconds_to_deadline())
+        limits = [limit for limit in waits if limit is not None]
+        if server.is_lost and not was_lost:
             return
-        readers = [self.signals.fd] if lifeline.is_cut else [self.signals.fd, IN]
+        readers = [self.signals.fd] if server.is_lost else [self.signals.fd, IN]
         writers = [self._stdin] if self._input and self._stdin is not None else []
-        if lifeline.backlog:
+        if server.unsent:
             writers.append(OUT)
-        else:
+        if self.is_past_deadline or not server.unsent:
             readers.extend(self._outputs)
         readable, writable, _ = select.select(readers, writers, (), min(limits, default=None))
+        # The server may have moved the deadline, and the deadline decides what is forwarded.
+        if IN in readable:
+            self._read_from_server()
+        if self._seconds_to_deadline() == 0:
+            self._pass_deadline()
         for fd in readable:
-            if fd == IN:
-                self._take_orders()
-            elif fd == self.signals.fd:
+            if fd == self.signals.fd:
                 self.signals.consume()
-            else:
+            elif fd != IN:
                 self._forward_burst(fd)
         if OUT in writable:
-            lifeline.flush()
+            server.flush()
         if self._input:
             self._feed()
 
     def drain(self) -> None:
-        """Forward what the pipes still hold, without waiting for their end."""
+        """Forward what the pipes still hold, without waiting for them to close."""
         for fd in list(self._outputs):
             for _ in range(_DRAIN_READS):
                 if not self._forward(fd):
                     break
         self._outputs.clear()
 
-    def _take_orders(self) -> None:
-        for kind, payload in self._lifeline.receive():
+    def _read_from_server(self) -> None:
+        for kind, payload in self._server.receive():
             if kind == frames.INPUT:
                 self._input += payload
             elif kind in (frames.STOP, frames.STOP_GENTLY):
-                self.stop_order = kind
+                self.stop_request = kind
+            elif kind == frames.DEADLINE:
+                seconds = marshal.loads(payload)
+                self._deadline = None if seconds is None else time.monotonic() + seconds
             elif kind != frames.HEARTBEAT:
                 self.requests.append((kind, payload))
 
+    def _seconds_to_deadline(self) -> float | None:
+        if self._deadline is None or self.is_past_deadline:
+            return None
+        return min(max(self._deadline - time.monotonic(), 0.0), _LONGEST_WAIT_SECONDS)
+
+    def _pass_deadline(self) -> None:
+        """Forward what the CLI has printed so far. Whatever it prints later is read and dropped."""
+        self.is_past_deadline = True
+        for fd, kind in self._outputs.items():
+            try:
+                # One read takes all that the pipe holds now, and nothing that is written after.
+                data = os.read(fd, _DRAIN_READS * frames.CHUNK)
+            except BlockingIOError:
+                continue
+            for start in range(0, len(data), frames.CHUNK):
+                self._server.send(kind, data[start : start + frames.CHUNK])
+
     def _forward_burst(self, fd: int) -> None:
         for _ in range(_BURST_READS):
-            if self._forward(fd) < frames.CHUNK or self._lifeline.backlog:
+            if self._forward(fd) < frames.CHUNK or self._server.unsent:
                 return
-            if fd not in self._widened:
-                self._widened.add(fd)
-                _widen(fd)
+            if fd not in self._enlarged:
+                self._enlarged.add(fd)
+                _enlarge(fd)
 
     def _forward(self, fd: int) -> int:
         if fd not in self._outputs:
@@ -104,13 +138,13 @@ class Relay:
             data = os.read(fd, frames.CHUNK)
         except BlockingIOError:
             return 0
-        # A CLI may say on stderr what went wrong just before it ends a turn on stdout.
+        # Stderr goes first: a CLI may explain a failure there just before it ends the turn.
         if fd != self._stderr:
             self._forward(self._stderr)
-        if data:
-            self._lifeline.send(self._outputs[fd], data)
-        else:
+        if not data:
             del self._outputs[fd]
+        elif not self.is_past_deadline:
+            self._server.send(self._outputs[fd], data)
         return len(data)
 
     def _feed(self) -> None:
@@ -129,8 +163,11 @@ class Relay:
             self._stdin = None
 
 
-def _widen(pipe: int) -> None:
-    """Spare a flood most of its context switches. Only then: a user's pipes share one quota."""
+def _enlarge(pipe: int) -> None:
+    """Enlarge a pipe, which saves most context switches when a CLI prints a great deal.
+
+    Only busy pipes are enlarged, because all of a user's pipes share one quota.
+    """
     if sys.platform == "linux":
         try:
             import fcntl

@@ -1,5 +1,8 @@
-"""One run's private folder. It is made on first use, and its path is known ahead, so that
-whoever outlives a killed keeper can remove it."""
+"""One run's private temporary folder.
+
+It is made on first use. Its path is chosen before the keeper starts, so that the server or the
+watchdog can remove it if the keeper is killed.
+"""
 
 from __future__ import annotations
 
@@ -61,7 +64,10 @@ class Scratch:
 
 
 def _remove(path: str) -> None:
-    """Best effort, and follows no link. `shutil` would take longer to import than a run to end."""
+    """Remove as much as possible, and follow no link.
+
+    `shutil` is not used, because importing it takes longer than ending a run.
+    """
     try:
         if os.path.islink(path) or not os.path.isdir(path):
             os.unlink(path)

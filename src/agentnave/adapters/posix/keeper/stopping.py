@@ -1,14 +1,14 @@
-"""Ending a tree: ask, then insist, within two seconds and no slower than needed."""
+"""Ends a run's processes: SIGTERM first and then SIGKILL, within two seconds."""
 
 from __future__ import annotations
 
 import os
 import time
 
-from . import strays
-from .process_table import Entry
+from . import leftovers
+from .process_table import ProcessInfo
 from .signals import KILL, TERM, name_of
-from .tree import Tree
+from .tree import ProcessTree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,58 +18,62 @@ if TYPE_CHECKING:
     """Waits at most that many seconds, and should return early when a child exits."""
 
 EOF_SECONDS = 1.0
-"""For a CLI to leave once its stdin is closed."""
+"""How long a CLI gets to exit after its stdin is closed."""
 _CLI_SECONDS = 0.5
-"""From SIGTERM, for the CLI to end its tools in its own way."""
+"""How long the CLI gets after SIGTERM to end its own tools, before we signal them."""
 _TERM_SECONDS = 0.75
-"""From SIGTERM, for everything."""
+"""The time from the first SIGTERM to SIGKILL."""
 _KILL_SECONDS = 3.0
 """Only a process that is stuck in the kernel takes this long."""
 _MOST_NAMES = 20
 
 
 def stop(
-    tree: Tree, pause: Pause = time.sleep, *, patience: float = 0.0, finished: bool = False
+    tree: ProcessTree,
+    pause: Pause = time.sleep,
+    *,
+    grace_seconds: float = 0.0,
+    finished: bool = False,
 ) -> dict[str, object]:
     """End every process, and return the fields of an `Exit`.
 
-    The CLI first has `patience` seconds to leave. `finished` says that its work is done, which
-    makes it worth a look for strays before the first signal.
+    The CLI first gets `grace_seconds` to exit by itself. `finished` means that it has done its
+    work. In that case the background processes that it left are noted before the first signal.
     """
-    _wait(lambda: not tree.cli_is_running(), pause, time.monotonic() + patience, polling=False)
+    _wait(lambda: not tree.cli_is_running(), pause, time.monotonic() + grace_seconds, polling=False)
     left_by_itself = not tree.cli_is_running()
     asked_at = time.monotonic()
-    named: list[Entry] = []
+    named: list[ProcessInfo] = []
     if not left_by_itself:
         # With no subreaper, this is the last chance to see who descends from the CLI.
-        if finished or not tree.adopting:
-            named = strays.orphans(tree, tree.members())
+        if finished or not tree.is_subreaper:
+            named = leftovers.orphans(tree, tree.members())
         tree.signal_group(TERM)
         _wait(lambda: not tree.cli_is_running(), pause, asked_at + _CLI_SECONDS, polling=False)
 
-    survivors: list[Entry] = []
+    survivors: list[ProcessInfo] = []
     if not tree.is_empty():
         members = tree.members()
         if not tree.cli_is_running():
             exited = left_by_itself and tree.status is not None and os.WIFEXITED(tree.status)
-            named += strays.outliving(tree, members, left_by_itself=exited)
+            named += leftovers.outliving(tree, members, left_by_itself=exited)
         for entry in members:
             # To some programs a second SIGTERM means "skip the clean-up".
             if left_by_itself or entry.group != tree.cli:
                 tree.signal(entry, TERM)
-        if not _wait(tree.is_empty, pause, asked_at + _TERM_SECONDS, polling=not tree.adopting):
+        if not _wait(tree.is_empty, pause, asked_at + _TERM_SECONDS, polling=not tree.is_subreaper):
             survivors = _kill(tree, pause)
 
     alive = {entry.pid for entry in survivors}
     return {
-        **_ending(tree.status),
+        **_exit_fields(tree.status),
         "leftovers": _names([entry for entry in named if entry.pid not in alive]),
         "survivors": _names(survivors),
     }
 
 
-def _kill(tree: Tree, pause: Pause) -> list[Entry]:
-    """Kill in rounds, since a process may fork between the look and the signal."""
+def _kill(tree: ProcessTree, pause: Pause) -> list[ProcessInfo]:
+    """Kill repeatedly, since a process may fork before its signal arrives. Return the survivors."""
     deadline = time.monotonic() + _KILL_SECONDS
     tree.signal_group(KILL)
     while not tree.is_empty():
@@ -77,12 +81,16 @@ def _kill(tree: Tree, pause: Pause) -> list[Entry]:
         permitted = [tree.signal(entry, KILL) for entry in members]
         if (members and not any(permitted)) or time.monotonic() > deadline:
             return tree.members()
-        _wait(tree.is_empty, pause, time.monotonic() + 0.02, polling=not tree.adopting)
+        _wait(tree.is_empty, pause, time.monotonic() + 0.02, polling=not tree.is_subreaper)
     return []
 
 
 def _wait(is_done: Callable[[], bool], pause: Pause, deadline: float, *, polling: bool) -> bool:
-    """`polling` is for processes that are not our children, whose end wakes nobody."""
+    """Wait until `is_done` or the deadline, and return whether it is done.
+
+    `polling` checks more often. It is for processes that are not our children, whose exit sends no
+    signal.
+    """
     step = 0.002 if polling else 0.05
     while not is_done():
         remaining = deadline - time.monotonic()
@@ -93,7 +101,7 @@ def _wait(is_done: Callable[[], bool], pause: Pause, deadline: float, *, polling
     return True
 
 
-def _ending(status: int | None) -> dict[str, object]:
+def _exit_fields(status: int | None) -> dict[str, object]:
     if status is None:
         return {}
     if os.WIFSIGNALED(status):
@@ -101,7 +109,7 @@ def _ending(status: int | None) -> dict[str, object]:
     return {"code": os.WEXITSTATUS(status)}
 
 
-def _names(entries: list[Entry]) -> tuple[str, ...]:
+def _names(entries: list[ProcessInfo]) -> tuple[str, ...]:
     names = list({entry.pid: str(entry) for entry in entries}.values())
     if len(names) > _MOST_NAMES:
         names[_MOST_NAMES:] = [f"{len(names) - _MOST_NAMES} more"]

@@ -1,4 +1,4 @@
-"""`changed_files`: two looks at a Git work tree, before and after a run."""
+"""Finds `changed_files` by comparing a Git work tree before and after a run."""
 
 from agentnave.adapters.workspace.changes.tracker import GitChangeTracker
 

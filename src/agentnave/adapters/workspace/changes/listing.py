@@ -1,8 +1,8 @@
-"""Asking Git which files make up a work tree.
+"""Asks Git which files make up a work tree.
 
-`git ls-files` is the only command used, because it never opens a tracked file. `status`, `diff`
-and even `diff-files` do, through whatever filter the repository names, and the run itself may
-have written that configuration.
+Only `git ls-files` is used, because it never opens a tracked file. `status`, `diff` and even
+`diff-files` do, and then run any filter command in the repository's configuration. The run itself
+may have written that configuration.
 """
 
 import os
@@ -62,9 +62,10 @@ class Git:
         self._program: str | None = None
 
     def files(self, root: bytes, deadline: float, *, with_index: bool) -> Listing:
-        """Tracked and untracked files that are not ignored, those of inner repositories too.
+        """The files that Git does not ignore, tracked or not, including those of inner
+        repositories.
 
-        Names alone, without what the index knows of each, are several times as quick.
+        `with_index` adds what the index knows of each file, which takes several times as long.
         """
         listing: Listing = {}
         output = self._list(root, ("--debug",) if with_index else (), deadline)

@@ -33,7 +33,7 @@ class GitChangeTracker:
     def __init__(self, environ: Mapping[str, str], seconds: float = 20) -> None:
         self._git = Git(environ)
         self._seconds = seconds
-        # The default pool also resolves every start's directory, which a slow disk must not starve.
+        # Every start needs the default thread pool, so a slow disk must not fill that one.
         self._threads = anyio.CapacityLimiter(_THREADS)
 
     async def baseline(self, cwd: str) -> Baseline | None:

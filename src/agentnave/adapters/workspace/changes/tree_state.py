@@ -1,4 +1,7 @@
-"""What the files of a work tree held at one moment, learnt while reading as few as possible."""
+"""Records a work tree's files at one moment, and reads as few of them as possible.
+
+A file's stamp is its ctime, mtime, size and kind. Its blob is the id that Git gives its content.
+"""
 
 import hashlib
 import os
@@ -47,7 +50,7 @@ class TreeState:
     def changed(
         self, names: Iterable[bytes], index: Callable[[], Listing], deadline: float
     ) -> list[bytes]:
-        """The paths that differ now. Old paths are looked at too, in case they became ignored."""
+        """The paths that differ now. Old paths are checked even if Git has begun to ignore them."""
         paths = [path for path in names if path not in self._files and self._look(path)]
         for path, before in self._files.items():
             seconds_left(deadline)
@@ -77,7 +80,7 @@ class TreeState:
         if stat.S_ISDIR(mode := status.st_mode):
             return None
         kind = stat.S_IFMT(mode) | mode & stat.S_IXUSR
-        # A file may claim any date, also one past what 64 bits of nanoseconds hold.
+        # An mtime can be set to any date, even one too large for 64 bits of nanoseconds.
         return status.st_ctime_ns, status.st_mtime_ns % 2**63, status.st_size, kind
 
     def _hash(self, path: bytes, stamp: Stamp, like: bytes) -> bytes:

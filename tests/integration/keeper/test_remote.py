@@ -1,4 +1,4 @@
-"""What is particular to a remote launcher, with small local commands as its carriers."""
+"""What is particular to a remote launcher, with small local commands in place of `ssh`."""
 
 import ast
 import os
@@ -34,11 +34,11 @@ async def far(tmp_path):
     [
         (["sh", "-c", "echo No route to host >&2; exit 255"], "code 255 .No route to host"),
         (["sh", "-c", "echo This account is not available"], "account is not available"),
-        (["no-such-carrier"], "no-such-carrier: No such file"),
+        (["no-such-command"], "no-such-command: No such file"),
         (["/usr/bin/env", "PATH=/no/python"], "python3"),
     ],
 )
-async def test_an_unreachable_remote_gives_the_carriers_message(far, prefix, words):
+async def test_an_unreachable_remote_gives_the_commands_message(far, prefix, words):
     launcher = far.launcher(prefix=prefix)
 
     with pytest.raises(LaunchError, match=words):
@@ -49,7 +49,7 @@ async def test_an_unreachable_remote_gives_the_carriers_message(far, prefix, wor
     assert "AGENTNAVE_REMOTE_FAR" in refused.value.failure.hint
 
 
-async def test_a_carrier_that_never_answers_is_given_up_on_and_ended(far, monkeypatch):
+async def test_a_connection_command_that_never_answers_is_given_up_on_and_ended(far, monkeypatch):
     monkeypatch.setattr("agentnave.adapters.posix.client._LAUNCH_SECONDS", 1)
     launcher = far.launcher(prefix=["sh", "-c", f"cd {far.work}; exec /bin/sleep 300"])
 
@@ -59,7 +59,7 @@ async def test_a_carrier_that_never_answers_is_given_up_on_and_ended(far, monkey
     assert far.processes() == []
 
 
-async def test_no_key_travels_even_with_a_carrier_that_exports_everything(far):
+async def test_no_key_travels_even_with_a_connection_command_that_exports_everything(far):
     launcher = far.launcher({"ANTHROPIC_API_KEY": "local", "AGENTNAVE_HTTP_TOKEN": "local"})
 
     seen = await first_line(await far.start("describe", launcher=launcher))
@@ -108,7 +108,7 @@ async def test_heartbeats_carry_a_quiet_run_and_their_absence_ends_it_on_both_si
         assert "silent" in (await process.stop()).lost
 
 
-async def test_a_carrier_that_garbles_the_stream_loses_the_run_and_leaves_nothing(far):
+async def test_a_connection_command_that_garbles_the_stream_loses_the_run_and_leaves_nothing(far):
     go = far.root / "go"
     os.mkfifo(go)
     launcher = far.launcher(prefix=["sh", "-c", f'/bin/cat {go} & exec "$@"', "sh"])

@@ -1,7 +1,7 @@
-"""The entry point at the far end of a carrier such as `ssh`.
+"""The keeper's entry point on a remote machine.
 
-The server cannot sweep this machine, so the first process stays behind as a guardian: if the
-keeper is killed, it ends what the keeper held.
+The server cannot look for processes on this machine. So the first process forks the keeper and
+stays behind as a watchdog: if the keeper is killed, the watchdog ends the run's processes.
 """
 
 from __future__ import annotations
@@ -13,10 +13,10 @@ import sys
 
 from . import main as keeper
 from . import scratch, signals, stopping
-from .lifeline import Lifeline
 from .machine import ThisMachine, bin_setting
+from .server_link import ServerLink
 from .signals import signal
-from .tree import Tree, become_subreaper
+from .tree import ProcessTree, become_subreaper
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,13 +27,15 @@ _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 def main(heartbeat: float, silence: float) -> NoReturn:
-    signal.alarm(0)  # The bootstrap's guard against a connection that died before it was used.
+    # The bootstrap set an alarm, in case the connection died before this source arrived.
+    signal.alarm(0)
     environ = _login_environment()
     files = scratch.Scratch(scratch.new_path(environ))
-    adopting = become_subreaper()
-    told, tell = os.pipe()
+    is_subreaper = become_subreaper()
+    # The keeper tells the watchdog the run's id through this pipe.
+    id_reader, id_writer = os.pipe()
 
-    class FarMachine(ThisMachine):
+    class RemoteMachine(ThisMachine):
         def __init__(self, **rules: Any) -> None:
             super().__init__(environ, **rules)
 
@@ -41,42 +43,42 @@ def main(heartbeat: float, silence: float) -> NoReturn:
             own = environ.get(bin_setting(provider))
             return self._expand(own) if own else super()._chosen(provider, name)
 
-        def prepare(self, order: Mapping[str, Any], scratch: scratch.Scratch):
-            os.write(tell, order["invocation_id"].encode()[:512])
-            return super().prepare(order, scratch)
+        def prepare(self, launch: Mapping[str, Any], scratch: scratch.Scratch):
+            os.write(id_writer, launch["invocation_id"].encode()[:512])
+            return super().prepare(launch, scratch)
 
     pid = os.fork()
     if pid == 0:
         os.setsid()
-        keeper.main(files.path, False, Lifeline(heartbeat, silence), FarMachine)
-    os.close(tell)
-    status = _outlive(pid)
+        keeper.main(files.path, False, ServerLink(heartbeat, silence), RemoteMachine)
+    os.close(id_writer)
+    status = _wait_for(pid)
     if status:
-        invocation_id = os.read(told, 512).decode(errors="replace")
-        stopping.stop(Tree(invocation_id, None, pid, adopting=adopting))
+        invocation_id = os.read(id_reader, 512).decode(errors="replace")
+        stopping.stop(ProcessTree(invocation_id, None, pid, is_subreaper=is_subreaper))
         files.remove()
         if os.WIFSIGNALED(status):
             sys.exit(f"The keeper process was ended by {signals.name_of(os.WTERMSIG(status))}.")
     os._exit(1 if status else 0)
 
 
-def _outlive(pid: int) -> int:
-    """Wait for the keeper, passing on any request to end, and return its wait status."""
+def _wait_for(pid: int) -> int:
+    """Wait for the keeper and return its wait status. Stop signals are passed on to it."""
 
     def forward(number: int, _frame: object) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, number)
 
-    for number in signals.ENDING:
+    for number in signals.STOP_SIGNALS:
         signal.signal(number, forward)
     _, status = os.waitpid(pid, 0)
-    for number in signals.ENDING:
+    for number in signals.STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     return status
 
 
 def _login_environment() -> dict[str, str]:
-    """What the carrier gave, completed from the account: some give next to nothing."""
+    """The connection's environment, with defaults for the basic variables that it may lack."""
     environ = {"PATH": _DEFAULT_PATH}
     with contextlib.suppress(KeyError):  # A container's user may have no account.
         account = pwd.getpwuid(os.getuid())
