@@ -12,8 +12,7 @@ import anyio
 
 from agentnave.adapters.stores.sqlite.database import Database
 from agentnave.adapters.stores.sqlite.store import Retention, SqliteStore
-from agentnave.domain.record import EventPage
-from agentnave.domain.redaction import Redactor
+from agentnave.domain.event_log import EventPage, LoggedEvent
 from benchmarks.sampling import timed
 from tests.support.journal import SharedJournal
 from tests.support.records import ended, live
@@ -21,13 +20,15 @@ from tests.support.records import ended, live
 SIZES = (200, 10_000)
 SAMPLES = 30
 _AT_ONCE = 200
-_EVENTS = EventPage(0, ("a tool call and a little of its input, as the event log has it",) * 20)
+_EVENTS = EventPage(
+    0, (LoggedEvent(1, "tool", "a tool call and a little of its input", "Bash"),) * 20
+)
 
 
 async def fill(state: Path, count: int) -> list[str]:
     ids = [str(uuid.uuid4()) for _ in range(count)]
     with closing(Database(state)) as database:
-        store = SqliteStore(database, Retention(count, 14), Redactor(), time.time)
+        store = SqliteStore(database, Retention(count, 14), time.time)
         for first in range(0, count, _AT_ONCE):
             async with anyio.create_task_group() as tasks:
                 for run_id in ids[first : first + _AT_ONCE]:

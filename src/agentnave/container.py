@@ -119,7 +119,6 @@ def _journal(settings: Settings, closers: AsyncExitStack) -> "Database | None":
 def _store(
     settings: Settings,
     journal: "Database | None",
-    redactor: Redactor,
     clock: Clock,
     depth: Callable[[], int],
 ) -> RunStore:
@@ -128,7 +127,7 @@ def _store(
     from agentnave.adapters.stores.sqlite.store import Retention, SqliteStore
 
     retention = Retention(settings.keep_runs, settings.keep_days)
-    store = SqliteStore(journal, retention, redactor, clock.wall)
+    store = SqliteStore(journal, retention, clock.wall)
     # A subagent's own registration may have other limits than its manager's.
     if depth() == 0:
         store.apply_retention()
@@ -181,7 +180,7 @@ class Container(containers.DeclarativeContainer):
     depth = Singleton(_depth, environ)
     redactor = Singleton(Redactor.for_environment, environ)
     journal = Singleton(_journal, settings, closers)
-    store = Singleton(_store, settings, journal, redactor, clock, depth)
+    store = Singleton(_store, settings, journal, clock, depth)
     changes = Singleton(GitChangeTracker, environ)
     schemas = Singleton(JsonSchemaChecker)
 
@@ -242,7 +241,7 @@ class Container(containers.DeclarativeContainer):
         messenger=Singleton(Messenger, registry, starter, clock),
         approver=Singleton(Approver, registry),
         lister=Singleton(Lister, registry, store, clock),
-        reader=Singleton(Reader, registry, redactor),
+        reader=Singleton(Reader, registry),
         inspector=Singleton(ProviderInspector, policy, drivers, machines, rate_limits, clock),
         unsent_results=Singleton(UnsentResults, registry, store),
     )

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from agentnave.adapters.hosts.table import HOSTS
+from agentnave.commands.log import start_log
 from agentnave.settings import FLAGS, PREFIX, SettingsError, read_settings
 from agentnave.version import VERSION
 
@@ -43,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     given = vars(_parser().parse_args(argv))
-    logging.basicConfig(level=logging.WARNING, format="agentnave: %(levelname)s: %(message)s")
+    start_log(os.environ)
     environ = dict(os.environ)
     flags = {name: given[name] for name in FLAGS if given[name] is not None}
     try:

@@ -10,7 +10,6 @@ from agentnave.adapters.stores.memory import MemoryStore
 from agentnave.adapters.stores.sqlite.database import Database
 from agentnave.adapters.stores.sqlite.store import Retention, SqliteStore
 from agentnave.domain.errors import RequestError, SessionBusy
-from agentnave.domain.redaction import Redactor
 from agentnave.domain.usage import Usage, UsageTotals
 from tests.support.records import NOW, WITH_EVERY_FIELD, ended, keep, listed, live
 
@@ -25,7 +24,7 @@ def store(request, tmp_path):
         yield MemoryStore(max_results=ROOM)
         return
     with closing(Database(tmp_path)) as database:
-        yield SqliteStore(database, Retention(runs=ROOM, days=14), Redactor(), lambda: NOW)
+        yield SqliteStore(database, Retention(runs=ROOM, days=14), lambda: NOW)
 
 
 async def test_a_record_comes_back_exactly(store):

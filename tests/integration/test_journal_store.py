@@ -17,14 +17,20 @@ from agentnave.adapters.stores.sqlite.schema import JournalRefused
 from agentnave.adapters.stores.sqlite.store import Retention, SqliteStore
 from agentnave.application.ports.store import StoreError
 from agentnave.domain.errors import SessionBusy
-from agentnave.domain.record import EventPage
-from agentnave.domain.redaction import Redactor
+from agentnave.domain.event_log import EventPage, LoggedEvent
 from agentnave.domain.result import Status
 from tests.support.records import NOW, WITH_EVERY_FIELD, ended, keep, listed, live
 
 pytestmark = pytest.mark.anyio
 
 SAMPLE = Path(__file__).parents[1] / "fixtures/journal/version-1.sqlite3"
+# The sample's events are bare texts, with no time or kind.
+IN_SAMPLE = replace(
+    WITH_EVERY_FIELD,
+    events=EventPage(
+        7, (LoggedEvent(0, "event", "read a.py"), LoggedEvent(0, "event", "ran tests"))
+    ),
+)
 DAY = 86400
 
 
@@ -45,7 +51,7 @@ def server(file):
 
         def start(keep_runs=200):
             database = stack.enter_context(closing(Database(file.parent)))
-            store = SqliteStore(database, Retention(keep_runs, 14), Redactor(), lambda: NOW)
+            store = SqliteStore(database, Retention(keep_runs, 14), lambda: NOW)
             store.database = database
             return store
 
@@ -59,7 +65,7 @@ def sql(file, statement):
 
 async def test_the_version_1_sample_opens(sample, server):
     store = server()
-    assert await store.get("every-field") == WITH_EVERY_FIELD
+    assert await store.get("every-field") == IN_SAMPLE
     crashed = (await store.get("cut-off")).result
     assert (crashed.error.code, crashed.output) == ("supervision_lost", "so far")
     mail = await SqliteMailboxes(store.database).take("reviews", None, 9, list)
@@ -73,7 +79,7 @@ async def test_a_later_format_migrates_and_an_older_server_stops_writing(
     with monkeypatch.context() as later_release:
         step = ("ALTER TABLE runs ADD COLUMN extra",)
         later_release.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, step])
-        assert await server().get("every-field") == WITH_EVERY_FIELD
+        assert await server().get("every-field") == IN_SAMPLE
     assert sql(sample, "SELECT extra FROM runs") == [(None,), (None,)]
     with pytest.raises(StoreError, match="newer AgentNave"):
         await older.add(live("a"))
@@ -163,7 +169,7 @@ async def test_one_server_can_adopt_a_crashed_run_but_none_a_finished_one(server
 
 
 async def test_events_are_capped(server):
-    store, lines = server(), tuple(map(str, range(1200)))
+    store, lines = server(), tuple(LoggedEvent(0, "said", str(n)) for n in range(1200))
     await store.add(replace(live("a"), events=EventPage(5, lines)))
     assert (await store.get("a")).events == EventPage(205, lines[200:])
 

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from agentnave.domain.access import Access
+from agentnave.domain.event_log import EventPage, LoggedEvent
 from agentnave.domain.failure import Reason
-from agentnave.domain.record import EventPage, RunRecord
+from agentnave.domain.record import RunRecord
 from agentnave.domain.result import Error, ErrorCode, Result, Status
 from agentnave.domain.usage import Usage
 from tests.support.requests import make_request
@@ -52,7 +53,9 @@ WITH_EVERY_FIELD = RunRecord(
     updated_at=NOW + 3,
     session_id="session-1",
     partial_text="half",
-    events=EventPage(7, ("read a.py", "ran tests")),
+    events=EventPage(
+        7, (LoggedEvent(0.5, "said", "hi"), LoggedEvent(1.0, "tool_end", "sh", "sh", "c", 0, "ok"))
+    ),
     stderr="warning\n",
     result=Result(
         status=Status.FAILED,

@@ -191,6 +191,23 @@ async def test_the_event_log_keeps_the_latest_events_and_says_what_it_dropped():
         assert lines[-1] == "0.0s finished: failed"
 
 
+async def test_a_tool_calls_end_is_an_event_with_its_exit_code_and_both_ends_of_its_output():
+    async with world() as w:
+        run = await w.start()
+        output = "first\n" + "middle\n" * 9999 + "2 failed"
+        w.agent.emit(ev.ToolStarted("sh", "make", "c1"), ev.ToolEnded("sh", "c1", True, 3, output))
+        w.agent.emit(ev.ToolEnded("Read", failed=True))
+        assert (await w.snapshot(run)).last_action == "tool: sh make"
+        w.agent.reply("done")
+        _, start, end, unknown, *_ = [event async for event in w.services.reader.follow(run)]
+    assert (start.kind, start.tool, start.call_id) == ("tool", "sh", "c1")
+    assert (end.kind, end.call_id, end.exit_code) == ("tool_end", "c1", 3)
+    assert (end.output[:6], end.output[-8:], len(end.output)) == ("first\n", "2 failed", 299)
+    assert end.line.startswith("0.0s tool_end: sh exit 3: first middle")
+    assert end.line.endswith("middle 2 failed")
+    assert (unknown.text, unknown.exit_code) == ("Read failed", None)
+
+
 async def test_secrets_stay_out_of_snapshots_events_and_stderr():
     async with world(environ={"SOME_API_KEY": "very-secret-value"}) as w:
         run = await w.start("use very-secret-value")

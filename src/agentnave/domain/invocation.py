@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from agentnave.domain import limits
 from agentnave.domain.event_log import EventLog
 from agentnave.domain.events import ApprovalRequested, ApprovalWithdrawn, Event, Steered
 from agentnave.domain.failure import Failure
@@ -114,20 +115,25 @@ class Invocation:
             self.turn.advance(TurnTrigger.END)
 
     def snapshot(self, seconds: float, queue_position: int | None = None) -> Snapshot:
-        progress = self.progress
-        action = progress.last_action
-        approval = None if self.ending else self.turn.next_approval
-        heard = self._last_event_at
-        return Snapshot(
-            phase=Phase.PREPARING if self.phase is Phase.QUEUED else self.phase,
-            elapsed_ms=round(seconds * 1000),
-            last_event_age_ms=None if heard is None else round((seconds - heard) * 1000),
-            session_id=progress.session_id,
-            last_action=action and one_line(self.redactor.mask_suspected(action), _ACTION_CHARS),
-            tool_calls=progress.tool_calls or None,
-            queue_position=queue_position,
-            retrying=progress.retrying,
-            approval=approval
-            and replace(approval, detail=self.redactor.mask_known(approval.detail)),
-            dialog=None if self.ending else progress.dialog,
+        """Where the run stands, with secrets masked."""
+        progress, heard = self.progress, self._last_event_at
+        snapshot = self.redactor.mask(
+            Snapshot(
+                phase=Phase.PREPARING if self.phase is Phase.QUEUED else self.phase,
+                elapsed_ms=round(seconds * 1000),
+                last_event_age_ms=None if heard is None else round((seconds - heard) * 1000),
+                session_id=progress.session_id,
+                last_action=progress.last_action,
+                tool_calls=progress.tool_calls or None,
+                queue_position=queue_position,
+                retrying=progress.retrying,
+                approval=None if self.ending else self.turn.next_approval,
+                dialog=None if self.ending else progress.dialog,
+            )
+        )
+        action, dialog = snapshot.last_action, snapshot.dialog
+        return replace(
+            snapshot,
+            last_action=action and one_line(action, _ACTION_CHARS),
+            dialog=dialog and one_line(dialog, limits.DIALOG_CHARS),
         )

@@ -92,7 +92,11 @@ class Progress:
                 self.tool_calls += 1
                 self.text.is_open = False
                 self.retrying = None
-                self._record(seconds, "tool", f"{event.tool} {event.detail[:KEPT_CHARS]}")
+                text = f"{event.tool} {event.detail[:KEPT_CHARS]}"
+                self._action = ("tool", text)
+                self._log.add_tool_start(seconds, event, text)
+            case ev.ToolEnded():
+                self._log.add_tool_end(seconds, event)
             case ev.Spent():
                 self._usage += event.usage
                 self._gaps |= event.gaps
@@ -118,7 +122,7 @@ class Progress:
             case ev.ApprovalRequested(_, tool, detail):
                 self._record(seconds, "asks", f"{tool} {detail[:KEPT_CHARS]}")
             case ev.DialogChanged(reason):
-                self.dialog = reason
+                self.dialog = reason and reason[: 2 * KEPT_CHARS]
                 self._log.add(seconds, "dialog", reason or "closed")
             case ev.Retrying(reason, attempt):
                 self.retrying = event

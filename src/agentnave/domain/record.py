@@ -3,16 +3,10 @@
 from dataclasses import dataclass, field
 
 from agentnave.domain.access import Access
+from agentnave.domain.event_log import EventPage
+from agentnave.domain.redaction import EXACT, UNMASKED
 from agentnave.domain.request import Request
 from agentnave.domain.result import Error, ErrorCode, Result, Status
-
-
-@dataclass(frozen=True, slots=True)
-class EventPage:
-    """Consecutive lines of a run's event log. `first` counts the lines that came before them."""
-
-    first: int = 0
-    lines: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +30,12 @@ class RunSummary:
 class RunRecord:
     """A run as it stood at one moment. It is finished once it has a result."""
 
-    id: str
+    id: str = field(metadata=UNMASKED)
     request: Request
     started_at: float
     updated_at: float
-    session_id: str | None = None
-    partial_text: str = ""
+    session_id: str | None = field(default=None, metadata=UNMASKED)
+    partial_text: str = field(default="", metadata=EXACT)
     events: EventPage = field(default_factory=EventPage)
     stderr: str = ""
     result: Result | None = None

@@ -1,15 +1,29 @@
-"""Keeping secrets out of replies, logs and the journal."""
+"""Masks secrets in whatever leaves AgentNave.
 
+Inside a run, text is kept as the CLI gave it. A value is masked whole as it leaves, and only then
+cut to size. `Redactor.mask` treats every text in it as a diagnostic, the strictest case, so a new
+field is masked without further ado. A field that needs less says so with one of the markers below.
+"""
+
+import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields, replace
+from typing import Any, TypeVar, cast
+
+from agentnave.domain.secrets import SHORTEST_SECRET, forms_of, is_ordinary_word, secrets_in
+
+T = TypeVar("T")
 
 MASK = "[redacted]"
 
-_SECRET_NAME = re.compile(
-    r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PAT|CREDENTIALS?)$", re.IGNORECASE
-)
-# Masking a shorter value would mangle ordinary words.
-_SHORTEST_SECRET = 8
+EXACT = {"masking": "exact"}
+"""Marks a field that must stay usable, such as an answer: only known secrets are masked in it."""
+EXACT_JSON = {"masking": "json"}
+"""As `EXACT`, for JSON text, which must stay valid JSON."""
+UNMASKED = {"masking": "none"}
+"""Marks a field that a later run is started from, such as a session id."""
+
 _SECRET_SHAPE = re.compile(
     r"\b(?:sk-|xai-|gh[pousr]_|github_pat_|AIza|ya29\.|eyJ)[\w.-]{16,}"
     r"|(?P<label>(?i:bearer |(?:api[_-]?key|token|secret|password)[\"']?(?:=|: ?)[\"']?))"
@@ -18,7 +32,7 @@ _SECRET_SHAPE = re.compile(
 )
 
 # Each shape holds one of these, in lower case. Most text has none, and looking is far quicker.
-_TELLTALES = (
+_SHAPE_MARKS = (
     *("sk-", "xai-", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "aiza", "ya29.", "eyj"),
     *("bearer ", "key", "token", "secret", "password", "://"),
 )
@@ -26,30 +40,84 @@ _TELLTALES = (
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        long_enough = {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
-        self._secrets = sorted(long_enough, key=len, reverse=True)
+        self.secrets = tuple({secret for secret in secrets if len(secret) >= SHORTEST_SECRET})
+        words = set(filter(is_ordinary_word, self.secrets))
+        forms = {form for secret in set(self.secrets) - words for form in forms_of(secret)}
+        # Longest first, since one secret may be a part of another.
+        self._forms = sorted(forms, key=len, reverse=True)
+        self._words = re.compile(rf"(?<![a-z])({'|'.join(words)})(?![a-z])") if words else None
 
     @classmethod
     def for_environment(cls, environ: Mapping[str, str]) -> "Redactor":
-        return cls(
-            value
-            for name, value in environ.items()
-            if _SECRET_NAME.search(name) and not value.startswith(("/", "~/"))
-        )
+        return cls(secrets_in(environ))
 
-    @property
-    def secrets(self) -> tuple[str, ...]:
-        return tuple(self._secrets)
+    def mask(self, value: T) -> T:
+        """A copy of a domain value, with each text in it masked as its field asks."""
+        return self._mask(value, self.mask_suspected)
 
     def mask_known(self, text: str) -> str:
-        """Mask only the values known to be secret: for text that must otherwise stay exact."""
-        for secret in self._secrets:
-            text = text.replace(secret, MASK)
+        """Masks the known secrets, but for those that are ordinary words."""
+        for form in self._forms:
+            text = text.replace(form, MASK)
         return text
 
     def mask_suspected(self, text: str) -> str:
-        """Also mask whatever has the shape of a credential: for diagnostics."""
-        text = self.mask_known(text)
-        if not any(map(text.lower().__contains__, _TELLTALES)):
+        """For diagnostics: also masks ordinary words, and whatever is shaped like a credential."""
+        text = "…".join(map(self._mask_cut_ends, self.mask_known(text).split("…")))
+        if self._words:
+            text = self._words.sub(MASK, text)
+        if not any(map(text.lower().__contains__, _SHAPE_MARKS)):
             return text
         return _SECRET_SHAPE.sub(lambda found: (found["label"] or found["user"] or "") + MASK, text)
+
+    def mask_json(self, text: str) -> str:
+        """As `mask_known`, for compact JSON text. The result is still JSON."""
+        if self.mask_known(text) == text:
+            return text
+        masked = self._mask_data(json.loads(text))
+        return json.dumps(masked, ensure_ascii=False, separators=(",", ":"))
+
+    def _mask(self, value: Any, mask_text: Callable[[str], str]) -> Any:
+        if type(value) is str:
+            return mask_text(value) if value else value
+        if isinstance(value, tuple | list):
+            items = cast("Iterable[Any]", value)
+            return tuple(self._mask(item, mask_text) for item in items)
+        if isinstance(value, Mapping):
+            pairs = cast("Mapping[Any, Any]", value).items()
+            return {self._mask(key, mask_text): self._mask(item, mask_text) for key, item in pairs}
+        has_fields: bool = hasattr(value, "__dataclass_fields__")
+        return self._mask_fields(value, mask_text) if has_fields else value
+
+    def _mask_fields(self, value: Any, mask_text: Callable[[str], str]) -> Any:
+        changes: dict[str, Any] = {}
+        for field in fields(value):
+            rule = field.metadata.get("masking")
+            if rule != "none" and (item := getattr(value, field.name)):
+                own = {"exact": self._mask_exact, "json": self.mask_json}.get(rule or "", mask_text)
+                if (masked := self._mask(item, own)) != item:
+                    changes[field.name] = masked
+        return replace(value, **changes) if changes else value
+
+    def _mask_exact(self, text: str) -> str:
+        return self._mask_cut_ends(self.mask_known(text))
+
+    def _mask_data(self, data: Any) -> Any:
+        if isinstance(data, dict):
+            pairs = cast("dict[str, Any]", data).items()
+            return {self.mask_known(key): self._mask_data(item) for key, item in pairs}
+        if isinstance(data, list):
+            return [self._mask_data(item) for item in cast("list[Any]", data)]
+        masked = self.mask_known(str(data))
+        return data if masked == str(data) else masked
+
+    def _mask_cut_ends(self, text: str) -> str:
+        """Masks the part of a secret that is left where a stream or a limit cut through it."""
+        for form in self._forms:
+            start = text.find(form[:SHORTEST_SECRET], max(0, len(text) - len(form)))
+            if start >= 0 and form.startswith(text[start:]):
+                text = text[:start] + MASK
+            end = text.rfind(form[-SHORTEST_SECRET:], 0, len(form)) + SHORTEST_SECRET
+            if end >= SHORTEST_SECRET and form.endswith(text[:end]):
+                text = MASK + text[end:]
+        return text

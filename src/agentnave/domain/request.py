@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from agentnave.domain.access import Access
+from agentnave.domain.redaction import EXACT, UNMASKED
 
 OptionValue = str | int | float | bool
 JsonSchema = Mapping[str, Any]
@@ -38,11 +39,11 @@ class RunOptions:
 class _Assignment:
     """The fields that a task and a request share."""
 
-    provider: str
-    prompt: str
-    cwd: str
-    session_id: str | None = None
-    options: RunOptions = field(default_factory=RunOptions)
+    provider: str = field(metadata=UNMASKED)
+    prompt: str = field(metadata=EXACT)
+    cwd: str = field(metadata=UNMASKED)
+    session_id: str | None = field(default=None, metadata=UNMASKED)
+    options: RunOptions = field(default_factory=RunOptions, metadata=UNMASKED)
 
     @classmethod
     def from_arguments(cls, **arguments: Any) -> Self:

@@ -1,10 +1,11 @@
 """What a manager is told of a run: a snapshot while it lasts, then one result."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from agentnave.domain.events import ApprovalRequested, Retrying
 from agentnave.domain.failure import Reason
+from agentnave.domain.redaction import EXACT, EXACT_JSON, UNMASKED
 from agentnave.domain.usage import Usage
 
 
@@ -29,7 +30,7 @@ class ErrorCode(StrEnum):
 class Error:
     code: ErrorCode
     message: str
-    hint: str
+    hint: str = field(metadata=EXACT)
     details: str | None = None
     reason: Reason | None = None
     retry_after_seconds: int | None = None
@@ -38,25 +39,28 @@ class Error:
 @dataclass(frozen=True, slots=True)
 class Result:
     status: Status
-    provider: str
-    output: str
-    session_id: str | None
+    provider: str = field(metadata=UNMASKED)
+    output: str = field(metadata=EXACT)
+    session_id: str | None = field(metadata=UNMASKED)
     duration_ms: int
     provider_usage: Usage = field(default_factory=Usage)
     error: Error | None = None
     """None exactly when the run succeeded."""
     partial: bool = False
     output_truncated: bool = False
-    structured_json: str | None = None
+    structured_json: str | None = field(default=None, metadata=EXACT_JSON)
     """The answer as JSON text, once it has passed the output schema."""
-    model: str | None = None
+    model: str | None = field(default=None, metadata=EXACT)
     auth_source: str | None = None
-    transcript_path: str | None = None
+    transcript_path: str | None = field(default=None, metadata=EXACT)
     denied_tools: tuple[str, ...] = ()
-    changed_files: tuple[str, ...] | None = None
+    changed_files: tuple[str, ...] | None = field(default=None, metadata=EXACT)
     """None when changes were not tracked."""
-    earlier_outputs: tuple[str, ...] = ()
+    earlier_outputs: tuple[str, ...] = field(default=(), metadata=EXACT)
     warnings: tuple[str, ...] = ()
+
+    def with_warning(self, warning: str) -> "Result":
+        return replace(self, warnings=(*self.warnings, warning))
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,12 +68,12 @@ class Snapshot:
     phase: str
     elapsed_ms: int
     last_event_age_ms: int | None = None
-    session_id: str | None = None
+    session_id: str | None = field(default=None, metadata=UNMASKED)
     last_action: str | None = None
     tool_calls: int | None = None
     queue_position: int | None = None
     retrying: Retrying | None = None
-    approval: ApprovalRequested | None = None
+    approval: ApprovalRequested | None = field(default=None, metadata=EXACT)
     dialog: str | None = None
 
 

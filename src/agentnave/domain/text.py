@@ -13,6 +13,14 @@ def one_line(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def start_and_end(text: str, limit: int) -> str:
+    """At most `limit` characters of the text; "…" stands for a middle that is left out."""
+    if len(text) <= limit:
+        return text
+    half = max(0, limit - 1) // 2
+    return f"{text[:half]}…{text[len(text) - half :]}"
+
+
 def without_colours(text: str) -> str:
     return _ANSI_SEQUENCE.sub("", text)
 

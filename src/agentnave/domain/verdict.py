@@ -5,7 +5,7 @@ words never count.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agentnave.domain import limits
 from agentnave.domain.access import Access
@@ -13,6 +13,7 @@ from agentnave.domain.failure import Exit, Failure, Reason
 from agentnave.domain.hints import hint_for
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.lifecycle import Ending
+from agentnave.domain.redaction import MASK
 from agentnave.domain.result import Error, ErrorCode, Result, Status
 from agentnave.domain.text import clip_to_bytes, one_line
 
@@ -38,14 +39,19 @@ class RunOutcome:
 
 
 def decide(invocation: Invocation, outcome: RunOutcome) -> Result:
-    progress, redactor = invocation.progress, invocation.redactor
+    """The run's result, with secrets masked and every text within its limit."""
+    whole = _whole_result(invocation, outcome)
+    masked = invocation.redactor.mask(whole)
+    if _answers_in(masked) != _answers_in(whole):
+        masked = masked.with_warning(f"A secret in the answer was replaced by {MASK}.")
+    return _within_limits(masked)
+
+
+def _whole_result(invocation: Invocation, outcome: RunOutcome) -> Result:
+    progress = invocation.progress
     status, error = _judge(invocation, outcome)
     answer = progress.answer
-    text = redactor.mask_known(progress.text.so_far if answer is None else answer)
-    output = clip_to_bytes(text, limits.ANSWER_BYTES)
-    warnings = [*invocation.notices, *_exit_warnings(invocation, outcome), *progress.warnings]
-    if is_cut := len(output) < len(text):
-        warnings.append("The answer was longer than 8 MiB; the rest was not kept.")
+    output = progress.text.so_far if answer is None else answer
     return Result(
         status=status,
         provider=invocation.request.provider,
@@ -55,19 +61,36 @@ def decide(invocation: Invocation, outcome: RunOutcome) -> Result:
         provider_usage=progress.usage,
         error=error,
         partial=answer is None and bool(output),
-        output_truncated=is_cut,
         structured_json=outcome.structured_json,
         model=progress.facts.model,
-        auth_source=progress.facts.auth_source
-        and redactor.mask_suspected(progress.facts.auth_source),
+        auth_source=progress.facts.auth_source,
         transcript_path=progress.facts.transcript_path or outcome.transcript_path,
-        denied_tools=tuple(map(redactor.mask_suspected, progress.denied_tools)),
+        denied_tools=tuple(progress.denied_tools),
         changed_files=outcome.changed_files,
-        earlier_outputs=tuple(
-            clip_to_bytes(redactor.mask_known(earlier), limits.ANSWER_BYTES)
-            for earlier in progress.earlier_outputs
-        ),
-        warnings=tuple(map(redactor.mask_suspected, warnings)),
+        earlier_outputs=tuple(progress.earlier_outputs),
+        warnings=(*invocation.notices, *_exit_warnings(invocation, outcome), *progress.warnings),
+    )
+
+
+def _answers_in(result: Result) -> tuple[object, ...]:
+    return result.output, result.structured_json, result.earlier_outputs
+
+
+def _within_limits(result: Result) -> Result:
+    output = clip_to_bytes(result.output, limits.ANSWER_BYTES)
+    if is_cut := len(output) < len(result.output):
+        result = result.with_warning("The answer was longer than 8 MiB; the rest was not kept.")
+    if error := result.error:
+        # The list of places where an executable was sought is long, and is that error's point.
+        room = _DETAILS_CHARS if error.code is ErrorCode.LAUNCH_ERROR else _MESSAGE_CHARS
+        error = replace(
+            error,
+            message=one_line(error.message, room) or "The CLI gave no reason.",
+            details=error.details and error.details[-_DETAILS_CHARS:],
+        )
+    earlier = tuple(clip_to_bytes(text, limits.ANSWER_BYTES) for text in result.earlier_outputs)
+    return replace(
+        result, output=output, output_truncated=is_cut, error=error, earlier_outputs=earlier
     )
 
 
@@ -132,14 +155,11 @@ def _error(invocation: Invocation, outcome: RunOutcome, failure: Failure, code: 
     delay = failure.retry_after_seconds
     if failure.resets_at is not None:
         delay = failure.resets_at - outcome.wall_time
-    # The list of places where an executable was sought is long, and is the point of its message.
-    room = _MESSAGE_CHARS if code is ErrorCode.PROVIDER_ERROR else _DETAILS_CHARS
     return Error(
         code,
-        one_line(invocation.redactor.mask_suspected(failure.message), room)
-        or "The CLI gave no reason.",
+        failure.message,
         failure.hint or hint_for(failure.reason, invocation.profile, invocation.request.access),
-        details=outcome.stderr.strip()[-_DETAILS_CHARS:] or None,
+        details=outcome.stderr.strip() or None,
         reason=failure.reason,
         retry_after_seconds=None if delay is None else max(0, math.ceil(delay)),
     )
@@ -159,7 +179,7 @@ def _stopped(invocation: Invocation, status: Status, message: str) -> tuple[Stat
 def _supervision_lost(invocation: Invocation, message: str) -> tuple[Status, Error]:
     return Status.FAILED, Error(
         ErrorCode.SUPERVISION_LOST,
-        one_line(invocation.redactor.mask_suspected(message), _MESSAGE_CHARS),
+        message,
         f"Check cwd for half-done work. {_how_to_go_on(invocation)}",
     )
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
 
+from agentnave.domain.event_log import LoggedEvent
 from agentnave.domain.request import Request, RunOptions
 
 T = TypeVar("T")
@@ -32,6 +33,9 @@ def to_document(value: Any) -> Document:
     if isinstance(value, Mapping):
         return dict(cast("Mapping[str, Any]", value))
     document = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, LoggedEvent):
+        # A run has up to 1,000, and most of their fields are empty.
+        return {key: item for key, item in document.items() if item is not None}
     if isinstance(value, Request):
         # A stored request is flat, and its key `options` means the provider options.
         document |= to_document(value.options)
@@ -56,7 +60,20 @@ def _in_domain_shape(document: Document) -> Document:
             shaped[key] = request | {"options": options}
     if "turn" in shaped:
         shaped["turn"] = _in_domain_shape(shaped["turn"])
+    if "lines" in shaped.get("events", ()):
+        entries = [_event_in(line) for line in shaped["events"]["lines"]]
+        shaped["events"] = shaped["events"] | {"entries": entries}
     return shaped
+
+
+def _event_in(line: str) -> LoggedEvent:
+    """Release 0.5.0 stored each event as its line, such as `1.5s tool: Bash make`."""
+    seconds, _, rest = line.partition("s ")
+    kind, _, text = rest.partition(": ")
+    try:
+        return LoggedEvent(float(seconds), kind, text)
+    except ValueError:
+        return LoggedEvent(0, "event", line)
 
 
 @cache

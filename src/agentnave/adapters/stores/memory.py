@@ -118,7 +118,8 @@ def _session(record: RunRecord) -> tuple[str, str | None, str | None]:
 
 
 def _size(record: RunRecord) -> int:
-    texts = [record.request.prompt, record.partial_text, record.stderr, *record.events.lines]
+    texts = [record.request.prompt, record.partial_text, record.stderr]
+    texts += (text for event in record.events.entries for text in (event.text, event.output or ""))
     if result := record.result:
         texts += [result.output, result.structured_json or "", *result.earlier_outputs]
         texts += result.changed_files or ()

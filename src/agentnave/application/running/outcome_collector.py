@@ -46,9 +46,7 @@ class OutcomeCollector:
         schema, progress = invocation.request.options.output_schema, invocation.progress
         if schema is None or not (progress.answer and progress.turn_end):
             return None, None
-        text = json_in(
-            invocation.redactor.mask_known(progress.turn_end.structured or progress.answer)
-        )
+        text = json_in(progress.turn_end.structured or progress.answer)
         if text is None:
             return None, "The answer does not match output_schema at $: it is not JSON."
         if mismatch := await self._schemas.mismatch(schema, text):

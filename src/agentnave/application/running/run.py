@@ -4,6 +4,7 @@ Tool calls only observe and signal it, so a cancelled call never ends a run.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import anyio
 
@@ -67,7 +68,7 @@ class Run:
     @property
     def stderr(self) -> str:
         text = self.channel.stderr if self.channel else self._earlier_stderr
-        return self.invocation.redactor.mask_suspected(without_colours(text))
+        return without_colours(text)
 
     def changed(self) -> None:
         for watcher in tuple(self.watchers):
@@ -130,21 +131,24 @@ class Run:
         return Report(self.id, snapshot=snapshot, label=invocation.request.options.label)
 
     def record(self, result: Result | None = None) -> RunRecord:
+        """The run as it stands, for a store or a reader, with secrets masked."""
         invocation = self.invocation
         result = result or invocation.result
         # An id that the CLI does not know must not become the directory's `latest`.
         is_unknown = result and result.error and result.error.reason is Reason.SESSION_NOT_FOUND
         text = "" if result else invocation.progress.text.so_far
-        return RunRecord(
+        record = RunRecord(
             id=self.id,
             request=invocation.request,
             started_at=self._started_at,
             updated_at=self._clock.wall(),
             session_id=None if is_unknown else invocation.session_id,
-            partial_text=invocation.redactor.mask_known(text),
-            events=invocation.log.page(),
+            partial_text=text,
             stderr=self.stderr,
-            result=result,
+        )
+        # These two come masked already.
+        return replace(
+            invocation.redactor.mask(record), events=invocation.log.page(), result=result
         )
 
 

@@ -20,10 +20,8 @@ from agentnave.domain.failure import Exit, LaunchError
 from agentnave.domain.lifecycle import Ending
 from agentnave.domain.lines import LineSplitter
 from agentnave.domain.request import Request
-from agentnave.domain.text import one_line
 
 LOOK_SECONDS = 0.2
-DIALOG_CHARS = 400
 
 
 class TerminalChannel:
@@ -213,17 +211,11 @@ class TerminalChannel:
     def _report(self, events: Sequence[ev.Event]) -> None:
         if not events:
             return
-        self._sink([self._without_secrets(event) for event in events])
+        self._sink(events)
         session_id = self._run.invocation.session_id
         if session_id != self._opened.state.session_id:
             self._opened.state.session_id = session_id
             self._opened.save()
-
-    def _without_secrets(self, event: ev.Event) -> ev.Event:
-        if isinstance(event, ev.DialogChanged) and event.reason:
-            reason = self._run.invocation.redactor.mask_suspected(event.reason)
-            return ev.DialogChanged(one_line(reason, DIALOG_CHARS))
-        return event
 
     async def _note_exit(self) -> None:
         window_exit = await shielded(self._window.close())

@@ -77,6 +77,8 @@ class Recovery:
             logger.warning("Terminal run %s was not taken over: %s", turn.invocation_id, error)
 
     async def _restore(self, record: RunRecord) -> None:
+        # Release 0.5.0 kept the prompt unmasked in a window's files.
+        record = replace(record, request=self.redactor.mask(record.request))
         try:
             stored = await self.store.get(record.id)
             if stored is None or stored.result != record.result:

@@ -7,11 +7,11 @@ from agentnave.application.ports.windows import Pane, Windows
 from agentnave.application.running.background import shielded
 from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.run import Run, wait_until
-from agentnave.application.terminal.channel import DIALOG_CHARS
 from agentnave.application.terminal.recovery import Recovery
 from agentnave.application.terminal.window_registry import OpenWindow, WindowRegistry, holds
 from agentnave.domain.errors import DialogOpen, RequestError
 from agentnave.domain.lifecycle import Ending
+from agentnave.domain.limits import DIALOG_CHARS
 from agentnave.domain.redaction import Redactor
 from agentnave.domain.request import Request
 from agentnave.domain.text import one_line

@@ -7,7 +7,8 @@ from agentnave.adapters.stores.codec import from_document, to_document, to_json
 from agentnave.application.ports.store import StoreError
 from agentnave.domain import limits
 from agentnave.domain.access import Access
-from agentnave.domain.record import EventPage, RunRecord, RunSummary
+from agentnave.domain.event_log import EventPage
+from agentnave.domain.record import RunRecord, RunSummary
 from agentnave.domain.result import Status
 from agentnave.domain.usage import FIGURES, Usage
 
@@ -44,8 +45,8 @@ def columns(record: RunRecord) -> dict[str, Any]:
 def state_json(record: RunRecord) -> bytes:
     state = to_document(record)
     del state["request"]
-    lines = record.events.lines[-limits.LOGGED_EVENTS :]
-    state["events"] = EventPage(record.events.first + len(record.events.lines) - len(lines), lines)
+    entries = record.events.entries[-limits.LOGGED_EVENTS :]
+    state["events"] = EventPage(record.events.end - len(entries), entries)
     return to_json(state)
 
 

@@ -15,7 +15,6 @@ from agentnave.adapters.stores.sqlite.presence import Presence
 from agentnave.domain import limits
 from agentnave.domain.errors import SessionBusy
 from agentnave.domain.record import RunRecord, RunSummary
-from agentnave.domain.redaction import Redactor
 from agentnave.domain.usage import FIGURES, Usage, UsageTotals
 
 CRASHED = "(status IS NULL AND instr(:gone, server) > 0)"
@@ -24,12 +23,9 @@ LIVE = "(status IS NULL AND instr(:gone, server) = 0)"
 
 
 class Runs:
-    def __init__(
-        self, connection: sqlite3.Connection, presence: Presence, redactor: Redactor
-    ) -> None:
+    def __init__(self, connection: sqlite3.Connection, presence: Presence) -> None:
         self._connection = connection
         self._presence = presence
-        self._redactor = redactor
 
     def add(self, record: RunRecord, ended_here: Container[str]) -> None:
         """`ended_here` are runs whose result could not be written; they hold no session."""
@@ -60,9 +56,7 @@ class Runs:
         )
         documents = {"states": rows.state_json(record)}
         if with_request:
-            # A server that reads this prompt later may not know which of its words are secret.
-            prompt = self._redactor.mask_known(record.request.prompt)
-            documents["requests"] = to_json(replace(record.request, prompt=prompt))
+            documents["requests"] = to_json(record.request)
         for table, document in documents.items():
             execute(
                 f"INSERT INTO {table} SELECT position, ? FROM runs WHERE id = ? ON CONFLICT "

@@ -13,7 +13,6 @@ from agentnave.adapters.stores.sqlite.runs import ENDED, LIVE, Runs
 from agentnave.application.ports.store import RunPage, StoreError
 from agentnave.domain import limits
 from agentnave.domain.record import RunRecord, RunSummary
-from agentnave.domain.redaction import Redactor
 from agentnave.domain.usage import UsageTotals
 
 _RETRY_SECONDS = 2
@@ -30,12 +29,10 @@ class SqliteStore:
         self,
         database: Database,
         retention: Retention,
-        redactor: Redactor,
         wall: Callable[[], float],
     ) -> None:
         self._database = database
         self._retention = retention
-        self._redactor = redactor
         self._wall = wall
         self._unsaved: dict[str, RunRecord] = {}
         self._retrying: asyncio.Task[None] | None = None
@@ -137,7 +134,7 @@ class SqliteStore:
         return await self._database.read(lambda db: self._runs(db).newest(where, limit, **values))
 
     def _runs(self, db: sqlite3.Connection) -> Runs:
-        return Runs(db, self._database.presence, self._redactor)
+        return Runs(db, self._database.presence)
 
     def _retry_later(self, record: RunRecord) -> None:
         """Until its result is written, other servers take the run for live."""

@@ -62,8 +62,8 @@ class Messenger:
         self, run: Run, text: str | None, interrupt: bool, model: str | None
     ) -> Delivery:
         invocation = run.invocation
-        if invocation.progress.dialog:
-            raise DialogOpen(invocation.progress.dialog)
+        if dialog := invocation.snapshot(run.seconds).dialog:
+            raise DialogOpen(dialog)
         if text is None:
             return await self._end_turn(run)
         check_prompt("message", text, invocation.profile)

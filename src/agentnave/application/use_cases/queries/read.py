@@ -9,8 +9,7 @@ from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.run import Run, wait_until
 from agentnave.domain.errors import RequestError
 from agentnave.domain.event_log import LoggedEvent
-from agentnave.domain.record import EventPage, RunRecord
-from agentnave.domain.redaction import Redactor
+from agentnave.domain.record import RunRecord
 from agentnave.domain.result import Report
 from agentnave.domain.text import json_size, prefix_within
 
@@ -38,9 +37,8 @@ class Page:
 
 
 class Reader:
-    def __init__(self, registry: RunRegistry, redactor: Redactor) -> None:
+    def __init__(self, registry: RunRegistry) -> None:
         self._registry = registry
-        self._redactor = redactor
 
     async def read(self, invocation_id: str, view: View, cursor: str | None, room: int) -> Page:
         """`room` bounds the text's size inside a JSON string."""
@@ -70,9 +68,9 @@ class Reader:
         while True:
             live = found if isinstance(found, Run) and not found.invocation.result else None
             page = found.invocation.log.page() if isinstance(found, Run) else found.events
-            for line in _lines_from(page, seen):
-                yield LoggedEvent.from_line(line)
-            seen = page.first + len(page.lines)
+            for event in page.since(seen):
+                yield event
+            seen = page.end
             if live is None:
                 return
             await _wait_for_more(live, seen)
@@ -81,7 +79,7 @@ class Reader:
         result = record.result
         match view:
             case View.PROMPT:
-                return self._redactor.mask_known(record.request.prompt)
+                return record.request.prompt
             case View.STDERR:
                 return record.stderr
             case View.OUTPUT:
@@ -108,17 +106,13 @@ async def _wait_for_more(run: Run, seen: int) -> None:
     await wait_until([run], lambda: run.invocation.result or run.invocation.log.count > seen)
 
 
-def _lines_from(page: EventPage, start: int) -> tuple[str, ...]:
-    return page.lines[max(0, start - page.first) :]
-
-
 def _page_of_events(record: RunRecord, start: int, room: int) -> Page:
     events = record.events
     text = (
         f"[{events.first - start} earlier events were not kept]\n" if start < events.first else ""
     )
     end, room = max(start, events.first), room - json_size(text)
-    for line in _lines_from(events, start):
+    for line in (event.line for event in events.since(start)):
         room -= json_size(f"{line}\n")
         if room < 0 and text:
             return Page(text, str(end))
