@@ -94,6 +94,7 @@ async def test_an_ordinary_word_is_masked_in_diagnostics_but_not_in_answers_or_a
         w.agent.emit(ev.ApprovalRequested("1", "Bash", command))
         assert (await w.snapshot(run)).approval.detail == command
         w.agent.reply(answer)
+        await w.settle()
         result = (await w.services.waiter.wait([run], 3600))[0].result
     assert (result.status, result.output, result.structured_json) == ("succeeded", answer, answer)
     assert result.warnings == ("postgresql refused [redacted]",)
