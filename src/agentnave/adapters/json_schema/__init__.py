@@ -1,1 +1,1 @@
-"""The `SchemaChecker` port, on `jsonschema`."""
+"""The `SchemaChecker` port, on `jsonschema` and `jsonschema_rs`."""

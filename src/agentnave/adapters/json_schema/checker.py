@@ -1,28 +1,30 @@
-"""JSON Schema checks, each in a short-lived child process.
+"""Runs each JSON Schema check in a short-lived child process.
 
-A regular expression cannot be interrupted from another thread and holds the interpreter's lock,
-so one bad `pattern` would freeze every run. A child can be killed.
+A regular expression holds the interpreter's lock and cannot be interrupted, so one bad `pattern`
+would freeze every run. A child process can be killed. It also keeps the validators out of the
+server's start-up.
 """
 
 import hashlib
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import Any, cast
 
 import anyio
 
+from agentnave.adapters.posix.installation import restart_advice
+from agentnave.adapters.posix.keeper.signals import name_of
+from agentnave.application.ports.schemas import SchemaCheckFailed
 from agentnave.domain import limits
-from agentnave.domain.errors import InvalidRequest
+from agentnave.domain.errors import InvalidRequest, RequestError
 from agentnave.domain.request import JsonSchema
+from agentnave.domain.text import one_line
 
 _WORKER = str(Path(__file__).with_name("worker.py"))
 _CHILDREN = 4
 _REMEMBERED_SCHEMAS = 256
-
-
-class _Unchecked(Exception):
-    pass
 
 
 class JsonSchemaChecker:
@@ -38,8 +40,9 @@ class JsonSchemaChecker:
             return
         try:
             problem = await self._ask("schema", encoded)
-        except _Unchecked as error:
-            problem = f"could not be checked: {error}"
+        except SchemaCheckFailed as error:
+            hint = error.hint or "Retry, or leave output_schema out."
+            raise RequestError(f"output_schema could not be checked: {error} {hint}") from None
         if problem:
             raise InvalidRequest(f"output_schema {problem}")
         if len(self._valid) >= _REMEMBERED_SCHEMAS:
@@ -47,10 +50,7 @@ class JsonSchemaChecker:
         self._valid.add(digest)
 
     async def mismatch(self, schema: JsonSchema, json_text: str) -> str | None:
-        try:
-            return await self._ask("answer", _encode(schema) + b"\n" + _utf8(json_text))
-        except _Unchecked as error:
-            return f"$: the answer could not be checked: {error}"
+        return await self._ask("answer", _encode(schema) + b"\n" + _utf8(json_text))
 
     async def _ask(self, subject: str, payload: bytes) -> str | None:
         command = [sys.executable, "-P", _WORKER, subject, str(self._seconds)]
@@ -58,13 +58,28 @@ class JsonSchemaChecker:
             async with self._children:
                 done = await anyio.run_process(command, input=payload, check=False)
         except (OSError, anyio.BrokenResourceError) as error:
-            raise _Unchecked(f"the checker did not start ({error})") from error
-        if done.returncode != 0:
-            raise _Unchecked(
-                f"it needs more than {self._seconds:g} s or too much memory; "
-                "simplify the schema's patterns and references"
+            raise _failure(
+                f"the checker did not start ({str(error) or type(error).__name__})"
+            ) from error
+        if done.returncode == -signal.SIGALRM:
+            raise SchemaCheckFailed(
+                f"the check needs more than {self._seconds:g} s.",
+                "Simplify the schema's patterns and references, or ask for a smaller answer.",
             )
-        return json.loads(done.stdout)
+        if done.returncode < 0:
+            raise _failure(f"the checker was ended by {name_of(-done.returncode)}")
+        if done.returncode > 0:
+            last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            cause = one_line(last_line, 400) or f"exit code {done.returncode}"
+            raise _failure(f"the checker failed ({cause})")
+        try:
+            return json.loads(done.stdout)
+        except ValueError:
+            raise _failure("the checker's reply was not JSON") from None
+
+
+def _failure(problem: str) -> SchemaCheckFailed:
+    return SchemaCheckFailed(f"{problem}.", restart_advice())
 
 
 def _utf8(text: str) -> bytes:
