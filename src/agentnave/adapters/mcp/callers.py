@@ -1,22 +1,44 @@
-"""What a request reveals of its caller: who it is, how long it can wait, if it wants progress."""
+"""Reads from a request who is calling, how long it can wait, and whether it wants progress."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+import anyio
 from mcp.server import ServerRequestContext
 
 from agentnave.adapters.hosts.table import longest_wait
-from agentnave.adapters.mcp.tool import Caller
 from agentnave.application.use_cases.queries.wait import OnProgress
 from agentnave.domain.result import Report
 from agentnave.settings import Settings
 
 Context = ServerRequestContext[Any, Any]
 
-UNKNOWN_CLIENT = "unknown"
 # A name that the client chose comes first, since it outlasts a session.
 _IDENTIFYING_HEADERS = ("agentnave-client", "mcp-session-id")
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """What a handler knows of its caller."""
+
+    client: str
+    """Tells this client's runs from those of the server's other clients."""
+    room: int
+    """The most characters that the reply may take."""
+    max_wait_seconds: float
+    on_progress: OnProgress | None = None
+    began: float = field(default_factory=anyio.current_time)
+
+    @property
+    def is_anonymous(self) -> bool:
+        """Whether the client sent nothing that tells it from the server's other clients."""
+        return not self.client
+
+    def seconds_to_wait(self, asked: float) -> float:
+        """Shortens a wait so that the whole call ends before the host's time-out."""
+        return min(asked, self.max_wait_seconds - (anyio.current_time() - self.began))
 
 
 def caller_of(context: Context, settings: Settings) -> Caller:
@@ -32,17 +54,17 @@ def caller_of(context: Context, settings: Settings) -> Caller:
 
 
 def _client(context: Context) -> str:
-    """`clientInfo` will not do over HTTP: every window of one host sends the same."""
+    """Names the connection. `clientInfo` cannot, since every window of a host sends the same."""
     if context.request is None:
         return "stdio"
     for header in _IDENTIFYING_HEADERS:
         if value := context.request.headers.get(header):
             return f"{header}: {value}"
-    return UNKNOWN_CLIENT
+    return ""
 
 
 def _progress_reporter(context: Context) -> OnProgress:
-    # The protocol wants a rising number; a count of notices claims no progress of the task.
+    # The protocol requires a rising number. How far a task has come is unknown, so count notices.
     notices = count(1)
 
     async def report(reports: Sequence[Report]) -> None:

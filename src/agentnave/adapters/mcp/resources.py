@@ -5,7 +5,7 @@ import re
 from mcp import MCPError, types
 
 from agentnave.adapters.mcp.callers import Context
-from agentnave.adapters.mcp.core.query_handlers import FRAME_CHARS
+from agentnave.adapters.mcp.core.read_agent import PAGE_FRAME_CHARS
 from agentnave.application.ports.store import StoreError
 from agentnave.application.services import Services
 from agentnave.application.use_cases.queries.read import View
@@ -66,7 +66,7 @@ class Resources:
             raise MCPError(types.INVALID_PARAMS, f"Use {_ROOT}/<invocation_id>/events or /output.")
         try:
             page = await self._services.reader.read(
-                parts[1], View(parts[2]), parts[3], self._room - FRAME_CHARS
+                parts[1], View(parts[2]), parts[3], self._room - PAGE_FRAME_CHARS
             )
         except (RequestError, StoreError) as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None

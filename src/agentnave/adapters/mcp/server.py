@@ -8,9 +8,12 @@ from mcp import types
 from mcp.server import Server
 
 from agentnave.adapters.mcp.callers import Context, caller_of
+from agentnave.adapters.mcp.fitting import fit
 from agentnave.adapters.mcp.instructions import instructions
+from agentnave.adapters.mcp.reply import Reply, encode
 from agentnave.adapters.mcp.resources import Resources
-from agentnave.adapters.mcp.tool import AnyTool, encode
+from agentnave.adapters.mcp.shortening import both_ends
+from agentnave.adapters.mcp.tool import AnyTool
 from agentnave.application.ports.store import StoreError
 from agentnave.application.services import Services
 from agentnave.domain.errors import RequestError
@@ -42,14 +45,17 @@ def build_server(services: Services, settings: Settings, tools: Sequence[AnyTool
             return refusal(str(error))
         except StoreError as error:
             return refusal(f"The journal failed: {error}. Retry; if it lasts, tell the user.")
-        content = types.TextContent(type="text", text=encode(reply))
-        return types.CallToolResult(content=[content], structured_content=reply)
+        return success(reply)
+
+    def success(reply: Reply) -> types.CallToolResult:
+        """The one place where a reply becomes JSON."""
+        whole = reply.as_json()
+        sent = fit(type(reply), whole, settings.max_output_chars)
+        content = types.TextContent(type="text", text=encode(sent))
+        return types.CallToolResult(content=[content], structured_content=sent)
 
     def refusal(message: str) -> types.CallToolResult:
-        text = redact(message)
-        if len(text) > (room := settings.max_output_chars):
-            # It quotes a huge argument; the way out is at its end.
-            text = f"{text[: room // 2]}…{text[-room // 3 :]}"
+        text = both_ends(redact(message), settings.max_output_chars)
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text)], is_error=True
         )

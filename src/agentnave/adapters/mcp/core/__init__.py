@@ -1,1 +1,1 @@
-"""The tools that are always served, with their arguments and replies."""
+"""The nine tools that are always served, and the models that the opt-in tools share with them."""

@@ -1,9 +1,17 @@
-"""The tool that comes with the journal."""
+"""`prune_agents`, the tool that comes with the journal."""
 
 from pydantic import Field
 
-from agentnave.adapters.mcp.core.reply_schemas import COUNT, FLAG, TEXT, list_of, record
-from agentnave.adapters.mcp.tool import AnyTool, Arguments, Caller, Json, Tool, hints
+from agentnave.adapters.mcp.arguments import (
+    Arguments,
+)
+from agentnave.adapters.mcp.callers import Caller
+from agentnave.adapters.mcp.reply import Reply
+from agentnave.adapters.mcp.tool import (
+    AnyTool,
+    Tool,
+    hints,
+)
 from agentnave.application.use_cases.commands.prune import Pruner
 
 _IDS_SHOWN = 20
@@ -14,20 +22,28 @@ class PruneArguments(Arguments):
     dry_run: bool = Field(False, description="Only say what would be deleted.")
 
 
+class PrunedReply(Reply):
+    count: int
+    dry_run: bool
+    oldest_ids: tuple[str, ...]
+
+
 def journal_tools(pruner: Pruner) -> list[AnyTool]:
-    async def prune(given: PruneArguments, _: Caller) -> Json:
+    async def prune(given: PruneArguments, _: Caller) -> PrunedReply:
         ids = await pruner.prune(given.older_than_days, dry_run=given.dry_run)
-        return {"count": len(ids), "dry_run": given.dry_run, "oldest_ids": [*ids[:_IDS_SHOWN]]}
+        return PrunedReply(
+            count=len(ids), dry_run=given.dry_run, oldest_ids=tuple(ids[:_IDS_SHOWN])
+        )
 
     return [
         Tool(
-            "prune_agents",
-            "Delete old subagent runs",
-            "Delete finished runs from the journal for good, also those of other servers that "
-            "share it. Running ones stay. Try dry_run first.",
-            PruneArguments,
-            record({"count": COUNT, "dry_run": FLAG, "oldest_ids": list_of(TEXT)}),
-            hints(destructive=True, idempotent=True),
-            prune,
+            name="prune_agents",
+            title="Delete old subagent runs",
+            description="Delete finished runs from the journal for good, also those of other "
+            "servers that share it. Running ones stay. Try dry_run first.",
+            arguments=PruneArguments,
+            reply=PrunedReply,
+            annotations=hints(destructive=True, idempotent=True),
+            handler=prune,
         )
     ]

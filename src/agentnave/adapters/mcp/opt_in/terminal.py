@@ -1,48 +1,122 @@
-"""The `terminal` toolset."""
+"""The `terminal` toolset: `start_terminal_agent`, `watch_agent` and `press_keys`."""
 
 from collections.abc import Collection
 from dataclasses import asdict
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from agentnave.adapters.mcp.core import reply_schemas as replies
-from agentnave.adapters.mcp.core.arguments import (
+from agentnave.adapters.mcp.arguments import (
     AlsoWait,
     InvocationArguments,
-    StartArguments,
+    MaybeEncoded,
     Text,
 )
-from agentnave.adapters.mcp.core.run_handlers import RunHandlers
-from agentnave.adapters.mcp.core.tools import task_tailoring
+from agentnave.adapters.mcp.callers import Caller
+from agentnave.adapters.mcp.core.run_reply import (
+    RunReply,
+    reply_about_run,
+)
+from agentnave.adapters.mcp.core.start_agent import StartArguments, task_schema_changes
+from agentnave.adapters.mcp.reply import Reply
+from agentnave.adapters.mcp.shortening import (
+    Whole,
+)
 from agentnave.adapters.mcp.tool import (
     ACTS,
     AnyTool,
-    Caller,
-    Json,
-    MaybeEncoded,
     Tool,
     hints,
-    present,
 )
 from agentnave.application.ports.multiplexer import Watch
 from agentnave.application.services import Services
 from agentnave.application.terminal.mode import TerminalMode
-from agentnave.application.terminal.service import KEY_NAMES, WindowLocation
+from agentnave.application.terminal.service import KEY_NAMES, TerminalService, WindowLocation
 from agentnave.settings import Settings
 
 _WATCH = "switch: move the user's attached tmux client to it; terminal: open an emulator on it."
-_PLACE: Json = dict.fromkeys(
-    ("pane", "attach", "attach_read_only", "log_path", "watch"), replies.TEXT
-)
+
+
+def terminal_tools(
+    mode: TerminalMode, providers: Collection[str], services: Services, settings: Settings
+) -> list[AnyTool]:
+    """`providers` are those that have a TUI which AgentNave can drive."""
+    terminal = mode.operator(services.starter, Watch(settings.watch))
+    return [
+        _start_tool(terminal, providers, services, settings),
+        _watch_tool(terminal),
+        _press_tool(terminal, services),
+    ]
+
+
+class WindowReply(Reply):
+    invocation_id: str
+    pane: str | None = None
+    attach: Annotated[str | None, Whole()] = None
+    attach_read_only: Annotated[str | None, Whole()] = None
+    log_path: Annotated[str | None, Whole()] = None
+    watch: Annotated[str | None, Whole()] = None
+
+    @classmethod
+    def of_window(cls, where: WindowLocation, **more: object) -> Self:
+        return cls.of(where, **(asdict(where.address) if where.address else {}), **more)
 
 
 class StartTerminalArguments(StartArguments):
     watch: Watch | None = Field(None, description=_WATCH)
 
 
+class TerminalRunReply(WindowReply, RunReply):
+    pass
+
+
+def _start_tool(
+    terminal: TerminalService, providers: Collection[str], services: Services, settings: Settings
+) -> AnyTool:
+    async def start(given: StartTerminalArguments, caller: Caller) -> TerminalRunReply:
+        where = await terminal.open(given.task(), given.watch)
+        services.unsent_results.track(caller.client, where.invocation_id)
+        # If no window opened, the reply must have the result, which says why.
+        seconds = given.wait_timeout_seconds or (None if where.address else 0)
+        reply = await reply_about_run(services, caller, where.invocation_id, seconds)
+        return TerminalRunReply.of_window(where, **dict(reply))
+
+    return Tool(
+        name="start_terminal_agent",
+        title="Start a subagent in a terminal",
+        description="As start_agent, but the CLI's own interface runs in a tmux window that the "
+        "user can watch and type in; give them attach. Use it only if they want that. The window "
+        "stays open after a turn and outlives this server, until timeout_seconds or cancel_agent. "
+        "The other tools take its invocation_id or pane. If a wait gives snapshot.dialog, "
+        'tell the user, or see read_agent(view="screen") and use press_keys.',
+        arguments=StartTerminalArguments,
+        reply=TerminalRunReply,
+        annotations=ACTS,
+        handler=start,
+        schema_changes=task_schema_changes(services.policy, settings)
+        | {"provider": {"enum": list(providers)}, "remote": None, "output_schema": None},
+    )
+
+
 class WatchArguments(InvocationArguments):
     watch: Literal["switch", "terminal"] | None = Field(None, description=_WATCH)
+
+
+def _watch_tool(terminal: TerminalService) -> AnyTool:
+    async def watch(given: WatchArguments, _: Caller) -> WindowReply:
+        where = await terminal.watch(given.invocation_id, given.watch and Watch(given.watch))
+        return WindowReply.of_window(where)
+
+    return Tool(
+        name="watch_agent",
+        title="Show a subagent's window",
+        description="Bring a terminal run's window before the user. Also gives its attach "
+        "commands.",
+        arguments=WatchArguments,
+        reply=WindowReply,
+        annotations=hints(),
+        handler=watch,
+    )
 
 
 class PressArguments(InvocationArguments):
@@ -54,66 +128,20 @@ class PressArguments(InvocationArguments):
     wait_timeout_seconds: AlsoWait = None
 
 
-def terminal_tools(
-    mode: TerminalMode, providers: Collection[str], services: Services, settings: Settings
-) -> list[AnyTool]:
-    runs = RunHandlers(services)
-    terminal = mode.operator(services.starter, Watch(settings.watch))
-
-    async def start(given: StartTerminalArguments, call: Caller) -> Json:
-        where = await terminal.open(given.task(), given.watch)
-        services.unsent_results.track(call.client, where.invocation_id)
-        # With no window to attach to, the result says why.
-        seconds = given.wait_timeout_seconds or (None if where.address else 0)
-        return await runs.reply(where.invocation_id, seconds, call, **_place(where))
-
-    async def watch(given: WatchArguments, call: Caller) -> Json:
-        where = await terminal.watch(given.invocation_id, given.watch and Watch(given.watch))
-        return {"invocation_id": where.invocation_id, **_place(where)}
-
-    async def press(given: PressArguments, call: Caller) -> Json:
+def _press_tool(terminal: TerminalService, services: Services) -> AnyTool:
+    async def press(given: PressArguments, caller: Caller) -> RunReply:
         invocation_id = await terminal.press(given.invocation_id, given.keys)
-        return await runs.reply(invocation_id, given.wait_timeout_seconds or 0, call)
+        return await reply_about_run(
+            services, caller, invocation_id, given.wait_timeout_seconds or 0
+        )
 
-    return [
-        Tool(
-            "start_terminal_agent",
-            "Start a subagent in a terminal",
-            "As start_agent, but the CLI's own interface runs in a tmux window that the user can "
-            "watch and type in; give them attach. Use it only if they want that. The window stays "
-            "open after a turn and outlives this server, until timeout_seconds or cancel_agent. "
-            "The other tools take its invocation_id or pane. If a wait gives snapshot.dialog, "
-            'tell the user, or see read_agent(view="screen") and use press_keys.',
-            StartTerminalArguments,
-            replies.record(replies.RUN["properties"], **_PLACE)
-            | {"required": replies.RUN["required"]},
-            ACTS,
-            start,
-            task_tailoring(services.policy, settings)
-            | {"provider": {"enum": list(providers)}, "remote": None, "output_schema": None},
-        ),
-        Tool(
-            "watch_agent",
-            "Show a subagent's window",
-            "Bring a terminal run's window before the user. Also gives its attach commands.",
-            WatchArguments,
-            replies.record({"invocation_id": replies.TEXT}, **_PLACE),
-            hints(),
-            watch,
-        ),
-        Tool(
-            "press_keys",
-            "Press keys in a subagent's window",
-            'Answer the dialog of a terminal run. Check read_agent(view="screen") first: a key '
-            "can approve anything on the user's machine. Then wait again.",
-            PressArguments,
-            replies.RUN,
-            ACTS,
-            press,
-        ),
-    ]
-
-
-def _place(where: WindowLocation) -> Json:
-    address = asdict(where.address) if where.address else {}
-    return present(pane=where.pane, **address, watch=where.watch)
+    return Tool(
+        name="press_keys",
+        title="Press keys in a subagent's window",
+        description='Answer the dialog of a terminal run. Check read_agent(view="screen") first: '
+        "a key can approve anything on the user's machine. Then wait again.",
+        arguments=PressArguments,
+        reply=RunReply,
+        annotations=ACTS,
+        handler=press,
+    )

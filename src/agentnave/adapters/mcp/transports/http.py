@@ -8,20 +8,16 @@ import socket
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 
 import anyio
 import uvicorn
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from agentnave.adapters.mcp.callers import UNKNOWN_CLIENT
-from agentnave.adapters.mcp.core.arguments import WaitManyArguments
 from agentnave.adapters.mcp.server import build_server
-from agentnave.adapters.mcp.tool import AnyTool, Caller, Json
+from agentnave.adapters.mcp.tool import AnyTool
 from agentnave.adapters.mcp.transports.http_gate import PATH, Gate
 from agentnave.application.services import Services
 from agentnave.domain import limits
-from agentnave.domain.errors import RequestError
 from agentnave.settings import PREFIX, Settings, SettingsError
 
 logger = logging.getLogger(__name__)
@@ -45,7 +41,7 @@ class HttpTransport:
         """Serves until it is cancelled."""
         address, port = self._listener.getsockname()[:2]
         bound = ipaddress.ip_address(address)
-        server = build_server(services, settings, _for_several_clients(tools))
+        server = build_server(services, settings, tools)
         sessions = _Sessions(server, max_request_body_size=REQUEST_BYTES)
         gate = Gate(
             sessions.handle_request, self._token, self._host, is_wildcard=bound.is_unspecified
@@ -63,23 +59,6 @@ class HttpTransport:
                 with anyio.CancelScope(shield=True):
                     await sessions.end_all()
                     await web.hang_up()
-
-
-def _for_several_clients(tools: Sequence[AnyTool]) -> list[AnyTool]:
-    """A wait for "my runs" is refused to a caller who cannot be told from the others."""
-
-    def guarded(tool: AnyTool) -> AnyTool:
-        async def wait(given: WaitManyArguments, call: Caller) -> Json:
-            if call.client == UNKNOWN_CLIENT and not given.invocation_ids:
-                raise RequestError(
-                    "This server is shared, and your connection has no session, so it cannot tell "
-                    "which runs are yours. Retry with invocation_ids; list_agents finds lost ones."
-                )
-            return await tool.handler(given, call)
-
-        return replace(tool, handler=wait)
-
-    return [guarded(tool) if tool.arguments is WaitManyArguments else tool for tool in tools]
 
 
 class _Sessions(StreamableHTTPSessionManager):

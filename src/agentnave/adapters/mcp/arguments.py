@@ -1,0 +1,53 @@
+"""The base of every tool's argument model, and the argument types that several tools share.
+
+A host sends each description to its model on every turn, so keep descriptions short.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from agentnave.domain import limits
+from agentnave.domain.errors import InvalidRequest
+from agentnave.domain.text import one_line
+
+_MOST_PROBLEMS = 4
+
+
+class Arguments(BaseModel):
+    # With defer_build, start-up does not pay for the validators of tools that are never called.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def checked(cls, given: Mapping[str, Any]) -> Self:
+        """Builds the model, or raises `InvalidRequest` with the first few problems."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            problems = [
+                one_line(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}", 200)
+                for problem in error.errors(include_url=False, include_input=False)
+            ]
+            raise InvalidRequest("; ".join(problems[:_MOST_PROBLEMS])) from None
+
+
+def _decode_if_text(value: object) -> object:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
+
+
+MaybeEncoded = BeforeValidator(_decode_if_text)
+"""Also accepts an object or a list as a string of JSON, which is how some hosts send them."""
+
+Text = Annotated[str, Field(min_length=1)]
+WaitSeconds = Annotated[float, Field(ge=0, le=limits.WAIT_SECONDS)]
+AlsoWait = Annotated[WaitSeconds | None, Field(description="Also wait this long, as wait_agent.")]
+Cursor = Annotated[str | None, Field(description="next_cursor of the previous page.")]
+
+
+class InvocationArguments(Arguments):
+    invocation_id: Text

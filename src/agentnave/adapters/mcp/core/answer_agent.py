@@ -1,0 +1,48 @@
+"""`answer_agent`, which allows or denies what a run has asked to do."""
+
+from pydantic import Field
+
+from agentnave.adapters.mcp.arguments import (
+    AlsoWait,
+    InvocationArguments,
+    Text,
+)
+from agentnave.adapters.mcp.callers import Caller
+from agentnave.adapters.mcp.core.run_reply import (
+    RunReply,
+    reply_about_run,
+)
+from agentnave.adapters.mcp.tool import (
+    ACTS,
+    AnyTool,
+    Tool,
+)
+from agentnave.application.services import Services
+
+
+class AnswerArguments(InvocationArguments):
+    request_id: Text
+    allow: bool = Field(strict=True)
+    reason: str | None = Field(None, max_length=2000, description="Why it is denied.")
+    wait_timeout_seconds: AlsoWait = None
+
+
+def answer_agent_tool(services: Services) -> AnyTool:
+    async def answer(given: AnswerArguments, caller: Caller) -> RunReply:
+        await services.approver.answer(
+            given.invocation_id, given.request_id, given.allow, given.reason
+        )
+        return await reply_about_run(
+            services, caller, given.invocation_id, given.wait_timeout_seconds
+        )
+
+    return Tool(
+        name="answer_agent",
+        title="Answer a subagent's approval request",
+        description="Allow once, or deny, the action in snapshot.approval. Read its detail first: "
+        "it runs on the user's machine. Then wait again.",
+        arguments=AnswerArguments,
+        reply=RunReply,
+        annotations=ACTS,
+        handler=answer,
+    )

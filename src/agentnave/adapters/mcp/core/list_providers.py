@@ -1,0 +1,170 @@
+"""`list_providers`, which says what is installed and what one CLI can do."""
+
+from functools import partial
+from typing import Annotated
+
+from agentnave.adapters.mcp.arguments import (
+    Arguments,
+)
+from agentnave.adapters.mcp.callers import Caller
+from agentnave.adapters.mcp.fitting import how_many_fit
+from agentnave.adapters.mcp.reply import Reply
+from agentnave.adapters.mcp.shortening import (
+    Always,
+    Whole,
+)
+from agentnave.adapters.mcp.tool import (
+    READS,
+    AnyTool,
+    Tool,
+)
+from agentnave.application.services import Services
+from agentnave.application.use_cases.queries.inspect_providers import ProviderReport
+from agentnave.domain.policy import Policy
+from agentnave.domain.provider import Interrupt
+from agentnave.domain.text import one_line
+
+_MOST_SHADOWED = 3
+_SHORT_LINE = Always(partial(one_line, limit=80))
+
+
+class ProvidersArguments(Arguments):
+    provider: str | None = None
+
+
+class LastLimitReply(Reply):
+    reason: str
+    seconds_ago: int
+    retry_after_seconds: int | None = None
+
+
+class AccessReply(Reply):
+    commands: str
+    needs: str | None = None
+    """The setting that would allow this level."""
+
+
+class AbilitiesReply(Reply):
+    steer: bool
+    interrupt: str
+    switch_model: str
+
+
+class ModelReply(Reply):
+    id: Annotated[str, Whole()]
+    efforts: Annotated[tuple[str, ...], Whole()] = ()
+
+
+def _short_lines(texts: list[str]) -> list[str]:
+    return [one_line(text, 200) for text in texts]
+
+
+class ProviderReply(Reply):
+    name: str
+    installed: bool
+    path: Annotated[str | None, Whole()] = None
+    excluded: bool = False
+    last_limit: LastLimitReply | None = None
+    # The other fields are sent only when the caller names a provider.
+    version: Annotated[str | None, _SHORT_LINE] = None
+    tested_version: str | None = None
+    signed_in: bool | None = None
+    auth_source: Annotated[str | None, _SHORT_LINE] = None
+    options: Annotated[dict[str, str] | None, Whole()] = None
+    access: Annotated[dict[str, AccessReply] | None, Whole()] = None
+    abilities: AbilitiesReply | None = None
+    shadowed: Annotated[tuple[str, ...], Whole()] = ()
+    warnings: Annotated[tuple[str, ...], Always(_short_lines)] = ()
+    hint: Annotated[str | None, Whole()] = None
+    models: Annotated[tuple[ModelReply, ...], Whole()] = ()
+    more_models: int = 0
+
+
+class ProvidersReply(Reply):
+    providers: Annotated[list[ProviderReply], Whole()]
+
+
+def list_providers_tool(services: Services) -> AnyTool:
+    async def list_providers(given: ProvidersArguments, caller: Caller) -> ProvidersReply:
+        if given.provider is None:
+            return _all_in_brief(await services.inspector.locate_all(), caller.room)
+        report = await services.inspector.inspect(given.provider)
+        return _one_in_detail(report, services.policy, caller.room)
+
+    return Tool(
+        name="list_providers",
+        title="List providers",
+        description="See which CLIs are installed. Name one for its sign-in state, models, "
+        "efforts, options, access levels and abilities. Costs no model turn.",
+        arguments=ProvidersArguments,
+        reply=ProvidersReply,
+        annotations=READS,
+        handler=list_providers,
+        schema_changes={"provider": {"enum": list(services.policy.providers)}},
+    )
+
+
+def _all_in_brief(reports: list[ProviderReport], room: int) -> ProvidersReply:
+    """Every provider is listed. Their paths are left out if that is needed to fit."""
+    entries = [_brief(report) for report in reports]
+    if how_many_fit(entries, ProvidersReply(providers=[]), room) < len(entries):
+        entries = [ProviderReply.of(entry, path=None) for entry in entries]
+    return ProvidersReply(providers=entries)
+
+
+def _one_in_detail(report: ProviderReport, policy: Policy, room: int) -> ProvidersReply:
+    """The models that do not fit are only counted."""
+    entry = _detailed(report, policy)
+    models = [ModelReply.of(model) for model in report.findings.models]
+
+    def reply_with(count: int) -> ProvidersReply:
+        shown = ProviderReply.of(entry, models=models[:count], more_models=len(models) - count)
+        return ProvidersReply(providers=[shown])
+
+    return reply_with(how_many_fit(models, reply_with(0), room - len(',"models":[]')))
+
+
+def _brief(report: ProviderReport) -> ProviderReply:
+    return ProviderReply.of(
+        report,
+        name=report.profile.name,
+        installed=report.location.path is not None,
+        path=report.location.path,
+        excluded=report.is_excluded,
+    )
+
+
+def _detailed(report: ProviderReport, policy: Policy) -> ProviderReply:
+    profile, findings, abilities = report.profile, report.findings, report.profile.abilities
+    return ProviderReply.of(
+        _brief(report),
+        version=findings.version,
+        tested_version=profile.tested_version,
+        signed_in=findings.signed_in,
+        auth_source=findings.auth_source,
+        options=profile.options,
+        access={
+            level: AccessReply(
+                commands=commands,
+                needs=None if policy.allows(level) else f"AGENTNAVE_MAX_ACCESS={level}",
+            )
+            for level, commands in profile.access.items()
+        },
+        abilities=AbilitiesReply.of(
+            abilities,
+            switch_model=Interrupt.COMPLETE if abilities.switch_model else Interrupt.NONE,
+        ),
+        shadowed=report.location.shadowed[:_MOST_SHADOWED],
+        warnings=report.problems,
+        hint=_hint(report),
+    )
+
+
+def _hint(report: ProviderReport) -> str | None:
+    profile = report.profile
+    if report.location.path is None:
+        setting = f"AGENTNAVE_BIN_{profile.name.upper()}"
+        return f"Ask the user to install {profile.executable}, or to set {setting}."
+    if report.findings.signed_in is False:
+        return f"Ask the user to {profile.sign_in}."
+    return None

@@ -1,0 +1,58 @@
+"""`read_agent`, which reads a run's long texts in pages."""
+
+from typing import Annotated
+
+from agentnave.adapters.mcp.arguments import (
+    Cursor,
+    InvocationArguments,
+)
+from agentnave.adapters.mcp.callers import Caller
+from agentnave.adapters.mcp.reply import Reply
+from agentnave.adapters.mcp.shortening import (
+    Whole,
+)
+from agentnave.adapters.mcp.tool import (
+    READS,
+    AnyTool,
+    Tool,
+)
+from agentnave.application.services import Services
+from agentnave.application.use_cases.queries.read import WINDOW_VIEWS, View
+from agentnave.settings import Settings
+
+PAGE_FRAME_CHARS = 64
+"""The room that a page's keys and its cursor take."""
+
+
+class ReadArguments(InvocationArguments):
+    view: View = View.EVENTS
+    cursor: Cursor = None
+
+
+class PageReply(Reply):
+    text: Annotated[str, Whole()]
+    next_cursor: str | None
+
+
+def read_agent_tool(services: Services, settings: Settings) -> AnyTool:
+    async def read(given: ReadArguments, caller: Caller) -> PageReply:
+        page = await services.reader.read(
+            given.invocation_id, given.view, given.cursor, caller.room - PAGE_FRAME_CHARS
+        )
+        return PageReply.of(page)
+
+    hidden_views = () if "terminal" in settings.toolsets else WINDOW_VIEWS
+    return Tool(
+        name="read_agent",
+        title="Read a subagent run",
+        description="Read the whole of something that a reply cut, or see what a run has been "
+        "doing (events). details has the full lists, error or approval. Repeat with next_cursor "
+        "until it is null; on a live run it marks where to go on later.",
+        arguments=ReadArguments,
+        reply=PageReply,
+        annotations=READS,
+        handler=read,
+        schema_changes={
+            "view": {"enum": [view.value for view in View if view not in hidden_views]}
+        },
+    )

@@ -1,0 +1,134 @@
+"""The reply about one run, which most tools share.
+
+The models are filled from the domain's values by field name. To send a new field of `Result` or
+`Snapshot`, declare it here under the same name.
+"""
+
+from functools import partial
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, WithJsonSchema
+
+from agentnave.adapters.mcp.callers import Caller
+from agentnave.adapters.mcp.reply import Reply
+from agentnave.adapters.mcp.shortening import (
+    Always,
+    KeepEnd,
+    KeepFirstItems,
+    KeepFirstTexts,
+    KeepStart,
+    Whole,
+    WholeJson,
+)
+from agentnave.application.services import Services
+from agentnave.application.use_cases.queries.read import View
+from agentnave.domain.failure import Reason
+from agentnave.domain.result import Report, Status
+from agentnave.domain.text import prefix_within
+
+State = Literal["running", "finished"]
+
+# A CLI chooses these names and paths, so they could be of any length.
+_NAME = Always(partial(prefix_within, room=256))
+_PATH = Always(partial(prefix_within, room=1024))
+
+
+class UsageReply(Reply):
+    num_turns: int | None = None
+    total_cost_usd: float | None = None
+    input_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class ErrorReply(Reply):
+    code: str
+    message: Annotated[str, KeepStart(View.DETAILS)]
+    # This is stderr, whose end is what explains a failure.
+    details: Annotated[str | None, KeepEnd()]
+    reason: Reason | None = None
+    hint: Annotated[str | None, Whole()] = None
+    retry_after_seconds: int | None = None
+
+
+class ResultReply(Reply):
+    status: Status
+    provider: str
+    output: Annotated[
+        str, KeepStart(View.OUTPUT, flag="output_truncated", may_repeat="structured_output")
+    ]
+    session_id: Annotated[str | None, _NAME]
+    provider_usage: UsageReply
+    duration_ms: int
+    error: ErrorReply | None
+    partial: bool = False
+    output_truncated: bool = False
+    model: Annotated[str | None, _NAME] = None
+    auth_source: Annotated[str | None, _NAME] = None
+    transcript_path: Annotated[str | None, _PATH] = None
+    structured_output: Annotated[
+        str | None,
+        Field(validation_alias="structured_json"),
+        WholeJson(View.STRUCTURED_OUTPUT),
+        WithJsonSchema({"description": "The answer, as output_schema describes it."}),
+    ] = None
+    denied_tools: Annotated[tuple[str, ...], KeepFirstItems(View.DETAILS)] = ()
+    changed_files: Annotated[tuple[str, ...] | None, KeepFirstItems(View.DETAILS)] = None
+    earlier_outputs: Annotated[tuple[str, ...], KeepFirstTexts(View.DETAILS)] = ()
+    warnings: Annotated[tuple[str, ...], KeepFirstTexts(View.DETAILS)] = ()
+
+
+class RetryingReply(Reply):
+    reason: str
+    attempt: int
+
+
+class ApprovalReply(Reply):
+    request_id: Annotated[str, _NAME]
+    tool: Annotated[str, _NAME]
+    detail: Annotated[str, KeepStart(View.DETAILS)]
+
+
+class SnapshotReply(Reply):
+    phase: Literal["preparing", "running", "stopping"]
+    elapsed_ms: int
+    last_event_age_ms: int | None
+    session_id: Annotated[str | None, _NAME] = None
+    last_action: str | None = None
+    tool_calls: int | None = None
+    queue_position: int | None = None
+    retrying: RetryingReply | None = None
+    approval: ApprovalReply | None = None
+    dialog: Annotated[str | None, KeepStart(View.SCREEN)] = None
+
+
+class RunReply(Reply):
+    invocation_id: str
+    label: str | None = None
+    state: State
+    snapshot: SnapshotReply | None = None
+    result: ResultReply | None = None
+
+    @classmethod
+    def of_report(cls, report: Report) -> Self:
+        return cls.of(report, state="finished" if report.result else "running")
+
+
+async def reply_about_run(
+    services: Services, caller: Caller, invocation_id: str, wait_seconds: float | None
+) -> RunReply:
+    """Waits for a run and says where it stands. With no wait, gives only its id."""
+    if wait_seconds is None:
+        return RunReply(invocation_id=invocation_id, state="running")
+    (report,) = await services.waiter.wait(
+        [invocation_id], caller.seconds_to_wait(wait_seconds), on_progress=caller.on_progress
+    )
+    reply = RunReply.of_report(report)
+    mark_sent(services, caller, reply)
+    return reply
+
+
+def mark_sent(services: Services, caller: Caller, reply: RunReply) -> None:
+    """Records that the caller gets this result, so that `wait_agents` does not repeat it."""
+    if reply.result:
+        services.unsent_results.mark_sent(caller.client, reply.invocation_id)

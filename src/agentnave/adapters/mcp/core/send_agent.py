@@ -1,0 +1,67 @@
+"""`send_agent`, which sends a message to a run or interrupts it."""
+
+from pydantic import Field
+
+from agentnave.adapters.mcp.arguments import (
+    AlsoWait,
+    InvocationArguments,
+    Text,
+)
+from agentnave.adapters.mcp.callers import Caller
+from agentnave.adapters.mcp.core.run_reply import (
+    RunReply,
+    reply_about_run,
+)
+from agentnave.adapters.mcp.tool import (
+    ACTS,
+    AnyTool,
+    Tool,
+)
+from agentnave.application.services import Services
+from agentnave.domain.access import Access
+from agentnave.domain.inbox import Delivery
+
+
+class SendArguments(InvocationArguments):
+    message: Text | None = None
+    interrupt: bool = Field(
+        False, description="Stop the turn and its command first. Alone, it ends the run."
+    )
+    model: Text | None = Field(None, description="Switch model from the next turn.")
+    access: Access | None = Field(None, description="For a finished run only.")
+    wait_timeout_seconds: AlsoWait = None
+
+
+class SentReply(RunReply):
+    delivery: Delivery
+
+
+def send_agent_tool(services: Services) -> AnyTool:
+    async def send(given: SendArguments, caller: Caller) -> SentReply:
+        sent = await services.messenger.send(
+            given.invocation_id,
+            given.message,
+            interrupt=given.interrupt,
+            model=given.model,
+            access=given.access,
+        )
+        if sent.delivery is Delivery.RESUMED:
+            services.unsent_results.track(caller.client, sent.invocation_id)
+        # An interrupt without a message has ended the run, so the reply must have its result.
+        seconds = 0 if given.message is None else given.wait_timeout_seconds
+        reply = await reply_about_run(services, caller, sent.invocation_id, seconds)
+        return SentReply.of(reply, delivery=sent.delivery)
+
+    return Tool(
+        name="send_agent",
+        title="Talk to a subagent",
+        description="Send a message to a run. If it is running, the message joins its turn "
+        "(delivery steered) or comes next (queued). If it has finished, its session continues "
+        "under the new invocation_id returned (resumed): use that to follow up, or to give a "
+        "blocked run more access. It keeps its options and output_schema; to change those, use "
+        "start_agent with its session_id. Then wait.",
+        arguments=SendArguments,
+        reply=SentReply,
+        annotations=ACTS,
+        handler=send,
+    )

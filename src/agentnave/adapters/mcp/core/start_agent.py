@@ -1,0 +1,112 @@
+"""`start_agent`, and the arguments that describe a task.
+
+`start_agents` and `start_terminal_agent` take `TaskArguments` too, so a new start argument is
+declared only here. It reaches the field of `RunOptions` or `Task` that has the same name.
+"""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from agentnave.adapters.mcp.arguments import (
+    AlsoWait,
+    Arguments,
+    MaybeEncoded,
+    Text,
+)
+from agentnave.adapters.mcp.callers import Caller
+from agentnave.adapters.mcp.core.run_reply import (
+    RunReply,
+    reply_about_run,
+)
+from agentnave.adapters.mcp.reply import Json
+from agentnave.adapters.mcp.tool import (
+    ACTS,
+    AnyTool,
+    Tool,
+)
+from agentnave.application.services import Services
+from agentnave.domain import limits
+from agentnave.domain.access import Access
+from agentnave.domain.policy import Policy
+from agentnave.domain.request import DEFAULT_TIMEOUT_SECONDS, Task
+from agentnave.settings import Settings
+
+
+def _only_plain_values(options: dict[str, Any]) -> dict[str, Any]:
+    for key, value in options.items():
+        if not isinstance(value, str | int | float):
+            raise ValueError(f"{key} must be a string, a number or a boolean")
+    return options
+
+
+ProviderOptions = Annotated[dict[str, Any], MaybeEncoded, AfterValidator(_only_plain_values)]
+
+
+class TaskArguments(Arguments):
+    provider: str
+    prompt: Text = Field(description="The whole task. The agent sees nothing of your context.")
+    cwd: Text = Field(description="Absolute path of an existing directory.")
+    session_id: Text | None = Field(
+        None, description='Continue that session. "latest": the last for this provider and cwd.'
+    )
+    timeout_seconds: float = Field(DEFAULT_TIMEOUT_SECONDS, gt=0, le=limits.TIMEOUT_SECONDS)
+    provider_options: ProviderOptions | None = Field(
+        None,
+        description='Such as {"model", "effort"}; list_providers has each provider\'s keys. '
+        "Omitted ones follow the CLI's own settings.",
+    )
+    access: Access | None = Field(
+        None,
+        description="read_only; edit: files in cwd; ask: also commands, each approved by you; "
+        "full: anything, unasked; inherit (default): the CLI's settings, which often deny edits. "
+        "A resumed session keeps its level.",
+    )
+    output_schema: Annotated[dict[str, Any], MaybeEncoded] | None = Field(
+        None, description="JSON Schema; the checked answer is result.structured_output."
+    )
+    prompt_file: Text | None = Field(None, description="Absolute path; its text follows prompt.")
+    label: Text | None = Field(None, description="A short name, shown in lists and waits.")
+    remote: Text | None = Field(None, description="Run on that machine; paths are its own.")
+    team_memory: bool = Field(False, description="Have it read and update TEAM_MEMORY.md in cwd.")
+
+    def task(self) -> Task:
+        return Task.from_arguments(
+            **{name: getattr(self, name) for name in TaskArguments.model_fields}
+        )
+
+
+class StartArguments(TaskArguments):
+    wait_timeout_seconds: AlsoWait = None
+
+
+def task_schema_changes(policy: Policy, settings: Settings) -> dict[str, Json | None]:
+    """The changes that the settings make to the schema of `TaskArguments`."""
+    return {
+        "provider": {"enum": list(policy.providers), "description": policy.provider_lists},
+        "remote": {"enum": sorted(settings.remote)} if settings.remote else None,
+        "team_memory": {} if "team" in settings.toolsets else None,
+        # The released schema lets a client send null for these two.
+        "session_id": {"type": ["string", "null"]},
+        "provider_options": {"type": ["object", "null"]},
+    }
+
+
+def start_agent_tool(services: Services, settings: Settings) -> AnyTool:
+    async def start(given: StartArguments, caller: Caller) -> RunReply:
+        invocation_id = await services.starter.start(given.task())
+        services.unsent_results.track(caller.client, invocation_id)
+        return await reply_about_run(services, caller, invocation_id, given.wait_timeout_seconds)
+
+    return Tool(
+        name="start_agent",
+        title="Start a subagent",
+        description="Hand a task to another vendor's coding CLI. Returns an invocation_id at "
+        "once; then call wait_agent, or start several and call wait_agents once. Set access if it "
+        "must edit files or run commands. Planning, review and retries stay with you.",
+        arguments=StartArguments,
+        reply=RunReply,
+        annotations=ACTS,
+        handler=start,
+        schema_changes=task_schema_changes(services.policy, settings),
+    )

@@ -1,0 +1,107 @@
+"""`start_agents`, of the `team` toolset, which starts many tasks in one call."""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Annotated, Any, cast
+
+from pydantic import Field
+
+from agentnave.adapters.mcp.arguments import (
+    Arguments,
+    MaybeEncoded,
+)
+from agentnave.adapters.mcp.callers import Caller
+from agentnave.adapters.mcp.core.start_agent import TaskArguments, task_schema_changes
+from agentnave.adapters.mcp.reply import Json, Reply
+from agentnave.adapters.mcp.shortening import (
+    KeepBothEnds,
+    Whole,
+)
+from agentnave.adapters.mcp.tool import (
+    ACTS,
+    AnyTool,
+    SchemaChanges,
+    Tool,
+    changed_schema,
+)
+from agentnave.application.services import Services
+from agentnave.application.team.batch import BatchStarter
+from agentnave.domain.errors import InvalidRequest
+from agentnave.domain.request import Task
+from agentnave.settings import Settings
+
+_MOST_TASKS = 100
+# Every task must have room in the reply, for its id or for enough of its error.
+_CHARS_PER_TASK = 200
+
+
+class BatchArguments(Arguments):
+    # Each task is checked by itself later, so that a bad one does not refuse the whole call.
+    tasks: Annotated[list[Any], MaybeEncoded] = Field(
+        min_length=1, description="Each has start_agent's arguments, without the wait."
+    )
+    defaults: Annotated[dict[str, Any], MaybeEncoded] | None = Field(
+        None, description="For all tasks. A task's own value replaces one whole; null clears it."
+    )
+
+
+class TaskReply(Reply):
+    invocation_id: str | None = None
+    error: Annotated[str | None, KeepBothEnds()] = None
+
+
+class BatchReply(Reply):
+    agents: Annotated[list[TaskReply], Whole()]
+    started: int
+
+
+def start_agents_tool(batch: BatchStarter, services: Services, settings: Settings) -> AnyTool:
+    most = min(_MOST_TASKS, settings.max_output_chars // _CHARS_PER_TASK)
+    task_schema = _brief_task_schema(task_schema_changes(services.policy, settings))
+
+    async def start(given: BatchArguments, caller: Caller) -> BatchReply:
+        if len(given.tasks) > most:
+            raise InvalidRequest(f"one call starts at most {most} tasks; split them")
+        offered = task_schema["properties"]
+        tasks = [partial(_task, entry, given.defaults or {}, offered) for entry in given.tasks]
+        entries = [
+            TaskReply(invocation_id=outcome)
+            if isinstance(outcome, str)
+            else TaskReply(error=services.redactor.mask_known(str(outcome)))
+            for outcome in await batch.start(caller.client, tasks)
+        ]
+        return BatchReply(agents=entries, started=sum(entry.error is None for entry in entries))
+
+    return Tool(
+        name="start_agents",
+        title="Start several subagents",
+        description="Start many tasks in one call. agents has, in the same order, each one's "
+        "invocation_id or its own error; the others start regardless, so retry only those that "
+        "failed. Then call wait_agents.",
+        arguments=BatchArguments,
+        reply=BatchReply,
+        annotations=ACTS,
+        handler=start,
+        schema_changes={"tasks": {"items": task_schema, "maxItems": most}, "defaults": task_schema},
+    )
+
+
+def _brief_task_schema(changes: SchemaChanges) -> Json:
+    """The arguments' names and types alone, since `start_agent` already describes them."""
+    properties = {
+        name: {key: value for key, value in schema.items() if key in ("type", "enum")}
+        for name, schema in changed_schema(TaskArguments, changes)["properties"].items()
+    }
+    return {"type": "object", "properties": properties}
+
+
+def _task(entry: object, defaults: Json, offered: Collection[str]) -> Task:
+    if not isinstance(entry, dict):
+        raise InvalidRequest('a task must be an object, such as {"prompt": "..."}')
+    merged = defaults | cast(Json, entry)
+    if unknown := [name for name in merged if name not in offered]:
+        raise InvalidRequest(
+            f"a task has no argument {unknown[0][:80]}; it takes {', '.join(offered)}"
+        )
+    given = {name: value for name, value in merged.items() if value is not None}
+    return TaskArguments.checked(given).task()
