@@ -10,8 +10,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from agentnave.adapters.mcp.transports.http import REQUEST_BYTES
-from agentnave.domain.limits import PROMPT_BYTES
+from agentnave.domain.limits import PROMPT_BYTES, REQUEST_BYTES
 from tests.support.http_server import TOKEN, HttpClient, HttpServer
 from tests.support.server import COMMAND, HANDSHAKE, STATELESS
 from tests.support.standin import standin_env

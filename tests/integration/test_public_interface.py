@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from agentnave import settings
-from agentnave.adapters.mcp.instructions import ESSENTIALS
+from agentnave.adapters.mcp.instructions import ESSENTIALS, instructions
 from agentnave.adapters.providers.registry import BUILT_IN, build_driver
+from agentnave.domain.access import LEVELS, Access
 from agentnave.domain.failure import Reason
+from agentnave.domain.policy import Policy
 from agentnave.domain.result import ErrorCode
 from tests.support.standin import standin_env
 from tests.support.standin_server import StandinServer
@@ -74,10 +76,20 @@ def test_the_default_tools_cost_a_host_at_most_9000_characters(core):
 
 
 def test_the_first_250_characters_of_the_instructions_stand_alone(server):
-    instructions = server.greeting["instructions"]
-    assert instructions[:250].startswith(ESSENTIALS)
+    text = server.greeting["instructions"]
+    assert text[:250].startswith(ESSENTIALS)
     assert all(word in ESSENTIALS for word in ("start_agent", "wait_agent", "access"))
-    assert len(instructions) <= 4096
+    assert len(text) <= 4096
+
+
+@pytest.mark.parametrize("ceiling", LEVELS)
+def test_the_instructions_say_truly_whether_the_ceiling_limits_inherit(ceiling):
+    policy = Policy(("claude",), max_access=ceiling)
+    granted = policy.grant(Access.INHERIT, None, build_driver("claude").profile)
+    text = instructions(policy, {})
+    assert f'you can set here is "{ceiling}"' in text
+    assert ('"inherit", is no limit' in text) == (granted is Access.INHERIT)
+    assert ('"inherit", becomes that level' in text) == (granted is ceiling)
 
 
 def test_the_tool_reference_has_exactly_the_core_tools_and_their_arguments(core):

@@ -132,3 +132,10 @@ def test_providers_are_listed_without_running_any(server):
     assert [entry["name"] for entry in providers if entry["installed"]] == ["claude"]
     (missing,) = server.call("list_providers", provider="codex")["providers"]
     assert "AGENTNAVE_BIN_CODEX" in missing["hint"]
+
+
+def test_a_long_structured_answer_comes_once_and_whole(serve):
+    server = serve(MAX_OUTPUT_CHARS=3000)
+    result = server.finish("answer(json.dumps(['x'] * 500))", output_schema={"type": "array"})
+    assert (result["structured_output"], result["output"]) == (["x"] * 500, "")
+    assert "read_agent" not in json.dumps(result)

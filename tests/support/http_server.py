@@ -107,7 +107,7 @@ class HttpClient(Server):
         headers = {name: value for name, value in self.headers.items() if value is not None}
         if self._era == STATELESS:
             headers["Mcp-Method"] = message["method"]
-            if name := message["params"].get("name"):
+            if name := message["params"].get("name") or message["params"].get("uri"):
                 headers["Mcp-Name"] = name
         with closing(http.client.HTTPConnection(*self._address, timeout=PATIENCE)) as connection:
             connection.request("POST", "/mcp", json.dumps({"jsonrpc": "2.0", **message}), headers)

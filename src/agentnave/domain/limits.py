@@ -5,6 +5,9 @@ MIB = 1024 * KIB
 DAY_SECONDS = 86400
 
 PROMPT_BYTES = 8 * MIB
+# JSON may spell one byte of a prompt with six, or with seven in an argument that a host sends as a
+# string of JSON. So one task, with its schema, takes at most 58 MiB.
+REQUEST_BYTES = 128 * MIB
 EVENT_LINE_BYTES = 64 * MIB
 ANSWER_BYTES = 8 * MIB
 SCHEMA_BYTES = 256 * KIB

@@ -17,6 +17,7 @@ Context = ServerRequestContext[Any, Any]
 
 # A name that the client chose comes first, since it outlasts a session.
 _IDENTIFYING_HEADERS = ("agentnave-client", "mcp-session-id")
+_THREAD_ID_CHARS = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,14 @@ def caller_of(context: Context, settings: Settings) -> Caller:
 
 
 def _client(context: Context) -> str:
+    """Codex serves several sessions over one connection, and names each in `_meta.threadId`."""
+    connection, thread = _connection(context), (context.meta or {}).get("threadId")
+    if thread is None:
+        return connection
+    return f"{connection}, thread {str(thread)[:_THREAD_ID_CHARS]}"
+
+
+def _connection(context: Context) -> str:
     """Names the connection. `clientInfo` cannot, since every window of a host sends the same."""
     if context.request is None:
         return "stdio"

@@ -13,8 +13,9 @@ entries were sent. Such a handler first asks `how_many_fit`.
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from enum import EnumType
 from functools import cache
-from typing import Any, NamedTuple, cast, get_args, get_origin
+from typing import Any, Literal, NamedTuple, cast, get_args, get_origin
 
 from agentnave.adapters.mcp.reply import Json, Reply, encode
 from agentnave.adapters.mcp.schema import without_none
@@ -96,8 +97,9 @@ def _shortened(model: type[Reply], whole: Json, allowance: int) -> Json:
     """A copy of `whole` in which each field's rule has been applied."""
     fields, notes = dict(whole), list[str]()
     for name, rule, inner in _plan(model):
-        value = fields.get(name)
-        if value is None and not (name in fields and isinstance(rule, WholeJson)):
+        if name not in whole:
+            continue
+        if (value := whole[name]) is None and not isinstance(rule, WholeJson):
             continue
         if inner:
             objects = [_shortened(inner, item, allowance) for item in _objects_in(value)]
@@ -110,18 +112,19 @@ def _shortened(model: type[Reply], whole: Json, allowance: int) -> Json:
 
 
 def _places(model: type[Reply], fields: Json) -> Iterator[_Place]:
+    """The fields, at any depth, that `fit` may empty or leave out."""
     for name, rule, inner in _plan(model):
         if (value := fields.get(name)) is None:
             continue
-        if inner is None:
-            yield _Place(fields, name, rule)
-        else:
+        if inner:
             for item in _objects_in(value):
                 yield from _places(inner, item)
+        elif isinstance(rule, (KeepStart, WholeJson)):
+            yield _Place(fields, name, rule)
 
 
 def _objects_in(value: Any) -> list[Json]:
-    return cast(list[Json], value if isinstance(value, list) else [value])
+    return cast("list[Json]", value if isinstance(value, list) else [value])
 
 
 @cache
@@ -130,7 +133,7 @@ def _plan(model: type[Reply]) -> list[_FieldPlan]:
     plan: list[_FieldPlan] = []
     for name, field in model.model_fields.items():
         kind = without_none(field.annotation)
-        if kind in (int, float, bool):
+        if kind in (int, float, bool) or get_origin(kind) is Literal or isinstance(kind, EnumType):
             continue
         is_list = get_origin(kind) in (list, tuple)
         item = get_args(kind)[0] if is_list else kind

@@ -1,16 +1,17 @@
-"""The server's instructions to a manager."""
+"""The instructions that a host shows its model when it connects."""
 
 from collections.abc import Mapping
 
 from agentnave.adapters.providers.descriptor import SUGGESTIONS_CHECKED_ON
 from agentnave.adapters.providers.registry import SUGGESTED_OPTIONS
+from agentnave.domain.access import Access
 from agentnave.domain.policy import Policy
 
 # One host shows only the first 250 characters, so this much must stand alone.
 ESSENTIALS = (
     "Runs other coding CLIs as subagents. start_agent(provider, prompt, absolute cwd), then "
-    "wait_agent or wait_agents until finished; check result.status. To edit files or run commands "
-    'it needs access "edit" or "ask". Follow up with send_agent.'
+    "wait_agent or wait_agents until finished; check result.status. To let it edit or run "
+    'commands, set access "edit" or "ask". Follow up with send_agent.'
 )
 
 _LIFECYCLE = """\
@@ -31,7 +32,7 @@ def instructions(policy: Policy, overrides: Mapping[str, str]) -> str:
     parts = [
         ESSENTIALS,
         _LIFECYCLE,
-        f'{policy.provider_lists} The highest access here is "{policy.max_access}".',
+        f"{policy.provider_lists} {_access_limit(policy)}",
     ]
     if suggestions:
         heading = (
@@ -40,6 +41,16 @@ def instructions(policy: Policy, overrides: Mapping[str, str]) -> str:
         )
         parts.append("\n".join([heading, *suggestions]))
     return "\n\n".join(parts)
+
+
+def _access_limit(policy: Policy) -> str:
+    highest = f'The highest access that you can set here is "{policy.max_access}".'
+    if not policy.allows(Access.ASK):
+        return f'{highest} The default, "inherit", becomes that level.'
+    return (
+        f'{highest} The default, "inherit", is no limit: it is whatever the user configured in '
+        "that CLI, and some CLIs then run any command unasked. Set access to be sure."
+    )
 
 
 def _built_in_advice(name: str) -> str:

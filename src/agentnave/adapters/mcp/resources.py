@@ -2,22 +2,24 @@
 
 import re
 
-from mcp import MCPError, types
+from mcp import types
 
 from agentnave.adapters.mcp.callers import Context
 from agentnave.adapters.mcp.core.read_agent import PAGE_FRAME_CHARS
-from agentnave.application.ports.store import StoreError
+from agentnave.adapters.mcp.errors import MissingResource
 from agentnave.application.services import Services
 from agentnave.application.use_cases.queries.read import View
-from agentnave.domain.errors import RequestError
+from agentnave.domain.errors import UnknownInvocation
 
 _VIEWS = (View.EVENTS, View.OUTPUT)
 _ROOT = "agentnave://invocations"
 _URI = re.compile(rf"{_ROOT}/([^/]+)/({'|'.join(_VIEWS)})(?:\?cursor=(.*))?")
-_RUNS_A_PAGE = 25
+_RUNS_PER_PAGE = 25
 
 
 class Resources:
+    """The handlers of the three `resources/` methods."""
+
     def __init__(self, services: Services, room: int) -> None:
         self._services = services
         self._room = room
@@ -40,12 +42,9 @@ class Resources:
     async def list(
         self, _: Context, params: types.PaginatedRequestParams | None
     ) -> types.ListResourcesResult:
-        try:
-            listing = await self._services.lister.list(
-                finished=None, limit=_RUNS_A_PAGE, cursor=params and params.cursor
-            )
-        except (RequestError, StoreError) as error:
-            raise MCPError(types.INVALID_PARAMS, str(error)) from None
+        listing = await self._services.lister.list(
+            finished=None, limit=_RUNS_PER_PAGE, cursor=params and params.cursor
+        )
         return types.ListResourcesResult(
             resources=[
                 types.Resource(
@@ -63,13 +62,14 @@ class Resources:
         self, _: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         if (parts := _URI.fullmatch(params.uri)) is None:
-            raise MCPError(types.INVALID_PARAMS, f"Use {_ROOT}/<invocation_id>/events or /output.")
+            advice = f"There is no such resource. Use {_ROOT}/<invocation_id>/events or /output."
+            raise MissingResource(advice, params.uri)
         try:
             page = await self._services.reader.read(
                 parts[1], View(parts[2]), parts[3], self._room - PAGE_FRAME_CHARS
             )
-        except (RequestError, StoreError) as error:
-            raise MCPError(types.INVALID_PARAMS, str(error)) from None
+        except UnknownInvocation as error:
+            raise MissingResource(str(error), params.uri) from None
         content = types.TextResourceContents(
             uri=params.uri,
             text=page.text,

@@ -1,73 +1,93 @@
-"""The SDK's low-level server, which lets us word every error, with our tools on it."""
+"""Puts the tools and resources on the SDK's low-level server, which lets us word every error."""
 
-from collections.abc import Sequence
-from functools import cache
-from typing import Any
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server
 
 from agentnave.adapters.mcp.callers import Context, caller_of
+from agentnave.adapters.mcp.errors import MissingResource, code_of, explain
 from agentnave.adapters.mcp.fitting import fit
 from agentnave.adapters.mcp.instructions import instructions
 from agentnave.adapters.mcp.reply import Reply, encode
 from agentnave.adapters.mcp.resources import Resources
 from agentnave.adapters.mcp.shortening import both_ends
 from agentnave.adapters.mcp.tool import AnyTool
-from agentnave.application.ports.store import StoreError
 from agentnave.application.services import Services
 from agentnave.domain.errors import RequestError
 from agentnave.settings import Settings
 from agentnave.version import VERSION
 
+Params = TypeVar("Params")
+Answer = TypeVar("Answer")
+
 
 def build_server(services: Services, settings: Settings, tools: Sequence[AnyTool]) -> Server[Any]:
     by_name = {tool.name: tool for tool in tools}
-    redact = services.redactor.mask_known
-
-    @cache
-    def described() -> list[types.Tool]:
-        return [tool.describe() for tool in tools]
-
-    async def list_tools(
-        _: Context, __: types.PaginatedRequestParams | None
-    ) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=described())
-
-    async def call_tool(
-        context: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        try:
-            if (tool := by_name.get(params.name)) is None:
-                raise RequestError(f"There is no such tool. Use one of {', '.join(by_name)}.")
-            reply = await tool.call(params.arguments or {}, caller_of(context, settings))
-        except RequestError as error:
-            return refusal(str(error))
-        except StoreError as error:
-            return refusal(f"The journal failed: {error}. Retry; if it lasts, tell the user.")
-        return success(reply)
+    described = [tool.describe() for tool in tools]
+    room = settings.max_output_chars
 
     def success(reply: Reply) -> types.CallToolResult:
         """The one place where a reply becomes JSON."""
         whole = reply.as_json()
-        sent = fit(type(reply), whole, settings.max_output_chars)
-        content = types.TextContent(type="text", text=encode(sent))
+        sent = fit(type(reply), whole, room)
+        text = encode(sent)
+        if (valid := _valid_unicode(text)) != text:
+            sent, text = json.loads(valid), valid
+        content = types.TextContent(type="text", text=text)
         return types.CallToolResult(content=[content], structured_content=sent)
 
-    def refusal(message: str) -> types.CallToolResult:
-        text = both_ends(redact(message), settings.max_output_chars)
-        return types.CallToolResult(
-            content=[types.TextContent(type="text", text=text)], is_error=True
-        )
+    def refusal(message: str) -> str:
+        """The one place where an error's text is made ready to send. It may quote an argument."""
+        return _valid_unicode(both_ends(services.redactor.mask_known(message), room))
 
-    resources = Resources(services, settings.max_output_chars)
+    async def list_tools(
+        _: Context, __: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=described)
+
+    async def call_tool(
+        context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if (tool := by_name.get(params.name)) is None:
+            # The specification makes this a protocol error, and not a tool's result.
+            raise RequestError(f"There is no such tool. Use one of {', '.join(by_name)}.")
+        try:
+            return success(await tool.call(params.arguments or {}, caller_of(context, settings)))
+        except Exception as error:
+            content = types.TextContent(type="text", text=refusal(explain(error)))
+            return types.CallToolResult(content=[content], is_error=True)
+
+    def with_protocol_errors(
+        handler: Callable[[Context, Params], Awaitable[Answer]],
+    ) -> Callable[[Context, Params], Awaitable[Answer]]:
+        """Wraps a handler so that whatever it raises is sent as a JSON-RPC error."""
+
+        async def handle(context: Context, params: Params) -> Answer:
+            try:
+                return await handler(context, params)
+            except Exception as error:
+                code = code_of(error, context.protocol_version)
+                data = {"uri": refusal(error.uri)} if isinstance(error, MissingResource) else None
+                raise MCPError(code, refusal(explain(error)), data) from None
+
+        return handle
+
+    resources = Resources(services, room)
     return Server(
         "AgentNave",
         version=VERSION,
         instructions=instructions(services.policy, settings.guidance),
         on_list_tools=list_tools,
-        on_call_tool=call_tool,
-        on_list_resources=resources.list,
+        on_call_tool=with_protocol_errors(call_tool),
+        on_list_resources=with_protocol_errors(resources.list),
         on_list_resource_templates=resources.templates,
-        on_read_resource=resources.read,
+        on_read_resource=with_protocol_errors(resources.read),
     )
+
+
+def _valid_unicode(text: str) -> str:
+    """Replaces halves of surrogate pairs. They cannot be sent, and trying would end the server."""
+    return text.encode(errors="replace").decode()

@@ -8,7 +8,6 @@ characters that each text or list may take.
 
 import json
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
@@ -23,10 +22,10 @@ _SHORT_CHARS = 256
 _CODE_FENCE = re.compile(r"```[\w-]*\s(.*)```", re.DOTALL)
 
 
-class Rule(ABC):
-    @abstractmethod
+class Rule:
     def shorten(self, fields: Json, name: str, allowance: int) -> str | None:
         """Changes `fields[name]` in place. May return a note for the object's `warnings`."""
+        raise NotImplementedError
 
 
 class Whole(Rule):

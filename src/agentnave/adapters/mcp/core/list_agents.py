@@ -15,7 +15,7 @@ from agentnave.adapters.mcp.core.run_reply import (
     UsageReply,
 )
 from agentnave.adapters.mcp.fitting import how_many_fit
-from agentnave.adapters.mcp.reply import Reply
+from agentnave.adapters.mcp.reply import Reply, encode
 from agentnave.adapters.mcp.shortening import (
     Always,
     Whole,
@@ -94,11 +94,13 @@ def list_agents_tool(services: Services) -> AnyTool:
                 finished=finished, limit=limit, cursor=given.cursor
             )
             rows = [RowReply.of_row(row) for row in listing.rows]
-            count = max(1, how_many_fit(rows, ListingReply.of_listing(listing, []), caller.room))
-            if count >= len(rows):
-                return ListingReply.of_listing(listing, rows)
+            reply = ListingReply.of_listing(listing, rows)
+            if len(rows) <= 1 or len(encode(reply.as_json())) <= caller.room:
+                return reply
+            limit = max(1, how_many_fit(rows, ListingReply.of_listing(listing, []), caller.room))
+            if limit == len(rows):
+                return reply
             # Ask again, since only the store can give the cursor of a shorter page.
-            limit = count
 
     return Tool(
         name="list_agents",

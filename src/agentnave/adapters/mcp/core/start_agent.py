@@ -59,8 +59,8 @@ class TaskArguments(Arguments):
     access: Access | None = Field(
         None,
         description="read_only; edit: files in cwd; ask: also commands, each approved by you; "
-        "full: anything, unasked; inherit (default): the CLI's settings, which often deny edits. "
-        "A resumed session keeps its level.",
+        "full: anything, unasked; inherit (default): the CLI's settings, which may deny edits or "
+        "allow anything. A resumed session keeps its level.",
     )
     output_schema: Annotated[dict[str, Any], MaybeEncoded] | None = Field(
         None, description="JSON Schema; the checked answer is result.structured_output."

@@ -1,4 +1,4 @@
-"""Streamable HTTP: the SDK's transport on uvicorn, behind our gate."""
+"""Serves Streamable HTTP. A request passes `Gate`, then `BodyCheck`, then the SDK's transport."""
 
 import asyncio
 import ipaddress
@@ -15,6 +15,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from agentnave.adapters.mcp.server import build_server
 from agentnave.adapters.mcp.tool import AnyTool
+from agentnave.adapters.mcp.transports.http_body import BodyCheck
 from agentnave.adapters.mcp.transports.http_gate import PATH, Gate
 from agentnave.application.services import Services
 from agentnave.domain import limits
@@ -22,15 +23,12 @@ from agentnave.settings import PREFIX, Settings, SettingsError
 
 logger = logging.getLogger(__name__)
 
-# JSON may spell one byte of a prompt with six.
-REQUEST_BYTES = 6 * limits.PROMPT_BYTES + 2 * limits.MIB
-
-_SHORTEST_SOUND_TOKEN = 16
+_SHORTEST_SAFE_TOKEN = 16
 _HANG_UP_SECONDS = 0.3
 
 
 class HttpTransport:
-    """Takes the port at once, so that a port in use is reported like any other bad setting."""
+    """Serves on one port. It binds at once, so a port in use stops start-up like a bad setting."""
 
     def __init__(self, host: str, port: int, token: str) -> None:
         self._host = host
@@ -42,12 +40,11 @@ class HttpTransport:
         address, port = self._listener.getsockname()[:2]
         bound = ipaddress.ip_address(address)
         server = build_server(services, settings, tools)
-        sessions = _Sessions(server, max_request_body_size=REQUEST_BYTES)
-        gate = Gate(
-            sessions.handle_request, self._token, self._host, is_wildcard=bound.is_unspecified
-        )
+        sessions = _Sessions(server, max_request_body_size=limits.REQUEST_BYTES)
+        app = BodyCheck(sessions.handle_request)
+        gate = Gate(app, self._token, self._host, is_wildcard=bound.is_unspecified)
         web = _WebServer(gate)
-        if len(self._token) < _SHORTEST_SOUND_TOKEN:
+        if len(self._token) < _SHORTEST_SAFE_TOKEN:
             logger.warning("%sHTTP_TOKEN is short enough to guess.", PREFIX)
         if not bound.is_loopback:
             logger.warning("Other machines can reach this port, and nothing on it is encrypted.")
@@ -63,7 +60,10 @@ class HttpTransport:
 
 class _Sessions(StreamableHTTPSessionManager):
     async def end_all(self) -> None:
-        """Else the SDK tries for a second to answer each open call, while the runs live on."""
+        """Ends every session at once.
+
+        Without this, the SDK spends up to a second on each open call before any run is stopped.
+        """
         for session in tuple(self._server_instances.values()):
             await session.terminate()
 
@@ -83,10 +83,11 @@ class _WebServer(uvicorn.Server):
         )
 
     def capture_signals(self) -> AbstractContextManager[None]:  # pyright: ignore[reportIncompatibleMethodOverride]
-        """Signals are ours: uvicorn would wait for every open call before any run was stopped."""
+        """Leaves signals to us. uvicorn would wait for every open call before we stopped a run."""
         return nullcontext()
 
     async def hang_up(self) -> None:
+        """Stops listening and drops every connection."""
         for listener in self.servers if self.started else ():
             listener.close()
         for connection in tuple(self.server_state.connections):

@@ -1,4 +1,4 @@
-"""What every HTTP request passes before any of its body is read: Host, Origin, then the token.
+"""Checks an HTTP request's Host, Origin, token and path, before any of its body is read.
 
 The SDK's own checks take a fixed list of names, which cannot describe a bind to every address.
 Nothing that a request holds is logged or echoed, since it may be the token.
@@ -21,7 +21,11 @@ _AUTHORITY = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+)
 
 
 class Gate:
-    """`host` is the name or address that the operator gave; `is_wildcard` if it means all."""
+    """Passes a request on to `app` only if every check holds.
+
+    `host` is the name or address that the operator gave. `is_wildcard` says that it stands for
+    every address of this machine.
+    """
 
     def __init__(self, app: ASGIApp, token: str, host: str, *, is_wildcard: bool) -> None:
         self._app = app
@@ -41,7 +45,7 @@ class Gate:
             return _refuse(421, "Foreign Host. Use the address that this server listens on.")
         if "origin" in headers and _only(headers, "origin").lower() != f"http://{authority}":
             return _refuse(403, "Foreign Origin. Web pages cannot call this server.")
-        if not self._bears_token(_only(headers, "authorization")):
+        if not self._has_token(_only(headers, "authorization")):
             refusal = _refuse(401, "Send AGENTNAVE_HTTP_TOKEN as `Authorization: Bearer TOKEN`.")
             refusal.headers["WWW-Authenticate"] = "Bearer"
             return refusal
@@ -50,23 +54,26 @@ class Gate:
         return None
 
     def _is_own(self, authority: str, arrived_at: str) -> bool:
-        """The port is not compared: a tunnel changes it, and DNS rebinding needs a foreign name."""
+        """Whether the Host names this server.
+
+        The port is not compared: a tunnel changes it, and DNS rebinding needs a foreign name.
+        """
         parts = _AUTHORITY.fullmatch(authority)
         return bool(parts) and (parts["address"] or parts["name"]) in {*self._own_names, arrived_at}
 
-    def _bears_token(self, authorization: str) -> bool:
+    def _has_token(self, authorization: str) -> bool:
         scheme, _, token = authorization.partition(" ")
         given = _digest(token.strip(" ").encode("latin-1"))
         return hmac.compare_digest(given, self._token_digest) and scheme.lower() == "bearer"
 
 
 def _digest(token: bytes) -> bytes:
-    """Digests are of one length, so comparing them does not reveal the token's."""
+    """Hashes a token, so that the time of a comparison does not reveal its length."""
     return hashlib.sha256(token).digest()
 
 
 def _only(headers: Headers, name: str) -> str:
-    """A repeated header counts as a blank one: a proxy may have judged the other copy."""
+    """The header's value. It is blank if repeated, since a proxy may have checked another copy."""
     values = headers.getlist(name)
     return values[0] if len(values) == 1 else ""
 
