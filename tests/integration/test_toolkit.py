@@ -139,3 +139,11 @@ def test_a_long_structured_answer_comes_once_and_whole(serve):
     result = server.finish("answer(json.dumps(['x'] * 500))", output_schema={"type": "array"})
     assert (result["structured_output"], result["output"]) == (["x"] * 500, "")
     assert "read_agent" not in json.dumps(result)
+
+
+def test_a_structured_answer_too_deep_to_send_is_left_to_read_agent(server):
+    run = server.begin("answer('[' * 300 + ']' * 300)", output_schema={"type": "array"})
+    result = server.result(run)
+    assert (result["status"], "structured_output" in result) == ("succeeded", False)
+    assert 'read_agent(view="structured_output")' in result["warnings"][0]
+    assert read_whole(server, run, "structured_output", 2000) == "[" * 300 + "]" * 300

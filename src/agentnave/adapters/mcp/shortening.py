@@ -9,7 +9,10 @@ characters that each text or list may take.
 import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, cast
+
+from pydantic_core import from_json
 
 from agentnave.adapters.mcp.reply import Json, encode
 from agentnave.application.use_cases.queries.read import View
@@ -132,8 +135,10 @@ class WholeJson(Rule):
 
     def shorten(self, fields: Json, name: str, allowance: int) -> str | None:
         if fields[name] is not None:
-            fields[name] = json.loads(fields[name])
-            return None
+            # This parser refuses over 200 levels of nesting. The SDK cannot send many more.
+            with suppress(ValueError):
+                fields[name] = from_json(fields[name])
+                return None
         del fields[name]
         return f'{name} did not fit; read it with read_agent(view="{self._view}").'
 
