@@ -8,6 +8,7 @@ holds them to what pydantic generates.
 
 from collections.abc import Iterable
 from enum import StrEnum
+from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -42,8 +43,9 @@ def input_schema(model: type[Arguments]) -> Json:
     return schema | ({"required": required} if (required := _required(model)) else {})
 
 
+@cache
 def output_schema(model: type[Reply]) -> Json:
-    """Allows unknown keys, since a later release may add some."""
+    """Allows unknown keys, since a later release may add some. Callers share the result."""
     properties: Json = {}
     for name, field in model.model_fields.items():
         properties[name] = schema = _with_constraints(_of_type(field.annotation), [field])
@@ -86,7 +88,7 @@ def _of_type(annotation: Any) -> Json:
     if issubclass(annotation, Arguments):
         return input_schema(annotation)
     if issubclass(annotation, Reply):
-        return output_schema(annotation)
+        return dict(output_schema(annotation))
     raise TypeError(f"{annotation} has no JSON Schema here; add it to {__name__}")
 
 

@@ -76,7 +76,7 @@ def build_server(services: Services, settings: Settings, tools: Sequence[AnyTool
         return handle
 
     resources = Resources(services, room)
-    return Server(
+    server = Server(
         "AgentNave",
         version=VERSION,
         instructions=instructions(services.policy, settings.guidance),
@@ -86,6 +86,10 @@ def build_server(services: Services, settings: Settings, tools: Sequence[AnyTool
         on_list_resource_templates=resources.templates,
         on_read_resource=with_protocol_errors(resources.read),
     )
+    # The SDK's one default middleware opens an OpenTelemetry span for each request. AgentNave
+    # configures no tracer, so that would cost time and record nothing.
+    server.middleware.clear()
+    return server
 
 
 def _valid_unicode(text: str) -> str:
