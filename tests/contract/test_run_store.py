@@ -44,6 +44,15 @@ async def test_a_result_is_kept_even_if_the_run_was_never_added(store):
     assert await store.get("a") == ended(live("a"))
 
 
+async def test_a_discarded_run_leaves_no_trace_but_a_finished_one_stays(store):
+    await store.add(live("never started", "session"))
+    await keep(store, live("over"))
+    store.discard("never started")
+    store.discard("over")
+    await store.add(live("next", "session"))
+    assert await listed(store) == ["next", "over"]
+
+
 async def test_a_note_updates_a_live_run_and_nothing_else(store):
     await store.add(live("running"))
     await keep(store, live("over"))

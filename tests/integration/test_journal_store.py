@@ -9,13 +9,15 @@ from pathlib import Path
 import anyio
 import pytest
 
+from agentnave.adapters.fake.clock import FakeClock
 from agentnave.adapters.stores.sqlite import schema
-from agentnave.adapters.stores.sqlite import store as store_module
 from agentnave.adapters.stores.sqlite.database import Database
 from agentnave.adapters.stores.sqlite.mailboxes import SqliteMailboxes
 from agentnave.adapters.stores.sqlite.schema import JournalRefused
 from agentnave.adapters.stores.sqlite.store import Retention, SqliteStore
 from agentnave.application.ports.store import StoreError
+from agentnave.application.running.background import Background
+from agentnave.application.running.retrying_store import RETRY_SECONDS, RetryingStore
 from agentnave.domain.errors import SessionBusy
 from agentnave.domain.event_log import EventPage, LoggedEvent
 from agentnave.domain.result import Status
@@ -212,17 +214,26 @@ async def test_a_blocked_write_holds_up_neither_the_loop_nor_reads(file, server)
     assert await listed(store, finished=True) == ["a"]
 
 
-async def test_a_result_that_found_no_room_is_written_once_there_is(server, monkeypatch):
-    monkeypatch.setattr(store_module, "_RETRY_SECONDS", 0.01)
-    store, other = server(), server()
+async def test_a_result_that_found_no_room_is_written_once_there_is(server):
+    journal, other, clock, background = server(), server(), FakeClock(), Background()
+    store = RetryingStore(journal, clock, background)
     large = ended(live("a", "s"), output="x" * 10**6)
-    await store.add(live("a", "s"))
-    await store.database.write(lambda db: db.execute("PRAGMA max_page_count = 50").fetchall())
-    with pytest.raises(StoreError, match="full"):
-        await store.finish(large)
-    assert await store.get("a") == large
-    await store.add(live("follow-up", "s"))
 
-    await store.database.write(lambda db: db.execute("PRAGMA max_page_count = 9999").fetchall())
-    await other.wait_for_result("a")
-    assert await other.get("a") == large
+    async def allow_pages(count):
+        await journal.database.write(lambda db: db.execute(f"PRAGMA max_page_count = {count}"))
+
+    async with background.running():
+        await store.add(live("a", "s"))
+        await allow_pages(50)
+        await store.finish(large)
+        kept = await store.get("a")
+        (warning,) = kept.result.warnings
+        assert "full" in warning
+        assert kept == replace(large, result=large.result.with_warning(warning))
+        assert (await store.last_on_session("claude", "s")).status == "succeeded"
+        await store.add(live("follow-up", "s"))
+
+        await allow_pages(9999)
+        clock.advance(RETRY_SECONDS)
+        await other.wait_for_result("a")
+    assert await other.get("a") == await store.get("a") == large

@@ -5,6 +5,7 @@ import pytest
 
 from agentnave.adapters.stores.memory import MemoryStore
 from agentnave.application.ports.store import StoreError
+from agentnave.application.running import supervisor
 from agentnave.application.use_cases.queries.read import View
 from agentnave.domain import events as ev
 from agentnave.domain import limits
@@ -159,6 +160,26 @@ async def test_a_result_that_cannot_be_stored_still_arrives():
         _, result = await w.run()
         assert result.output == "answer"
         assert "disk full" in result.warnings[0]
+
+
+@pytest.mark.parametrize("step", ["store", "verdict"])
+async def test_a_defect_while_one_result_is_made_or_stored_harms_no_other_run(step, monkeypatch):
+    def breaks_once(*arguments):
+        monkeypatch.undo()
+        raise RecursionError
+
+    async with world() as w:
+        other = await w.start()
+        owner, name = (MemoryStore, "finish") if step == "store" else (supervisor, "decide")
+        monkeypatch.setattr(owner, name, breaks_once)
+        run, result = await w.run()
+        if step == "store":
+            assert (result.output, "RecursionError" in result.warnings[0]) == ("answer", True)
+        else:
+            assert (result.error.code, result.output) == ("supervision_lost", "")
+        assert (await w.send(run, "go on")).delivery == "resumed"
+        w.agents[0].reply("unharmed")
+        assert (await w.result(other)).output == "unharmed"
 
 
 async def read_whole(w, run, view, room):

@@ -10,9 +10,8 @@ from agentnave.adapters.mcp.core.tools import core_tools
 from agentnave.adapters.mcp.server import build_server
 from agentnave.adapters.mcp.tool import AnyTool
 from agentnave.adapters.mcp.transports.stdio import serve_stdio
-from agentnave.application.ports.pruning import RunPruner
 from agentnave.application.services import Services
-from agentnave.container import Container, running, team_of
+from agentnave.container import Container, running
 from agentnave.settings import Settings
 
 Transport = Callable[[Services, Settings, Sequence[AnyTool]], Awaitable[None]]
@@ -39,20 +38,19 @@ def _transport(settings: Settings) -> Transport:
 def tools_of(container: Container) -> list[AnyTool]:
     services, settings = container.services(), container.settings()
     tools = core_tools(services, settings)
-    if isinstance(store := container.store(), RunPruner):
+    if pruner := container.pruner():
         from agentnave.adapters.mcp.opt_in.journal import journal_tools
-        from agentnave.application.use_cases.commands.prune import Pruner
 
-        tools += journal_tools(Pruner(store, container.clock()))
-    if "team" in settings.toolsets:
+        tools += journal_tools(pruner)
+    if team := container.team():
         from agentnave.adapters.mcp.opt_in.team import team_tools
 
-        tools += team_tools(team_of(container), services, settings)
-    if mode := container.terminal_mode():
+        tools += team_tools(team, services, settings)
+    if terminal := container.terminal_service():
         from agentnave.adapters.mcp.opt_in.terminal import terminal_tools
         from agentnave.adapters.providers.registry import TUIS
 
-        tools += terminal_tools(mode, TUIS, services, settings)
+        tools += terminal_tools(terminal, TUIS, services, settings)
     return tools
 
 
@@ -70,6 +68,6 @@ async def _serve(container: Container, transport: Transport) -> None:
                 group.cancel_scope.cancel()
 
             group.start_soon(stop_on_signal)
-            group.start_soon(container.registry().windows.refresh)
+            group.start_soon(container.windows().refresh)
             await transport(services, container.settings(), tools_of(container))
             group.cancel_scope.cancel()

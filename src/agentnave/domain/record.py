@@ -8,6 +8,8 @@ from agentnave.domain.redaction import EXACT, UNMASKED
 from agentnave.domain.request import Request
 from agentnave.domain.result import Error, ErrorCode, Result, Status
 
+_SERVER_ENDED = "The server ended while this run was live."
+
 
 @dataclass(frozen=True, slots=True)
 class RunSummary:
@@ -56,7 +58,7 @@ class RunRecord:
             remote=request.options.remote,
         )
 
-    def result_after_crash(self) -> Result:
+    def result_after_crash(self, message: str = _SERVER_ENDED) -> Result:
         """The result of a run whose server went away before it could record one."""
         hint = (
             "Continue it with send_agent; check its directory for half-done work."
@@ -70,7 +72,5 @@ class RunRecord:
             partial=bool(self.partial_text),
             session_id=self.session_id,
             duration_ms=max(0, round((self.updated_at - self.started_at) * 1000)),
-            error=Error(
-                ErrorCode.SUPERVISION_LOST, "The server ended while this run was live.", hint
-            ),
+            error=Error(ErrorCode.SUPERVISION_LOST, message, hint),
         )

@@ -2,7 +2,7 @@
 
 import sys
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 
@@ -36,13 +36,19 @@ class MemoryStore:
         self._sent: OrderedDict[str, None] = OrderedDict()
         self._bytes = 0
 
-    async def add(self, record: RunRecord) -> None:
+    async def add(self, record: RunRecord, ended: Container[str] = ()) -> None:
         if record.session_id is not None:
             for live_id in self._live:
-                if _session(self._entries[live_id].record) == _session(record):
+                holds_it = _session(self._entries[live_id].record) == _session(record)
+                if holds_it and live_id not in ended:
                     raise SessionBusy(live_id)
         self._entries[record.id] = _Entry(next(self._positions), record)
         self._live[record.id] = anyio.Event()
+
+    def discard(self, invocation_id: str) -> None:
+        if waiting := self._live.pop(invocation_id, None):
+            del self._entries[invocation_id]
+            waiting.set()
 
     def note(self, record: RunRecord) -> None:
         if record.id in self._live:

@@ -1,6 +1,6 @@
 """Where runs are kept: in memory by default, or in a journal that several servers share."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -21,12 +21,17 @@ class RunPage:
 class RunStore(Protocol):
     """A run whose server has died reads as finished, with `RunRecord.result_after_crash`."""
 
-    async def add(self, record: RunRecord) -> None:
+    async def add(self, record: RunRecord, ended: Container[str] = ()) -> None:
         """Keep a new, live run.
 
         Raises `SessionBusy`, and keeps nothing, if a live run has the same provider, remote and
-        session id. The check and the write are one step, across servers too.
+        session id. The check and the write are one step, across servers too. `ended` has the ids
+        of runs that only seem live, because their results could not be written.
         """
+        ...
+
+    def discard(self, invocation_id: str) -> None:
+        """Undo this server's `add`, even one that is still being written. Never waits or raises."""
         ...
 
     def note(self, record: RunRecord) -> None:

@@ -1,5 +1,6 @@
 """The task group that lives as long as the server, and owns all work that outlasts a call."""
 
+import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
@@ -11,12 +12,22 @@ from agentnave.domain.errors import RequestError
 
 T = TypeVar("T")
 
+logger = logging.getLogger(__name__)
+
 
 async def shielded(work: Awaitable[T]) -> T:
     """Await `work` to its end, even if the caller is cancelled meanwhile."""
     with anyio.CancelScope(shield=True):
         return await work
     raise AssertionError("nothing cancels this scope")
+
+
+async def _run_alone(work: Callable[[], Awaitable[None]]) -> None:
+    """An exception that left a task would cancel the whole group, and with it the server."""
+    try:
+        await shielded(work())
+    except Exception:
+        logger.exception("A background task failed")
 
 
 class Background:
@@ -36,7 +47,7 @@ class Background:
     def spawn(self, work: Callable[[], Awaitable[None]]) -> None:
         if self._group is None:
             raise RequestError("AgentNave is not running, so nothing was started.")
-        self._group.start_soon(lambda: shielded(work()))
+        self._group.start_soon(_run_alone, work)
 
     @asynccontextmanager
     async def running(self) -> AsyncGenerator[None]:

@@ -151,6 +151,15 @@ class Run:
             invocation.redactor.mask(record), events=invocation.log.page(), result=result
         )
 
+    def record_of_defect(self, message: str) -> RunRecord:
+        """A finished record for a run whose own could not be made. It holds none of its text."""
+        request, session_id = (
+            replace(self.invocation.request, prompt=""),
+            self.invocation.session_id,
+        )
+        record = RunRecord(self.id, request, self._started_at, self._clock.wall(), session_id)
+        return replace(record, result=record.result_after_crash(message))
+
 
 async def wait_until(runs: Iterable[Run], condition: Callable[[], object]) -> None:
     """Return once `condition` holds. It is tried whenever one of the runs changes."""

@@ -1,22 +1,21 @@
 """The one task of each invocation. Whatever happens, it leaves no process, and one result."""
 
 import logging
-from dataclasses import replace
 
 from agentnave.application.ports.channel import Connector
 from agentnave.application.ports.clock import Clock
-from agentnave.application.ports.store import RunStore, StoreError
-from agentnave.application.running.background import Background, shielded
+from agentnave.application.running.background import Background
 from agentnave.application.running.checkpoints import Checkpoints
 from agentnave.application.running.outcome_collector import OutcomeCollector
 from agentnave.application.running.rate_limit_history import RateLimitHistory
 from agentnave.application.running.registry import RunRegistry
+from agentnave.application.running.retrying_store import RetryingStore
 from agentnave.application.running.run import Run
 from agentnave.application.running.turn_loop import TurnLoop
 from agentnave.domain.failure import Failure, LaunchError, Reason
 from agentnave.domain.lifecycle import Ending, Trigger
 from agentnave.domain.lines import LineTooLong
-from agentnave.domain.result import Result
+from agentnave.domain.record import RunRecord
 from agentnave.domain.verdict import RunOutcome, decide
 
 logger = logging.getLogger(__name__)
@@ -26,7 +25,7 @@ class Supervisor:
     def __init__(
         self,
         registry: RunRegistry,
-        store: RunStore,
+        store: RetryingStore,
         outcomes: OutcomeCollector,
         rate_limits: RateLimitHistory,
         clock: Clock,
@@ -44,10 +43,10 @@ class Supervisor:
     async def adopt(self, run: Run, connector: Connector) -> None:
         """Take charge of a new run. If this raises, the run never existed."""
         try:
-            await shielded(self._registry.add(run))
+            await self._registry.add(run)
             self._background.spawn(lambda: self._supervise(run, connector))
         except BaseException:
-            self._registry.live.pop(run.id, None)
+            self._registry.discard(run)
             run.machine.slots.give_back(run.ticket)
             raise
 
@@ -55,10 +54,10 @@ class Supervisor:
         turns = TurnLoop(run, connector, lambda: self._outcomes.open(run))
         with Checkpoints(run, self._store, self._clock, self._checkpoint_seconds):
             await self._drive(run, turns)
-            result = await self._conclude(run, turns)
+            record = await self._conclude(run, turns)
         run.machine.slots.give_back(run.ticket)
         if not (run.outlives_server and run.invocation.ending is Ending.SHUTDOWN):
-            await self._publish(run, result)
+            await self._publish(run, record)
 
     async def _drive(self, run: Run, turns: TurnLoop) -> None:
         try:
@@ -80,7 +79,8 @@ class Supervisor:
         except Exception as error:
             run.end(Ending.BROKE, Failure(Reason.UNKNOWN, _report_defect(run, error)))
 
-    async def _conclude(self, run: Run, turns: TurnLoop) -> Result:
+    async def _conclude(self, run: Run, turns: TurnLoop) -> RunRecord:
+        """Ends the run's processes, and gives its last record, which has its result."""
         invocation = run.invocation
         try:
             outcome = await self._outcomes.close(run, await turns.finish())
@@ -88,21 +88,22 @@ class Supervisor:
             invocation.notices.append(message := _report_defect(run, error))
             unchecked = None if invocation.request.options.output_schema is None else message
             outcome = RunOutcome(run.seconds, self._clock.wall(), schema_mismatch=unchecked)
-        invocation.close()
-        return decide(invocation, outcome)
-
-    async def _publish(self, run: Run, result: Result) -> None:
-        """Store the result before anybody can see it, so that a result once given is never lost."""
-        invocation, is_saved = run.invocation, True
-        invocation.log.add(run.seconds, "finished", result.status)
         try:
-            await self._store.finish(run.record(result))
-        except StoreError as error:
-            warning = f"This result is not in the journal, and ends with this server: {error}"
-            result, is_saved = replace(result, warnings=(*result.warnings, warning)), False
-        self._rate_limits.note(result, was_rate_limited=invocation.progress.was_rate_limited)
-        invocation.settle(result)
-        self._registry.remove(run, is_saved=is_saved)
+            invocation.close()
+            result = decide(invocation, outcome)
+            invocation.log.add(run.seconds, "finished", result.status)
+            return run.record(result)
+        except Exception as error:
+            return run.record_of_defect(_report_defect(run, error))
+
+    async def _publish(self, run: Run, record: RunRecord) -> None:
+        """Stores the result before anybody can see it, so that one once given is never lost."""
+        await self._store.finish(record)
+        result = (self._store.unsaved(run.id) or record).result
+        assert result is not None
+        self._rate_limits.note(result, was_rate_limited=run.invocation.progress.was_rate_limited)
+        run.invocation.settle(result)
+        self._registry.remove(run)
         run.changed()
 
 

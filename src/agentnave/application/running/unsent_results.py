@@ -3,7 +3,7 @@
 from collections import OrderedDict
 
 from agentnave.application.ports.store import RunStore
-from agentnave.application.running.registry import RunRegistry
+from agentnave.application.running.finder import RunFinder
 from agentnave.domain import limits
 from agentnave.domain.errors import UnknownInvocation
 
@@ -11,8 +11,8 @@ _MOST_TRACKED = 4 * (limits.KEPT_RESULTS + limits.QUEUED_RUNS)
 
 
 class UnsentResults:
-    def __init__(self, registry: RunRegistry, store: RunStore) -> None:
-        self._registry = registry
+    def __init__(self, finder: RunFinder, store: RunStore) -> None:
+        self._finder = finder
         self._store = store
         self._client_of: OrderedDict[str, str] = OrderedDict()
 
@@ -31,7 +31,7 @@ class UnsentResults:
         kept: list[str] = []
         for invocation_id in [name for name, owner in self._client_of.items() if owner == client]:
             try:
-                await self._registry.find(invocation_id)
+                await self._finder.find(invocation_id)
                 kept.append(invocation_id)
             except UnknownInvocation:
                 self._client_of.pop(invocation_id, None)

@@ -4,7 +4,7 @@ import re
 
 from agentnave.application.ports.file_editor import FileEditor
 from agentnave.application.ports.launcher import ProcessLauncher
-from agentnave.application.running.registry import RunRegistry
+from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.run import Run
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest, RequestError
@@ -15,10 +15,10 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 class Replacer:
     def __init__(
-        self, policy: Policy, registry: RunRegistry, launcher: ProcessLauncher, editor: FileEditor
+        self, policy: Policy, finder: RunFinder, launcher: ProcessLauncher, editor: FileEditor
     ) -> None:
         self._policy = policy
-        self._registry = registry
+        self._finder = finder
         self._launcher = launcher
         self._editor = editor
 
@@ -29,7 +29,7 @@ class Replacer:
                 "replace_in_file is refused, because AGENTNAVE_MAX_ACCESS=read_only. "
                 "Ask the user to make the edit, or to raise that setting."
             )
-        found = await self._registry.find(invocation_id)
+        found = await self._finder.find(invocation_id)
         request = found.invocation.request if isinstance(found, Run) else found.request
         if remote := request.options.remote:
             raise RequestError(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from agentnave.application.ports.clock import Clock, move_on_after, pause
 from agentnave.application.ports.multiplexer import Address, CannotShow, Multiplexer, Watch
+from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.run import Run, wait_until
 from agentnave.application.terminal.channel import LOOK_SECONDS
@@ -41,13 +42,15 @@ class TerminalService:
     windows: WindowRegistry
     multiplexer: Multiplexer
     registry: RunRegistry
+    finder: RunFinder
     policy: Policy
     clock: Clock
-    default_watch: Watch
+    default_watch: str
+    """The name of a `Watch`."""
 
     async def open(self, task: Task, watch: Watch | None) -> WindowLocation:
         invocation_id = await self.starter.start(task.with_options(terminal=True))
-        watch = watch or self.default_watch
+        watch = watch or Watch(self.default_watch)
         run = self.registry.live.get(invocation_id)
         if run and run.ticket.is_set():
             with move_on_after(self.clock, _OPENING_SECONDS):
@@ -64,8 +67,8 @@ class TerminalService:
         )
 
     async def watch(self, handle: str, how: Watch | None) -> WindowLocation:
-        found = await self.registry.find(handle)
-        return await self._show(found.id, how or self.default_watch)
+        found = await self.finder.find(handle)
+        return await self._show(found.id, how or Watch(self.default_watch))
 
     async def press(self, handle: str, keys: Sequence[str]) -> str:
         """The id of the window's latest turn."""
@@ -80,7 +83,7 @@ class TerminalService:
                     f"{key[:40]!r} is not a key; use {', '.join(KEY_NAMES)}, one letter or digit, "
                     "or C- and a letter. Text goes through send_agent"
                 )
-        opened = self.manager.live_window((await self.registry.find(handle)).id)
+        opened = self.manager.live_window((await self.finder.find(handle)).id)
         latest = opened.state.turn.invocation_id
         run = self.registry.live.get(latest)
         dialog = run and run.invocation.progress.dialog

@@ -3,7 +3,7 @@
 import anyio
 
 from agentnave.application.ports.multiplexer import Multiplexer
-from agentnave.application.ports.windows import Pane, Windows
+from agentnave.application.ports.windows import Pane
 from agentnave.application.running.background import shielded
 from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.run import Run, wait_until
@@ -17,7 +17,9 @@ from agentnave.domain.request import Request
 from agentnave.domain.text import one_line
 
 
-class WindowManager(Windows):
+class WindowManager:
+    """The `Windows` port of a server whose `terminal` toolset is on."""
+
     def __init__(
         self,
         multiplexer: Multiplexer,
@@ -46,9 +48,7 @@ class WindowManager(Windows):
             await self.refresh()
         return self._windows.latest_turn_in(handle) or handle
 
-    async def admit(self, invocation_id: str, request: Request) -> None:
-        if self._windows.of(invocation_id):
-            return  # it is being taken over
+    async def admit(self, request: Request) -> None:
         if request.options.terminal:
             self._multiplexer.check()
         await self.refresh()

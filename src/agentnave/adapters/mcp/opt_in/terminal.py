@@ -30,7 +30,6 @@ from agentnave.adapters.mcp.tool import (
 )
 from agentnave.application.ports.multiplexer import Watch
 from agentnave.application.services import Services
-from agentnave.application.terminal.mode import TerminalMode
 from agentnave.application.terminal.service import KEY_NAMES, TerminalService, WindowLocation
 from agentnave.settings import Settings
 
@@ -38,10 +37,9 @@ _WATCH = "switch: move the user's attached tmux client to it; terminal: open an 
 
 
 def terminal_tools(
-    mode: TerminalMode, providers: Collection[str], services: Services, settings: Settings
+    terminal: TerminalService, providers: Collection[str], services: Services, settings: Settings
 ) -> list[AnyTool]:
     """`providers` are those that have a TUI which AgentNave can drive."""
-    terminal = mode.operator(services.starter, Watch(settings.watch))
     return [
         _start_tool(terminal, providers, services, settings),
         _watch_tool(terminal),

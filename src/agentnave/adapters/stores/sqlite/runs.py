@@ -41,6 +41,10 @@ class Runs:
         if not self._query("SELECT 1 FROM runs WHERE id = :id AND status NOTNULL", id=record.id):
             self.save(record)
 
+    def discard(self, run_id: str) -> None:
+        ours = "DELETE FROM runs WHERE id = ? AND status IS NULL AND server = ?"
+        self._connection.execute(ours, (run_id, self._presence.name))
+
     def note(self, record: RunRecord) -> None:
         ours = "SELECT 1 FROM runs WHERE id = ? AND status IS NULL AND server = ?"
         if self._connection.execute(ours, (record.id, self._presence.name)).fetchall():

@@ -1,8 +1,7 @@
 """The journal as a `RunStore` and a `RunPruner`."""
 
-import asyncio
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,12 +9,10 @@ from agentnave.adapters.stores.cursor import page_of, position_of
 from agentnave.adapters.stores.sqlite.database import Database
 from agentnave.adapters.stores.sqlite.rows import storable
 from agentnave.adapters.stores.sqlite.runs import ENDED, LIVE, Runs
-from agentnave.application.ports.store import RunPage, StoreError
+from agentnave.application.ports.store import RunPage
 from agentnave.domain import limits
 from agentnave.domain.record import RunRecord, RunSummary
 from agentnave.domain.usage import UsageTotals
-
-_RETRY_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +31,15 @@ class SqliteStore:
         self._database = database
         self._retention = retention
         self._wall = wall
-        self._unsaved: dict[str, RunRecord] = {}
-        self._retrying: asyncio.Task[None] | None = None
 
-    async def add(self, record: RunRecord) -> None:
+    async def add(self, record: RunRecord, ended: Container[str] = ()) -> None:
         """Adding the id of a crashed run makes it live again, as this server's."""
-        ended = set(self._unsaved)
         await self._database.write(lambda db: self._runs(db).add(record, ended), durable=False)
+
+    def discard(self, invocation_id: str) -> None:
+        self._database.write_later(
+            ("discard", invocation_id), lambda db: self._runs(db).discard(invocation_id)
+        )
 
     def note(self, record: RunRecord) -> None:
         self._database.write_later(("note", record.id), lambda db: self._runs(db).note(record))
@@ -50,11 +49,7 @@ class SqliteStore:
             self._runs(db).save(record)
             self._expire(db, sparing=record.id)
 
-        try:
-            await self._database.write(save)
-        except StoreError:
-            self._retry_later(record)
-            raise
+        await self._database.write(save)
 
     def mark_sent(self, invocation_id: str) -> None:
         self._database.write_later(
@@ -62,16 +57,12 @@ class SqliteStore:
         )
 
     async def get(self, invocation_id: str) -> RunRecord | None:
-        if record := self._unsaved.get(invocation_id):
-            return record
         run_id = storable(invocation_id) or ""
         return await self._database.read(lambda db: self._runs(db).get(run_id))
 
     async def wait_for_result(self, invocation_id: str) -> None:
         run_id = storable(invocation_id) or ""
-        await self._database.read_until(
-            lambda db: run_id in self._unsaved or not self._runs(db).is_live(run_id)
-        )
+        await self._database.read_until(lambda db: not self._runs(db).is_live(run_id))
 
     async def page(self, *, finished: bool | None, limit: int, cursor: str | None) -> RunPage:
         state = {None: "1", True: ENDED, False: LIVE}[finished]
@@ -109,24 +100,9 @@ class SqliteStore:
         db.execute("DELETE FROM messages WHERE posted_at < ?", (oldest,))
 
     async def _matching(self, limit: int, **wanted: str | None) -> list[RunSummary]:
-        """Unsaved runs count, or a full disk would make `latest` resume an older session."""
-        unsaved = {
-            run.id: run
-            for run in (record.summary for record in self._unsaved.values())
-            if all(getattr(run, name) == value for name, value in wanted.items())
-        }
         where = " AND ".join(f"{name} IS :{name}" for name in wanted)
         values = {name: storable(value) for name, value in wanted.items()}
-        try:
-            stored = [run for _, run in await self._newest(where, limit, **values)]
-        except StoreError:
-            if not unsaved:
-                raise
-            stored = []
-        if not unsaved:
-            return stored
-        merged = {run.id: run for run in stored} | unsaved
-        return sorted(merged.values(), key=lambda run: run.started_at, reverse=True)[:limit]
+        return [run for _, run in await self._newest(where, limit, **values)]
 
     async def _newest(
         self, where: str, limit: int, **values: object
@@ -135,23 +111,3 @@ class SqliteStore:
 
     def _runs(self, db: sqlite3.Connection) -> Runs:
         return Runs(db, self._database.presence)
-
-    def _retry_later(self, record: RunRecord) -> None:
-        """Until its result is written, other servers take the run for live."""
-        self._unsaved[record.id] = record
-        if len(self._unsaved) > limits.KEPT_RESULTS:
-            del self._unsaved[next(iter(self._unsaved))]
-        if self._retrying is None or self._retrying.done():
-            self._retrying = asyncio.create_task(self._retry())
-
-    async def _retry(self) -> None:
-        while self._unsaved:
-            await asyncio.sleep(_RETRY_SECONDS)
-            for record in list(self._unsaved.values()):
-                try:
-                    await self._database.write(lambda db, run=record: self._runs(db).save(run))
-                except StoreError:
-                    # To the back, so that one large result does not hold up the small ones.
-                    self._unsaved[record.id] = self._unsaved.pop(record.id, record)
-                    break
-                self._unsaved.pop(record.id, None)

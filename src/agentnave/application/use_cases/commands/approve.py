@@ -1,18 +1,18 @@
 """Answering an approval request. This is the only way in which one is ever allowed under `ask`."""
 
-from agentnave.application.running.registry import RunRegistry
+from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.run import Run
 from agentnave.domain.errors import RequestError
 
 
 class Approver:
-    def __init__(self, registry: RunRegistry) -> None:
-        self._registry = registry
+    def __init__(self, finder: RunFinder) -> None:
+        self._finder = finder
 
     async def answer(
         self, invocation_id: str, request_id: str, allow: bool, reason: str | None = None
     ) -> None:
-        run = await self._registry.find_own(invocation_id)
+        run = await self._finder.find_own(invocation_id)
         if not (
             isinstance(run, Run)
             and run.channel

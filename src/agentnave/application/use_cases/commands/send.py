@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass
 
 from agentnave.application.ports.clock import Clock, move_on_after
-from agentnave.application.running.registry import RunRegistry
+from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.run import Run, wait_until
 from agentnave.application.use_cases.commands.start import Starter
 from agentnave.domain.access import Access
@@ -28,8 +28,8 @@ class Sent:
 
 
 class Messenger:
-    def __init__(self, registry: RunRegistry, starter: Starter, clock: Clock) -> None:
-        self._registry = registry
+    def __init__(self, finder: RunFinder, starter: Starter, clock: Clock) -> None:
+        self._finder = finder
         self._starter = starter
         self._clock = clock
 
@@ -42,7 +42,7 @@ class Messenger:
         model: str | None = None,
         access: Access | None = None,
     ) -> Sent:
-        found = await self._registry.find_own(invocation_id)
+        found = await self._finder.find_own(invocation_id)
         if message is None and (model is not None or not interrupt):
             raise InvalidRequest("give a message; only interrupt works without one")
         if isinstance(found, Run):

@@ -10,6 +10,7 @@ from agentnave.application.ports.driver import Drivers
 from agentnave.application.ports.launcher import Directory, ProcessLauncher
 from agentnave.application.ports.schemas import SchemaChecker
 from agentnave.application.ports.store import RunStore
+from agentnave.application.ports.windows import Windows
 from agentnave.application.running.machines import Machines
 from agentnave.application.running.run import Run
 from agentnave.application.running.supervisor import Supervisor
@@ -39,6 +40,7 @@ class Starter:
         drivers: Drivers,
         piped: Connector,
         terminal: Connector | None,
+        windows: Windows,
         machines: Machines,
         store: RunStore,
         schemas: SchemaChecker,
@@ -51,6 +53,7 @@ class Starter:
         self._drivers = drivers
         self._piped = piped
         self._terminal = terminal
+        self._windows = windows
         self._machines = machines
         self._store = store
         self._schemas = schemas
@@ -86,6 +89,7 @@ class Starter:
                 request = with_team_memory(request)
                 check_prompt("prompt with team_memory", request.prompt, profile)
             self._drivers(task.provider).check(request, directory)
+            await self._windows.admit(request)
             run = Run(
                 self._invocation(request, profile),
                 machine,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.store import RunStore
-from agentnave.application.ports.windows import Pane
+from agentnave.application.ports.windows import Pane, Windows
 from agentnave.application.running.registry import RunRegistry
 from agentnave.domain.record import RunSummary
 from agentnave.domain.usage import UsageTotals
@@ -27,24 +27,25 @@ class Listing:
 
 
 class Lister:
-    def __init__(self, registry: RunRegistry, store: RunStore, clock: Clock) -> None:
+    def __init__(
+        self, registry: RunRegistry, store: RunStore, windows: Windows, clock: Clock
+    ) -> None:
         self._registry = registry
         self._store = store
+        self._windows = windows
         self._clock = clock
 
     async def list(self, *, finished: bool | None, limit: int, cursor: str | None) -> Listing:
-        await self._registry.windows.refresh()
+        await self._windows.refresh()
         page = await self._store.page(finished=finished, limit=limit, cursor=cursor)
-        # The store may lag behind a live run, or have failed to take a result.
         rows = [self._row(run) for run in page.runs]
-        wanted = [row for row in rows if finished in (None, row.run.status is not None)]
-        return Listing(wanted, await self._store.usage(), page.next_cursor)
+        return Listing(rows, await self._store.usage(), page.next_cursor)
 
-    def _row(self, stored: RunSummary) -> Row:
-        live, unsaved = self._registry.live.get(stored.id), self._registry.unsaved.get(stored.id)
+    def _row(self, run: RunSummary) -> Row:
+        live = self._registry.live.get(run.id)
         return Row(
-            unsaved.summary if unsaved else stored,
-            age_seconds=max(0, round(self._clock.wall() - stored.started_at)),
+            run,
+            age_seconds=max(0, round(self._clock.wall() - run.started_at)),
             needs_answer=bool(live and live.invocation.needs_answer),
-            pane=self._registry.windows.pane(stored.id),
+            pane=self._windows.pane(run.id),
         )

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 
-from agentnave.application.running.registry import RunRegistry
+from agentnave.application.ports.windows import Windows
+from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.run import Run, wait_until
 from agentnave.domain.errors import RequestError
 from agentnave.domain.event_log import LoggedEvent
@@ -37,20 +38,21 @@ class Page:
 
 
 class Reader:
-    def __init__(self, registry: RunRegistry) -> None:
-        self._registry = registry
+    def __init__(self, finder: RunFinder, windows: Windows) -> None:
+        self._finder = finder
+        self._windows = windows
 
     async def read(self, invocation_id: str, view: View, cursor: str | None, room: int) -> Page:
         """`room` bounds the text's size inside a JSON string."""
-        found = await self._registry.find(invocation_id)
+        found = await self._finder.find(invocation_id)
         record = found.record() if isinstance(found, Run) else found
         start = parse_cursor(cursor)
         if view is View.EVENTS:
             return _page_of_events(record, start, room)
         if view is View.DETAILS:
-            whole = _details(self._registry.report(found))
+            whole = _details(self._finder.report(found))
         elif view in WINDOW_VIEWS:
-            whole = await self._registry.windows.text(found.id, whole_log=view is View.LOG)
+            whole = await self._windows.text(found.id, whole_log=view is View.LOG)
         else:
             whole = self._text_of(record, view)
         text = prefix_within(whole[start : start + room], room)
@@ -64,7 +66,7 @@ class Reader:
 
     async def follow(self, invocation_id: str) -> AsyncIterator[LoggedEvent]:
         """The run's events from its first kept one; for a run of this server, up to its end."""
-        found, seen = await self._registry.find(invocation_id), 0
+        found, seen = await self._finder.find(invocation_id), 0
         while True:
             live = found if isinstance(found, Run) and not found.invocation.result else None
             page = found.invocation.log.page() if isinstance(found, Run) else found.events

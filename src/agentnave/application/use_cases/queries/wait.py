@@ -6,7 +6,7 @@ import anyio
 
 from agentnave.application.ports.clock import Clock, move_on_after, pause
 from agentnave.application.ports.store import RunStore
-from agentnave.application.running.registry import RunRegistry
+from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.run import Run, wait_until
 from agentnave.domain.record import RunRecord
 from agentnave.domain.result import Report
@@ -18,8 +18,8 @@ PROGRESS_GAP_SECONDS = 1
 
 
 class Waiter:
-    def __init__(self, registry: RunRegistry, store: RunStore, clock: Clock) -> None:
-        self._registry = registry
+    def __init__(self, finder: RunFinder, store: RunStore, clock: Clock) -> None:
+        self._finder = finder
         self._store = store
         self._clock = clock
 
@@ -32,7 +32,7 @@ class Waiter:
         on_progress: OnProgress | None = None,
     ) -> list[Report]:
         """Also returns as soon as any of the runs needs an answer."""
-        found = {name: await self._registry.find(name) for name in dict.fromkeys(invocation_ids)}
+        found = {name: await self._finder.find(name) for name in dict.fromkeys(invocation_ids)}
 
         def is_over() -> bool:
             finished = map(_is_finished, found.values())
@@ -41,7 +41,7 @@ class Waiter:
         if found and seconds > 0 and not is_over():
             with move_on_after(self._clock, seconds):
                 await self._until(found, is_over, on_progress)
-        return [self._registry.report(entry) for entry in found.values()]
+        return [self._finder.report(entry) for entry in found.values()]
 
     async def _until(
         self,
@@ -84,7 +84,7 @@ class Waiter:
             with move_on_after(self._clock, HEARTBEAT_SECONDS - PROGRESS_GAP_SECONDS):
                 await wait_until(own, lambda before=reported: actions() != before)
             reported = actions()
-            await on_progress([self._registry.report(entry) for entry in found.values()])
+            await on_progress([self._finder.report(entry) for entry in found.values()])
             await pause(self._clock, PROGRESS_GAP_SECONDS)
 
 

@@ -1,0 +1,53 @@
+"""Finds a run by its id: among this server's live runs first, and then in the store."""
+
+from agentnave.application.ports.clock import Clock
+from agentnave.application.ports.store import RunStore
+from agentnave.application.ports.windows import Windows
+from agentnave.application.running.registry import RunRegistry
+from agentnave.application.running.run import Run
+from agentnave.domain.errors import RequestError, UnknownInvocation
+from agentnave.domain.lifecycle import Phase
+from agentnave.domain.record import RunRecord
+from agentnave.domain.result import Report, Snapshot
+
+
+class RunFinder:
+    def __init__(
+        self, registry: RunRegistry, store: RunStore, windows: Windows, clock: Clock
+    ) -> None:
+        self._registry = registry
+        self._store = store
+        self._windows = windows
+        self._clock = clock
+
+    async def find(self, invocation_id: str) -> Run | RunRecord:
+        """A record is of a run that has finished, or that is live under another server."""
+        invocation_id = await self._windows.resolve(invocation_id)
+        found = self._registry.live.get(invocation_id) or await self._store.get(invocation_id)
+        if found is None:
+            raise UnknownInvocation(invocation_id)
+        return found
+
+    async def find_own(self, invocation_id: str) -> Run | RunRecord:
+        """As `find`, for a call that acts on the run: another server's live run is refused."""
+        found = await self.find(invocation_id)
+        if isinstance(found, RunRecord) and found.result is None:
+            raise RequestError(
+                f"Invocation {invocation_id} is running under another AgentNave server, and only "
+                "that one can act on it. wait_agent and read_agent work from here."
+            )
+        return found
+
+    def report(self, found: Run | RunRecord) -> Report:
+        if isinstance(found, Run):
+            return found.report()
+        if found.result:
+            return Report(found.id, result=found.result, label=found.request.options.label)
+        now = self._clock.wall()
+        snapshot = Snapshot(
+            phase=Phase.RUNNING,
+            elapsed_ms=max(0, round((now - found.started_at) * 1000)),
+            last_event_age_ms=max(0, round((now - found.updated_at) * 1000)),
+            session_id=found.session_id,
+        )
+        return Report(found.id, snapshot=snapshot, label=found.request.options.label)

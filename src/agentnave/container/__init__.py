@@ -1,0 +1,190 @@
+"""All the wiring: which adapter stands behind each port, and what each use case is given."""
+
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING, cast
+
+from dependency_injector import containers
+from dependency_injector.providers import Callable as Computed
+from dependency_injector.providers import Dependency, Object, Provider, Selector, Singleton
+
+from agentnave.adapters.json_schema.checker import JsonSchemaChecker
+from agentnave.adapters.posix.clock import SystemClock
+from agentnave.adapters.workspace.changes import GitChangeTracker
+from agentnave.application.ports.windows import Windows
+from agentnave.application.running.background import Background, shielded
+from agentnave.application.running.change_watch import ChangeWatch
+from agentnave.application.running.finder import RunFinder
+from agentnave.application.running.machines import Machines
+from agentnave.application.running.no_windows import NoWindows
+from agentnave.application.running.outcome_collector import OutcomeCollector
+from agentnave.application.running.piped_connector import PipedConnector
+from agentnave.application.running.rate_limit_history import RateLimitHistory
+from agentnave.application.running.registry import RunRegistry
+from agentnave.application.running.retrying_store import RetryingStore
+from agentnave.application.running.supervisor import Supervisor
+from agentnave.application.running.unsent_results import UnsentResults
+from agentnave.application.running.warm_pool import WarmPool
+from agentnave.application.services import Services
+from agentnave.application.use_cases.commands.approve import Approver
+from agentnave.application.use_cases.commands.cancel import Canceller
+from agentnave.application.use_cases.commands.send import Messenger
+from agentnave.application.use_cases.commands.start import Starter
+from agentnave.application.use_cases.queries.inspect_providers import ProviderInspector
+from agentnave.application.use_cases.queries.listing import Lister
+from agentnave.application.use_cases.queries.read import Reader
+from agentnave.application.use_cases.queries.wait import Waiter
+from agentnave.container import core, toolsets
+from agentnave.container.toolsets import terminal_class
+from agentnave.domain.redaction import Redactor
+from agentnave.settings import Settings
+
+if TYPE_CHECKING:
+    from agentnave.application.team.services import Team
+    from agentnave.application.terminal.service import TerminalService
+
+
+class Container(containers.DeclarativeContainer):
+    """Pass an adapter by its name here to replace it, as in `Container(clock=FakeClock())`."""
+
+    settings = Dependency(instance_of=Settings)
+    environ = cast("Dependency[core.Environ]", Dependency())
+    closers = Singleton(AsyncExitStack[bool | None])
+
+    # Adapters
+    clock = Singleton(SystemClock)
+    drivers = Singleton(core.drivers, settings)
+    launcher = Singleton(core.launcher, settings, environ, closers)
+    remotes = Singleton(core.remotes, settings, environ, closers)
+    depth = Singleton(core.depth, environ)
+    journal = Singleton(core.journal, settings, closers)
+    store = Singleton(core.store, settings, journal, clock, depth)
+    changes = Singleton(GitChangeTracker, environ)
+    schemas = Singleton(JsonSchemaChecker)
+
+    # What carries a run
+    policy = Singleton(core.policy, settings)
+    redactor = Singleton(Redactor.for_environment, environ)
+    background = Singleton(Background)
+    retrying_store = Singleton(RetryingStore, store, clock, background)
+    machines = Singleton(Machines, launcher, remotes, settings.provided.max_concurrent)
+    registry = Singleton(RunRegistry, retrying_store, background)
+    rate_limits = Singleton(RateLimitHistory, clock)
+    warm_pool = Singleton(WarmPool, settings.provided.keep_warm_seconds, clock, background)
+    piped_connector = Singleton(PipedConnector, drivers, machines, warm_pool)
+    outcomes = Singleton(OutcomeCollector, drivers, schemas, Singleton(ChangeWatch, changes), clock)
+    supervisor = Singleton(
+        Supervisor,
+        registry=registry,
+        store=retrying_store,
+        outcomes=outcomes,
+        rate_limits=rate_limits,
+        clock=clock,
+        background=background,
+        checkpoint_seconds=Singleton(core.checkpoint_seconds, settings),
+    )
+
+    # Terminal windows. Nothing here is built unless a `Selector` finds the toolset on.
+    terminal_is = Computed(toolsets.state_of, settings, "terminal")
+    multiplexer = Singleton(toolsets.multiplexer, settings, environ, redactor, depth)
+    tuis = Singleton(toolsets.tuis, settings)
+    window_registry = Singleton(terminal_class("window_registry:WindowRegistry"))
+    terminal_connector = Singleton(
+        terminal_class("connector:TerminalConnector"),
+        tuis=tuis,
+        multiplexer=multiplexer,
+        windows=window_registry,
+        registry=registry,
+        warm=warm_pool,
+        clock=clock,
+    )
+    recovery = Singleton(
+        terminal_class("recovery:Recovery"),
+        multiplexer=multiplexer,
+        tuis=tuis,
+        windows=window_registry,
+        connector=terminal_connector,
+        supervisor=supervisor,
+        machines=machines,
+        store=retrying_store,
+        policy=policy,
+        depth=depth,
+        redactor=redactor,
+        clock=clock,
+    )
+    window_manager = Singleton(
+        terminal_class("window_manager:WindowManager"),
+        multiplexer=multiplexer,
+        windows=window_registry,
+        recovery=recovery,
+        registry=registry,
+        redactor=redactor,
+    )
+    windows: Provider[Windows] = Selector(terminal_is, on=window_manager, off=Singleton(NoWindows))
+
+    # Use cases
+    finder = Singleton(RunFinder, registry, retrying_store, windows, clock)
+    starter = Singleton(
+        Starter,
+        policy=policy,
+        depth=depth,
+        drivers=drivers,
+        piped=piped_connector,
+        terminal=Selector(terminal_is, on=terminal_connector, off=Object(None)),
+        windows=windows,
+        machines=machines,
+        store=retrying_store,
+        schemas=schemas,
+        supervisor=supervisor,
+        redactor=redactor,
+        clock=clock,
+    )
+    services = Singleton(
+        Services,
+        policy=policy,
+        redactor=redactor,
+        starter=starter,
+        waiter=Singleton(Waiter, finder, retrying_store, clock),
+        canceller=Singleton(Canceller, finder, windows),
+        messenger=Singleton(Messenger, finder, starter, clock),
+        approver=Singleton(Approver, finder),
+        lister=Singleton(Lister, registry, retrying_store, windows, clock),
+        reader=Singleton(Reader, finder, windows),
+        inspector=Singleton(ProviderInspector, policy, drivers, machines, rate_limits, clock),
+        unsent_results=Singleton(UnsentResults, finder, retrying_store),
+    )
+
+    # Opt-in use cases. Each is None while its setting is off.
+    pruner = Singleton(toolsets.pruner, store, clock)
+    team: "Provider[Team | None]" = Selector(
+        Computed(toolsets.state_of, settings, "team"),
+        on=Singleton(toolsets.team, services, journal, finder, launcher, clock),
+        off=Object(None),
+    )
+    terminal_service: "Provider[TerminalService | None]" = Selector(
+        terminal_is,
+        on=Singleton(
+            terminal_class("service:TerminalService"),
+            starter=starter,
+            manager=window_manager,
+            windows=window_registry,
+            multiplexer=multiplexer,
+            registry=registry,
+            finder=finder,
+            policy=policy,
+            clock=clock,
+            default_watch=settings.provided.watch,
+        ),
+        off=Object(None),
+    )
+
+
+@asynccontextmanager
+async def running(container: Container) -> AsyncGenerator[Services]:
+    """The use cases, ready for calls. Leaving ends every run and waits until all is gone."""
+    try:
+        services = container.services()
+        async with container.background().running():
+            yield services
+    finally:
+        await shielded(container.closers().aclose())

@@ -1,0 +1,109 @@
+"""Picks the adapters that depend on a setting. An opt-in one is imported only if it is on."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentnave.adapters.posix.launcher import PosixLauncher
+from agentnave.adapters.posix.nesting import nesting_depth
+from agentnave.adapters.providers.registry import build_driver
+from agentnave.adapters.stores.memory import MemoryStore
+from agentnave.application.ports.clock import Clock
+from agentnave.application.ports.driver import Drivers, ProviderDriver
+from agentnave.application.ports.launcher import ProcessLauncher
+from agentnave.application.ports.store import RunStore
+from agentnave.domain.policy import Policy
+from agentnave.settings import PREFIX, Settings, SettingsError
+
+if TYPE_CHECKING:
+    from agentnave.adapters.stores.sqlite.database import Database
+
+Environ = Mapping[str, str]
+
+_CHECKPOINT_SECONDS = 1
+
+
+def policy(settings: Settings) -> Policy:
+    return Policy(
+        settings.providers, settings.excluded_providers, settings.max_access, settings.max_depth
+    )
+
+
+def depth(environ: Environ) -> Callable[[], int]:
+    return cache(lambda: nesting_depth(environ))
+
+
+def drivers(settings: Settings) -> Drivers:
+    @cache
+    def driver(name: str) -> ProviderDriver:
+        return build_driver(name, settings.args.get(name, ()), settings.acp)
+
+    return driver
+
+
+def launcher(settings: Settings, environ: Environ, closers: AsyncExitStack) -> ProcessLauncher:
+    launcher = PosixLauncher(
+        environ=environ,
+        binaries=settings.bin,
+        allowed_roots=settings.allowed_roots,
+        withheld=settings.withhold_env,
+    )
+    closers.push_async_callback(launcher.aclose)
+    return launcher
+
+
+def remotes(
+    settings: Settings, environ: Environ, closers: AsyncExitStack
+) -> dict[str, ProcessLauncher]:
+    launchers: dict[str, ProcessLauncher] = {}
+    for name, prefix in settings.remote.items():
+        from agentnave.adapters.remote.launcher import RemoteLauncher
+
+        launchers[name] = launcher = RemoteLauncher(
+            name=name,
+            prefix=prefix,
+            environ=environ,
+            binaries=settings.bin,
+            allowed_roots=settings.allowed_roots,
+            withheld=settings.withhold_env,
+        )
+        closers.push_async_callback(launcher.aclose)
+    return launchers
+
+
+def journal(settings: Settings, closers: AsyncExitStack) -> "Database | None":
+    if settings.state_dir is None:
+        return None
+    from agentnave.adapters.stores.sqlite.database import Database
+    from agentnave.adapters.stores.sqlite.schema import JournalRefused
+
+    try:
+        journal = Database(Path(settings.state_dir))
+    except JournalRefused as error:
+        raise SettingsError(f"Invalid {PREFIX}STATE_DIR: {error}") from None
+    closers.callback(journal.close)
+    return journal
+
+
+def store(
+    settings: Settings,
+    journal: "Database | None",
+    clock: Clock,
+    depth: Callable[[], int],
+) -> RunStore:
+    if journal is None:
+        return MemoryStore()
+    from agentnave.adapters.stores.sqlite.store import Retention, SqliteStore
+
+    retention = Retention(settings.keep_runs, settings.keep_days)
+    store = SqliteStore(journal, retention, clock.wall)
+    # A subagent's own registration may have other limits than its manager's.
+    if depth() == 0:
+        store.apply_retention()
+    return store
+
+
+def checkpoint_seconds(settings: Settings) -> float | None:
+    return _CHECKPOINT_SECONDS if settings.state_dir else None

@@ -1,0 +1,85 @@
+"""Builds the parts of the opt-in toolsets. Each imports nothing while its toolset is off."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from agentnave.adapters.posix.launcher import machine_rules
+from agentnave.adapters.providers.registry import build_tui
+from agentnave.application.ports.clock import Clock
+from agentnave.application.ports.launcher import ProcessLauncher
+from agentnave.application.ports.pruning import RunPruner
+from agentnave.application.ports.store import RunStore
+from agentnave.application.running.finder import RunFinder
+from agentnave.application.services import Services
+from agentnave.application.use_cases.commands.prune import Pruner
+from agentnave.domain.redaction import Redactor
+from agentnave.settings import Settings
+
+if TYPE_CHECKING:
+    from agentnave.adapters.stores.sqlite.database import Database
+    from agentnave.application.ports.multiplexer import Multiplexer
+    from agentnave.application.ports.tui import Tui
+    from agentnave.application.team.services import Team
+
+
+def state_of(settings: Settings, toolset: str) -> str:
+    return "on" if toolset in settings.toolsets else "off"
+
+
+def terminal_class(reference: str) -> Callable[..., Any]:
+    """Stands for `module:Class` of `application.terminal`, and imports it when it is called."""
+
+    def build(*arguments: object, **keywords: object) -> Any:
+        module, name = reference.split(":")
+        found = getattr(import_module(f"agentnave.application.terminal.{module}"), name)
+        return found(*arguments, **keywords)
+
+    return build
+
+
+def pruner(store: RunStore, clock: Clock) -> Pruner | None:
+    return Pruner(store, clock) if isinstance(store, RunPruner) else None
+
+
+def team(
+    services: Services,
+    journal: "Database | None",
+    finder: RunFinder,
+    launcher: ProcessLauncher,
+    clock: Clock,
+) -> "Team":
+    from agentnave.adapters.workspace.file_editor import TextFileEditor
+    from agentnave.application.team.batch import BatchStarter
+    from agentnave.application.team.mail import MailboxService
+    from agentnave.application.team.replace import Replacer
+    from agentnave.application.team.services import Team
+
+    mailboxes = None
+    if journal:
+        from agentnave.adapters.stores.sqlite.mailboxes import SqliteMailboxes
+
+        mailboxes = SqliteMailboxes(journal)
+    return Team(
+        BatchStarter(services.starter, services.unsent_results),
+        MailboxService(mailboxes, services.redactor, clock),
+        Replacer(services.policy, finder, launcher, TextFileEditor()),
+    )
+
+
+def multiplexer(
+    settings: Settings, environ: Mapping[str, str], redactor: Redactor, depth: Callable[[], int]
+) -> "Multiplexer":
+    from agentnave.adapters.tmux.multiplexer import TmuxMultiplexer
+
+    return TmuxMultiplexer(
+        machine_rules(environ, settings.bin, settings.allowed_roots, settings.withhold_env),
+        socket=settings.tmux_socket,
+        emulator=settings.terminal,
+        secrets=redactor.secrets,
+        is_nested=depth() > 0,
+    )
+
+
+def tuis(settings: Settings) -> "Callable[[str], Tui]":
+    return lambda name: build_tui(name, settings.args.get(name, ()))
