@@ -1,6 +1,5 @@
 """The Python API: the same use cases as the MCP tools, with no reply cut and no wait shortened."""
 
-import logging
 import math
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
@@ -15,9 +14,7 @@ from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.event_log import LoggedEvent
 from agentnave.domain.request import DEFAULT_TIMEOUT_SECONDS, Task
 from agentnave.domain.result import Report, Result
-from agentnave.settings import PREFIX, Settings, SettingsError, read_settings
-
-logger = logging.getLogger("agentnave")
+from agentnave.settings import PREFIX, Settings, SettingsError, read_settings, warn_of_unknown_names
 
 PathText = str | os.PathLike[str]
 SettingValue = PathText | float
@@ -153,10 +150,7 @@ async def open(
 def settings_from(environ: Mapping[str, str], keywords: Mapping[str, object]) -> Settings:
     flags = {name.upper(): _setting_text(name, value) for name, value in keywords.items()}
     settings = read_settings(environ, flags)
-    for name in settings.unknown_names:
-        if name.removeprefix(PREFIX) in flags:
-            raise SettingsError(f"{name.removeprefix(PREFIX).lower()} is not a setting.")
-        logger.warning("%s is not a setting, and is ignored.", name)
+    warn_of_unknown_names(settings)
     return settings
 
 

@@ -2,17 +2,21 @@
 
 import argparse
 import gc
-import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from agentnave.adapters.hosts.table import HOSTS
 from agentnave.commands.log import start_log
-from agentnave.settings import FLAGS, PREFIX, SettingsError, read_settings
+from agentnave.settings import (
+    FLAGS,
+    LISTS,
+    PREFIX,
+    SettingsError,
+    read_settings,
+    warn_of_unknown_names,
+)
 from agentnave.version import VERSION
-
-logger = logging.getLogger("agentnave")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -38,7 +42,9 @@ def _parser() -> argparse.ArgumentParser:
     group = parser.add_argument_group("settings", "docs/settings.md describes each of them.")
     for name in FLAGS:
         flag = f"--{name.lower().replace('_', '-')}"
-        group.add_argument(flag, dest=name, metavar="VALUE", help=f"overrides {PREFIX}{name}")
+        group.add_argument(
+            flag, dest=name, action="append", metavar="VALUE", help=f"overrides {PREFIX}{name}"
+        )
     return parser
 
 
@@ -46,11 +52,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     given = vars(_parser().parse_args(argv))
     start_log(os.environ)
     environ = dict(os.environ)
-    flags = {name: given[name] for name in FLAGS if given[name] is not None}
+    flags = {
+        name: ",".join(given[name]) if name in LISTS else given[name][-1]
+        for name in FLAGS
+        if given[name]
+    }
     try:
         settings = read_settings(environ, flags)
-        for name in settings.unknown_names:
-            logger.warning("%s is not a setting, and is ignored.", name)
+        warn_of_unknown_names(settings)
         if given["check"]:
             from agentnave.commands.check import check
 

@@ -1,16 +1,16 @@
-"""Every setting, read and checked once. docs/settings.md describes them."""
+"""Reads and checks every setting, once. docs/settings.md describes them."""
 
-import math
+import logging
 import re
-import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
+from agentnave import setting_values as values
 from agentnave.adapters.providers.registry import BUILT_IN
 from agentnave.domain import limits
 from agentnave.domain.access import LEVELS, Access
+from agentnave.setting_values import Command, Parser
 
 PREFIX = "AGENTNAVE_"
 TOOLSETS = ("team", "terminal")
@@ -19,8 +19,11 @@ SMALLEST_REPLY_CHARS = 2000
 
 _KEEPER_MARKER = "INVOCATION"
 _OWN_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
+_ANY_PREFIX = re.compile(r"\s*AGENT[_-]?NAVE?[_.-]", re.IGNORECASE)
+_DISTINCT_GUARDS = ("EXCLUDED_PROVIDERS", "MAX_ACCESS", "ALLOWED_ROOTS", "WITHHOLD_ENV")
+"""The guards whose names are rare enough to deserve a warning even without the prefix."""
 
-Command = tuple[str, ...]
+logger = logging.getLogger("agentnave")
 
 
 class SettingsError(Exception):
@@ -32,7 +35,7 @@ class Settings:
     excluded_providers: frozenset[str] = frozenset()
     max_access: Access = Access.ASK
     max_wait_seconds: float | None = None
-    """None leaves it to what is known of the host."""
+    """None means that the limit depends on the host."""
     allowed_roots: tuple[str, ...] = ()
     max_concurrent: int = 8
     max_depth: int = 1
@@ -61,105 +64,41 @@ class Settings:
         return (*BUILT_IN, *sorted(self.acp))
 
 
-def _items(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(item for part in text.split(",") if (item := part.strip())))
-
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(_items(text.lower()))
-
-
-def _one_of(*choices: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if text.lower() not in choices:
-            raise ValueError(f"expected one of {', '.join(choices)}")
-        return choices[choices.index(text.lower())]
-
-    return parse
-
-
-def _number(kind: Callable[[str], float], least: float, most: float) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        try:
-            number = kind(text)
-        except ValueError:
-            number = math.nan
-        if not least <= number <= most:
-            whole = "whole " if kind is int else ""
-            raise ValueError(f"expected a {whole}number from {least} to {most}")
-        return number
-
-    return parse
-
-
-def _toolsets(text: str) -> frozenset[str]:
-    return frozenset(map(_one_of(*TOOLSETS), _items(text)))
-
-
-def _absolute_path(text: str) -> str:
-    path = _with_home(text)
-    if not Path(path).is_absolute():
-        raise ValueError("expected an absolute path")
-    return path
-
-
-def _with_home(text: str) -> str:
-    """Hosts pass values from JSON or TOML, so no shell has expanded `~`."""
-    try:
-        return str(Path(text).expanduser()) if text.startswith("~") else text
-    except RuntimeError as error:
-        raise ValueError("that home directory is unknown") from error
-
-
-def _roots(text: str) -> tuple[str, ...]:
-    # Each machine expands its own `~`.
-    roots = tuple(r if r.partition("/")[0] == "~" else _absolute_path(r) for r in _items(text))
-    # An empty list would mean "anywhere", which whoever set this cannot have wanted.
-    if not roots:
-        raise ValueError("expected at least one directory")
-    return roots
-
-
-def _command(text: str) -> Command:
-    return tuple(shlex.split(text))
-
-
-def _address(text: str) -> tuple[str, int]:
-    host, _, port = text.rpartition(":")
-    if not (port.isascii() and port.isdigit() and int(port) < 65536):
-        raise ValueError("expected [host:]port")
-    return host.strip("[]") or "127.0.0.1", int(port)
-
-
-FIXED: Mapping[str, Callable[[str], object]] = {
-    "EXCLUDED_PROVIDERS": _names,
-    "MAX_ACCESS": _one_of(*LEVELS),
-    "MAX_WAIT_SECONDS": _number(float, 0.1, limits.WAIT_SECONDS),
-    "ALLOWED_ROOTS": _roots,
-    "MAX_CONCURRENT": _number(int, 1, 4096),
-    "MAX_DEPTH": _number(int, 1, 100),
-    "MAX_OUTPUT_CHARS": _number(int, SMALLEST_REPLY_CHARS, 100_000_000),
-    "KEEP_WARM_SECONDS": _number(float, 0, limits.TIMEOUT_SECONDS),
-    "WITHHOLD_ENV": lambda text: frozenset(_items(text)),
-    "TOOLSETS": _toolsets,
-    "STATE_DIR": _absolute_path,
-    "KEEP_RUNS": _number(int, 1, 10_000_000),
-    "KEEP_DAYS": _number(float, 0.001, 36500),
-    "TMUX_SOCKET": _with_home,
-    "WATCH": _one_of(*WATCH_MODES),
-    "TERMINAL": _command,
-    "HTTP": _address,
-    "HTTP_TOKEN": str,
+FIXED: Mapping[str, Parser] = {
+    "EXCLUDED_PROVIDERS": values.provider_names,
+    "MAX_ACCESS": values.one_of(*LEVELS),
+    "MAX_WAIT_SECONDS": values.number(float, 0.1, limits.WAIT_SECONDS),
+    "ALLOWED_ROOTS": values.roots,
+    "MAX_CONCURRENT": values.number(int, 1, 4096),
+    "MAX_DEPTH": values.number(int, 1, 100),
+    "MAX_OUTPUT_CHARS": values.number(int, SMALLEST_REPLY_CHARS, 100_000_000),
+    "KEEP_WARM_SECONDS": values.number(float, 0, limits.TIMEOUT_SECONDS),
+    "WITHHOLD_ENV": values.variable_names,
+    "TOOLSETS": values.any_of(*TOOLSETS),
+    "STATE_DIR": values.absolute_path,
+    "KEEP_RUNS": values.number(int, 1, 10_000_000),
+    "KEEP_DAYS": values.number(float, 0.001, 36500),
+    "TMUX_SOCKET": values.tmux_socket,
+    "WATCH": values.one_of(*WATCH_MODES),
+    "TERMINAL": values.local_command,
+    "HTTP": values.address,
+    "HTTP_TOKEN": values.token,
 }
-# Any user of the machine can read a command line.
+# The token is no flag, because any user of the machine can read a command line.
 FLAGS = tuple(name for name in FIXED if name != "HTTP_TOKEN")
+LISTS = ("EXCLUDED_PROVIDERS", "ALLOWED_ROOTS", "WITHHOLD_ENV", "TOOLSETS")
+"""The settings whose flag may be repeated, to add to the list."""
 
-PER_PROVIDER: Mapping[str, Callable[[str], object]] = {
-    "GUIDANCE": str,
-    "BIN": _with_home,
-    "ARGS": _command,
+PER_PROVIDER: Mapping[str, Parser] = {
+    "GUIDANCE": values.free_text,
+    "BIN": values.executable,
+    "ARGS": values.arguments,
 }
-NAMED: Mapping[str, Callable[[str], object]] = {"ACP": _command, "REMOTE": _command}
+NAMED: Mapping[str, Parser] = {"ACP": values.command, "REMOTE": values.local_command}
+
+# A misspelt name of one of these stops start-up, since the guard would be off without a word.
+_GUARDS = (*_DISTINCT_GUARDS, "MAX_CONCURRENT", "MAX_DEPTH")
+_MAY_HOLD_A_KEY = ("WITHHOLD_ENV", "HTTP_TOKEN", "TERMINAL", "BIN_", "ARGS_", "ACP_", "REMOTE_")
 
 
 def read_settings(environ: Mapping[str, str], flags: Mapping[str, str] | None = None) -> Settings:
@@ -167,33 +106,66 @@ def read_settings(environ: Mapping[str, str], flags: Mapping[str, str] | None = 
     given = {name[len(PREFIX) :]: text for name, text in environ.items() if name.startswith(PREFIX)}
     given = {name.upper(): text.strip() for name, text in {**given, **(flags or {})}.items()}
     own_agents = {name[4:].lower() for name, text in given.items() if text and name[:4] == "ACP_"}
-    values: dict[str, Any] = {family.lower(): {} for family in (*PER_PROVIDER, *NAMED)}
-    unknown: list[str] = []
+    fields: dict[str, Any] = {family.lower(): {} for family in (*PER_PROVIDER, *NAMED)}
+    unknown = _with_wrong_prefix(environ, given)
     for name, text in given.items():
         family, _, member = name.partition("_")
         member = member.lower()
         if not text or name == _KEEPER_MARKER:
             continue
         if name in FIXED:
-            values[name.lower()] = _parse(name, text, FIXED[name])
+            fields[name.lower()] = _parse(name, text, FIXED[name], environ)
         elif family in PER_PROVIDER and member in (*BUILT_IN, *own_agents):
-            values[family.lower()][member] = _parse(name, text, PER_PROVIDER[family])
+            fields[family.lower()][member] = _parse(name, text, PER_PROVIDER[family], environ)
         elif family in NAMED and member:
             _check_own_name(name, member, taken=BUILT_IN if family == "ACP" else ())
-            values[family.lower()][member] = _parse(name, text, NAMED[family])
+            fields[family.lower()][member] = _parse(name, text, NAMED[family], environ)
         else:
             unknown.append(PREFIX + name)
-    settings = Settings(**values, unknown_names=tuple(sorted(unknown)))
+    for name in unknown:
+        if name.removeprefix(PREFIX) in (flags or {}):
+            raise SettingsError(f"{name.removeprefix(PREFIX).lower()} is not a setting.")
+        _refuse_misspelt_guard(name, given)
+    settings = Settings(**fields, unknown_names=tuple(sorted(unknown)))
     _check_together(settings)
     return settings
 
 
-def _parse(name: str, text: str, parse: Callable[[str], object]) -> object:
+def warn_of_unknown_names(settings: Settings) -> None:
+    for name in settings.unknown_names:
+        advice = "" if name.startswith(PREFIX) else f" A setting's name starts with {PREFIX}."
+        logger.warning("%s is not a setting, and is ignored.%s", name, advice)
+
+
+def _with_wrong_prefix(environ: Mapping[str, str], given: Mapping[str, str]) -> list[str]:
+    """The variables that seem to be meant for AgentNave, but do not start with its prefix."""
+    return [
+        name
+        for name, text in environ.items()
+        if text.strip()
+        and not name.startswith(PREFIX)
+        and (_ANY_PREFIX.match(name) or (name in _DISTINCT_GUARDS and name not in given))
+    ]
+
+
+def _refuse_misspelt_guard(name: str, given: Mapping[str, str]) -> None:
+    import difflib
+
+    if not (prefix := _ANY_PREFIX.match(name)):
+        return  # With no prefix at all, it may belong to another program.
+    typed = re.sub(r"[^A-Z]+", "_", name[prefix.end() :].upper()).strip("_")
+    meant = difflib.get_close_matches(typed, FIXED, n=1, cutoff=0.75) or [
+        guard for guard in _GUARDS if guard[:7] == typed[:7]
+    ]
+    if meant and meant[0] in _GUARDS and not given.get(meant[0]):
+        raise SettingsError(f"{name.strip()} is not a setting. Did you mean {PREFIX}{meant[0]}?")
+
+
+def _parse(name: str, text: str, parse: Parser, environ: Mapping[str, str]) -> object:
     try:
-        return parse(text)
+        return parse(text, environ)
     except ValueError as error:
-        # A command line may hold a key.
-        shown = "" if parse is _command else f" {text[:200]!r}"
+        shown = "" if name.startswith(_MAY_HOLD_A_KEY) else f" {text[:200]!r}"
         raise SettingsError(f"Invalid {PREFIX}{name}{shown}: {error}.") from None
 
 
@@ -207,7 +179,7 @@ def _check_own_name(name: str, member: str, taken: tuple[str, ...]) -> None:
 
 
 def _check_together(settings: Settings) -> None:
-    if strangers := settings.excluded_providers - set(settings.providers):
-        raise SettingsError(f"Unknown {PREFIX}EXCLUDED_PROVIDERS: {', '.join(sorted(strangers))}")
+    if unknown := settings.excluded_providers - set(settings.providers):
+        raise SettingsError(f"Unknown {PREFIX}EXCLUDED_PROVIDERS: {', '.join(sorted(unknown))}")
     if settings.http and not settings.http_token:
         raise SettingsError(f"{PREFIX}HTTP needs {PREFIX}HTTP_TOKEN: that port runs commands.")
