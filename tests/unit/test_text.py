@@ -4,10 +4,9 @@ from hypothesis import strategies as st
 
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.domain.answer import json_in
-from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.lines import LineSplitter, LineTooLong
 from agentnave.domain.redaction import Redactor
-from agentnave.domain.text import decode_prompt_file, json_size, prefix_within
+from agentnave.domain.text import json_size, prefix_within
 
 
 @given(st.lists(st.binary(max_size=20) | st.just(b"\n")))
@@ -33,21 +32,6 @@ def test_a_prefix_fits_its_room_once_escaped(text, room):
     assert text.startswith(prefix)
     assert json_size(prefix) <= room
     assert prefix == text or json_size(text) > room
-
-
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-)
-def test_a_prompt_file_reads_the_same_however_it_was_saved(encoding, line_end):
-    text = "Prüfe 代码\nline two\n"
-    assert decode_prompt_file("/f", text.replace("\n", line_end).encode(encoding)) == text
-
-
-@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0", b"text\0more", "café".encode("cp1252")])
-def test_a_prompt_file_that_is_not_text_is_refused_by_name(data):
-    with pytest.raises(InvalidRequest, match=r"/notes\.txt .* UTF-8"):
-        decode_prompt_file("/notes.txt", data)
 
 
 @pytest.mark.parametrize(

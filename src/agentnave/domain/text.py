@@ -3,8 +3,6 @@
 import json
 import re
 
-from agentnave.domain.errors import InvalidRequest
-
 _ANSI_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 
 
@@ -42,16 +40,3 @@ def prefix_within(text: str, room: int) -> str:
     while (size := json_size(prefix)) > max(room, 0):
         prefix = prefix[: len(prefix) * room // size]
     return prefix
-
-
-def decode_prompt_file(path: str, data: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and any line ends."""
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        text = None
-    if text is None or "\0" in text:
-        raise InvalidRequest(
-            f"prompt_file {path} is binary, or not in UTF-8 or UTF-16; save it as UTF-8 text"
-        )
-    return text.replace("\r\n", "\n").replace("\r", "\n")

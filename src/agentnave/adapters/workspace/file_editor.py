@@ -1,6 +1,5 @@
 """The `FileEditor` port on this machine: a new file is written beside the old, then renamed."""
 
-import codecs
 import fcntl
 import os
 import stat
@@ -13,18 +12,10 @@ import anyio.to_thread
 
 from agentnave.domain.errors import RequestError
 from agentnave.domain.limits import MIB
+from agentnave.domain.text_files import encoding_of
 
 FILE_BYTES = 8 * MIB
 
-# UTF-32's mark comes first, because it begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-    b"": "utf-8",
-}
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
@@ -51,7 +42,7 @@ def _rewrite(root: Path, path: str, change: Callable[[str], str]) -> str:
     if ".git" in map(str.lower, relative.parts):
         raise _Refused("Git's own files can make it run commands. Use git to change them")
     with ExitStack() as stack:
-        # Step by step and through no link, since a running agent can swap one in at any moment.
+        # Open one folder at a time and follow no link: a running agent can add one at any moment.
         folder = None
         for name in (root, *relative.parts[:-1]):
             folder = os.open(name, _READ | os.O_DIRECTORY, dir_fd=folder)
@@ -76,14 +67,15 @@ def _read(folder: int, name: str) -> tuple[bytes, os.stat_result]:
 
 
 def _changed(content: bytes, change: Callable[[str], str]) -> bytes:
-    mark = next(filter(content.startswith, _MARKS))
-    body, encoding, errors = content[len(mark) :], _MARKS[mark], "strict"
+    mark, encoding = encoding_of(content)
+    # With no mark, UTF-16 is only a guess, and a wrong guess would damage the file.
+    body, encoding, errors = content[len(mark) :], encoding if mark else "utf-8", "strict"
     try:
         text = body.decode(encoding)
     except UnicodeDecodeError:
         if encoding != "utf-8":
             raise _Refused(f"it is not valid {encoding}. Edit it another way") from None
-        # Which older encoding this is cannot be known, so its other bytes pass through as they are.
+        # It is in some older encoding. Edit its ASCII, and leave its other bytes as they are.
         encoding, errors = "ascii", "surrogateescape"
         text = body.decode(encoding, errors)
     if "\0" in text:

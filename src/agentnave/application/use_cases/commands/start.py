@@ -26,7 +26,7 @@ from agentnave.domain.record import RunSummary
 from agentnave.domain.redaction import Redactor
 from agentnave.domain.request import LATEST_SESSION, Request, Task
 from agentnave.domain.team_memory import with_team_memory
-from agentnave.domain.text import decode_prompt_file
+from agentnave.domain.text_files import decode_prompt_file
 from agentnave.domain.validation import check_prompt, check_task
 
 _RUNS_SEARCHED_FOR_LATEST = 300
