@@ -178,3 +178,35 @@ async def test_a_git_that_hangs_is_given_up(tmp_path):
     (tmp_path / "git").chmod(0o755)
     with pytest.raises(ChangesUnknown, match="took over"):
         await GitChangeTracker({"PATH": str(tmp_path)}, seconds=0.2).baseline(str(repo))
+
+
+@pytest.mark.parametrize(
+    ("rules", "kept"),
+    [
+        (":out/", "other"),
+        (":out/", ":out/app/forced"),
+        (":out/app/*", ":out/app/.gitkeep"),
+        ("*", "other"),
+    ],
+)
+async def test_changes_in_an_ignored_cwd_are_unknown_and_not_an_empty_list(tmp_path, rules, kept):
+    repo = repository(tmp_path / "r", kept)
+    write(repo, "old", ":out/app/.gitkeep")
+    before = await baseline(repo / ":out/app")
+    write(repo, "new", ":out/app/seen")
+    assert await before.changed_files() == ["seen"]
+
+    write(repo, rules, ".gitignore")
+
+    with pytest.raises(ChangesUnknown, match="ignores the files in cwd"):
+        await baseline(repo / ":out/app")
+
+
+async def test_a_repository_that_ignores_all_but_some_files_still_lists_those(tmp_path):
+    repo = repository(tmp_path / "r", "src/a.py")
+    write(repo, "*\n!*/\n!*.py", ".gitignore")
+    before = await baseline(repo / "src")
+
+    write(repo, "new", "src/b.py")
+
+    assert await before.changed_files() == ["b.py"]

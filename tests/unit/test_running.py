@@ -150,6 +150,10 @@ async def test_changed_files_are_tracked_unless_read_only_and_sharing_is_a_warni
         assert (await w.run(access=Access.READ_ONLY))[1].changed_files is None
         assert other in (await w.run())[1].warnings[0]
 
+    cut_off = (await w.container.store().get(other)).result
+    assert cut_off.changed_files is None
+    assert "changed_files is unknown: the server stopped" in cut_off.warnings[0]
+
 
 async def test_a_result_that_cannot_be_stored_still_arrives():
     class Full(MemoryStore):

@@ -44,8 +44,10 @@ class ChangeWatch:
     async def end(self, run: Run) -> tuple[str, ...] | None:
         watched, notices = self._watched.get(run.id), run.invocation.notices
         try:
-            if watched is None or run.invocation.ending is Ending.SHUTDOWN:
+            if watched is None:
                 return None
+            if run.invocation.ending is Ending.SHUTDOWN:
+                raise ChangesUnknown("the server stopped before it could compare the files")
             files = tuple(await watched.baseline.changed_files())
         except ChangesUnknown as error:
             notices.append(f"changed_files is unknown: {error}")

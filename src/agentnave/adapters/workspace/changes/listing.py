@@ -1,8 +1,8 @@
 """Asks Git which files make up a work tree.
 
-Only `git ls-files` is used, because it never opens a tracked file. `status`, `diff` and even
-`diff-files` do, and then run any filter command in the repository's configuration. The run itself
-may have written that configuration.
+Only `git ls-files` and `git check-ignore` are used, because they never open a tracked file.
+`status`, `diff` and even `diff-files` do, and then run any filter command in the repository's
+configuration. The run itself may have written that configuration.
 """
 
 import os
@@ -10,7 +10,7 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from agentnave.application.ports.changes import ChangesUnknown
 
@@ -68,7 +68,7 @@ class Git:
         `with_index` adds what the index knows of each file, which takes several times as long.
         """
         listing: Listing = {}
-        output = self._list(root, ("--debug",) if with_index else (), deadline)
+        output = self._run(root, (*_LIST, "--debug") if with_index else _LIST, deadline)
         for mode, blob, path, ctime, ctime_ns, mtime, mtime_ns, size in _ENTRY.findall(output):
             if mode == _SUBMODULE or path.endswith(b"/"):
                 inner = os.path.join(root, path)
@@ -82,10 +82,14 @@ class Git:
                 listing[path] = None
         return listing
 
-    def _list(self, root: bytes, more: tuple[str, ...], deadline: float) -> bytes:
+    def ignores(self, root: bytes, path: bytes, deadline: float) -> bool:
+        """Whether the ignore rules cover a path under `root`. It need not exist."""
+        return bool(self._run(root, ("check-ignore", "--no-index", b"./" + path), deadline))
+
+    def _run(self, root: bytes, arguments: Sequence[str | bytes], deadline: float) -> bytes:
         try:
             done = subprocess.run(
-                [self._find(), "-C", root, *_OPTIONS, *_LIST, *more],
+                [self._find(), "-C", root, *_OPTIONS, *arguments],
                 env=self._environ,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -93,7 +97,8 @@ class Git:
             )
         except subprocess.TimeoutExpired as error:
             raise TimeoutError from error
-        if done.returncode != 0:
+        # `check-ignore` exits with 1 to say "not ignored".
+        if done.returncode != 0 and (arguments[0], done.returncode) != ("check-ignore", 1):
             said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
             raise ChangesUnknown(f"git could not list the work tree: {said[:200]}")
         return done.stdout

@@ -10,7 +10,7 @@ from typing import TypeVar
 import anyio
 import anyio.to_thread
 
-from agentnave.adapters.workspace.changes.listing import Git, is_work_tree
+from agentnave.adapters.workspace.changes.listing import Git, Listing, is_work_tree
 from agentnave.adapters.workspace.changes.tree_state import TreeState
 from agentnave.application.ports.changes import Baseline, ChangesUnknown
 
@@ -44,7 +44,10 @@ class GitChangeTracker:
         root = _top_of(cwd)
         if root is None:
             return None
-        snapshot = TreeState(root, self._git.files(root, deadline, with_index=True), deadline)
+        listing = self._git.files(root, deadline, with_index=True)
+        if self._is_ignored(root, cwd, listing, deadline):
+            raise ChangesUnknown(f"the Git repository at {_text(root)} ignores the files in cwd")
+        snapshot = TreeState(root, listing, deadline)
 
         def compare(deadline: float) -> Sequence[str]:
             names = self._git.files(root, deadline, with_index=False)
@@ -53,6 +56,16 @@ class GitChangeTracker:
             return sorted(_text(os.path.relpath(os.path.join(root, path), cwd)) for path in paths)
 
         return _Baseline(_text(root), lambda: self._in_thread(compare))
+
+    def _is_ignored(self, root: bytes, cwd: bytes, listing: Listing, deadline: float) -> bool:
+        """Whether Git ignores `cwd` or all that is in it, so that no change there would be seen."""
+        folder = os.path.join(cwd, b"").removeprefix(os.path.join(root, b""))
+        if folder and self._git.ignores(root, folder.rstrip(b"/"), deadline):
+            return True
+        # Under a rule such as `build/*`, only the likes of `.gitkeep` are listed.
+        if any(path.startswith(folder) and path[len(folder)] != ord(".") for path in listing):
+            return False
+        return self._git.ignores(root, folder + b"any-new-file", deadline)
 
     async def _in_thread(self, work: Callable[[float], T]) -> T:
         deadline = time.monotonic() + self._seconds
