@@ -3,7 +3,9 @@
 import ast
 import os
 import signal
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import anyio
@@ -12,8 +14,9 @@ import pytest
 from agentnave.adapters.posix import keeper
 from agentnave.adapters.remote.launcher import RemoteLauncher
 from agentnave.application.ports.launcher import PrivateFile, Program
-from agentnave.domain.failure import LaunchError
+from agentnave.domain.failure import Exit, LaunchError
 from tests.support.launching import Site, first_line, living, read_all, script, through, until
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -106,6 +109,40 @@ async def test_heartbeats_carry_a_quiet_run_and_their_absence_ends_it_on_both_si
         await until(lambda: not living(pids) and not os.listdir(site.tmp))
         assert await process.read() is None
         assert "silent" in (await process.stop()).lost
+
+
+SUSPENDED_SERVER = """
+import anyio, pathlib, sys
+from tests.support import launching
+
+async def main():
+    async with launching.Site(pathlib.Path(sys.argv[1]), launching.through()) as site:
+        process = await site.start("deaf", launcher=site.launcher(silence_seconds=3))
+        [pid] = await launching.first_line(process)
+        process.set_deadline(1)
+        print(pid, flush=True)
+        await launching.read_all(process)
+        print(await process.stop())
+
+anyio.run(main)
+"""
+
+
+def test_a_server_that_was_suspended_reads_the_report_before_it_judges_the_silence(tmp_path):
+    command = [sys.executable, "-c", SUSPENDED_SERVER, tmp_path]
+    with subprocess.Popen(
+        command, cwd=Path(__file__).parents[3], stdout=subprocess.PIPE, text=True
+    ) as server:
+        pid = int(server.stdout.readline())
+        time.sleep(0.2)  # Only a server that is stopped while idle fires its timers first.
+        server.send_signal(signal.SIGSTOP)
+        try:
+            eventually(lambda: not living([pid]))
+            time.sleep(6)  # Longer than the server lets a connection be silent.
+        finally:
+            server.send_signal(signal.SIGCONT)
+
+        assert server.stdout.read() == f"{Exit(signal='SIGTERM', timed_out=True)}\n"
 
 
 async def test_a_connection_command_that_garbles_the_stream_loses_the_run_and_leaves_nothing(far):

@@ -102,9 +102,7 @@ class Connection:
         self._enqueue(frames.encode(kind, payload))
 
     def drop_unsent(self) -> None:
-        """Drop the queued frames, so that the next goes out soon. The first may be partly sent, and
-        stays.
-        """
+        """Drop the queued frames. The first stays, because it may be partly sent."""
         while len(self._outbox) > 1:
             self._outbox.pop()
 

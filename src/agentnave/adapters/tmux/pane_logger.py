@@ -42,9 +42,7 @@ class PlainText:
         self.title = ""
 
     def feed(self, chunk: bytes) -> list[str]:
-        """The lines that `chunk` completes. An empty chunk means the end, and completes the last
-        line.
-        """
+        """The lines that `chunk` completes. An empty chunk completes the last line."""
         text, self._unfinished = self._unfinished + self._decoder.decode(chunk), ""
         if chunk and (cut := _UNFINISHED.search(text)) and len(cut[0]) < _LONGEST_PIECE:
             text, self._unfinished = text[: cut.start()], cut[0]

@@ -52,9 +52,7 @@ class ServerLink:
         del self.unsent[:taken]
 
     def check_heartbeat(self) -> float | None:
-        """Send a heartbeat if one is due, and notice silence. Return the seconds until the next
-        call.
-        """
+        """Send a heartbeat if one is due, and notice silence. Return how soon to call again."""
         if self._heartbeat is None or self._silence is None or self.is_lost:
             return None
         now = time.monotonic()

@@ -104,9 +104,7 @@ class ProcessTree:
                 return
 
     def signal(self, entry: ProcessInfo, number: int) -> bool:
-        """Signal one process, unless its pid has been reused. Return False if that is not
-        permitted.
-        """
+        """Signal one process, unless its pid was reused. Return False if that is not permitted."""
         handle = _open_pidfd(entry.pid)
         try:
             current = self.table.get(entry.pid)

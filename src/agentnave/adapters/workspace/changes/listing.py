@@ -62,8 +62,7 @@ class Git:
         self._program: str | None = None
 
     def files(self, root: bytes, deadline: float, *, with_index: bool) -> Listing:
-        """The files that Git does not ignore, tracked or not, including those of inner
-        repositories.
+        """The files that Git does not ignore, tracked or not, also in inner repositories.
 
         `with_index` adds what the index knows of each file, which takes several times as long.
         """
