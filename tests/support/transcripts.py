@@ -34,15 +34,16 @@ from agentnave.application.ports.channel import ConnectRequest
 from agentnave.application.ports.driver import ProbeOutput
 from agentnave.application.ports.launcher import Output
 from agentnave.application.running.piped_channel import PipedChannel
-from agentnave.domain.answer import json_in
 from agentnave.domain.events import ApprovalWithdrawn
-from agentnave.domain.failure import Exit
+from agentnave.domain.failure import Exit, Failure, Reason
 from agentnave.domain.inbox import Message
 from agentnave.domain.invocation import Invocation
+from agentnave.domain.json_answer import json_in
 from agentnave.domain.lifecycle import Ending
+from agentnave.domain.outcome import RunOutcome
 from agentnave.domain.provider import ProbeResult
 from agentnave.domain.turn import TurnTrigger
-from agentnave.domain.verdict import RunOutcome, decide
+from agentnave.domain.verdict import decide
 from tests.support.requests import make_request
 
 FIXTURES = Path(__file__).resolve().parents[1] / "contract" / "fixtures"
@@ -206,7 +207,7 @@ class Playback:
             exit=exit or Exit(),
             stderr=self._channel.stderr,
             structured_json=structured,
-            schema_mismatch=mismatch,
+            schema_failure=mismatch and Failure(Reason.SCHEMA_MISMATCH, mismatch),
         )
         result = plain(decide(invocation, outcome))
         if "error" in result and not (progress.failure and progress.failure.hint):

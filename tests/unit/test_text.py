@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentnave.adapters.providers.common.error_text import failure_from
-from agentnave.domain.answer import json_in
+from agentnave.domain.json_answer import json_in
 from agentnave.domain.lines import LineSplitter, LineTooLong
 from agentnave.domain.redaction import Redactor
 from agentnave.domain.text import json_size, prefix_within

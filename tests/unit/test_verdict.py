@@ -7,10 +7,11 @@ from agentnave.domain.access import Access
 from agentnave.domain.failure import Exit, Failure, Reason
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.lifecycle import Ending
+from agentnave.domain.outcome import RunOutcome
 from agentnave.domain.redaction import Redactor
 from agentnave.domain.result import Result, Status
 from agentnave.domain.usage import Usage
-from agentnave.domain.verdict import RunOutcome, decide
+from agentnave.domain.verdict import decide
 from tests.support.requests import make_request
 
 END = ev.TurnEnded()
@@ -57,7 +58,8 @@ def test_the_answers_own_words_decide_nothing():
 
 
 def test_a_denied_tool_blocks_the_run_and_keeps_its_answer():
-    result = verdict(ev.ToolDenied("Bash"), ev.ToolDenied("Bash"), ev.Said("I could not."), END)
+    denied = ev.ToolDenied("Bash")
+    result = verdict(ev.SessionOpened("s"), denied, denied, ev.Said("I could not."), END)
     assert outcome(result) == ("blocked", "permission_denied")
     assert (result.output, result.denied_tools) == ("I could not.", ("Bash",))
     assert "send_agent" in result.error.hint

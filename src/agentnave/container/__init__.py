@@ -72,7 +72,9 @@ class Container(containers.DeclarativeContainer):
     rate_limits = Singleton(RateLimitHistory, clock)
     warm_pool = Singleton(WarmPool, settings.provided.keep_warm_seconds, clock, background)
     piped_connector = Singleton(PipedConnector, drivers, machines, warm_pool)
-    outcomes = Singleton(OutcomeCollector, drivers, schemas, Singleton(ChangeWatch, changes), clock)
+    outcomes = Singleton(
+        OutcomeCollector, drivers, schemas, Singleton(ChangeWatch, changes), policy, clock
+    )
     supervisor = Singleton(
         Supervisor,
         registry=registry,

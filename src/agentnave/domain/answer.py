@@ -1,35 +1,48 @@
-"""Telling a turn's answer from its narration, and finding the JSON in it."""
-
-import json
-import math
-import re
+"""Tells a turn's answer from the model's narration, without losing a finished answer."""
 
 from agentnave.domain import limits
 
-_FENCED_BLOCK = re.compile(r"^```[\w-]*[ \t]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
-_JSON_START = re.compile(r"^[\[{]", re.MULTILINE)
+# Narration is a sentence or two. A message of this length may be an answer in its own right.
+_SUBSTANTIAL_CHARS = 200
 
 
 class TurnText:
-    """The model's text in one turn. Only the last message is kept, and only up to the limit."""
+    """The model's text in one turn, in bounded memory.
+
+    The answer is the last message, after any answers that the CLI went on from. Of the other
+    messages only the longest is kept, in case it was the real answer.
+    """
 
     def __init__(self) -> None:
         self._parts: list[str] = []
         self._length = 0
-        self._before_background = ""
+        self._held: list[str] = []
+        self._held_length = 0
+        self._longest_replaced = ""
+        self._starts_again = False
         self.is_open = False
         """Nothing, such as a tool call, has come after the last message."""
 
     def add(self, text: str, continues: bool) -> None:
-        if not (continues and self.is_open):
-            self._parts, self._length, self.is_open = [text], len(text), True
+        if self._starts_again or not (continues and self.is_open):
+            if self._length > len(self._longest_replaced):
+                self._longest_replaced = self.last_message
+            self._parts, self._length = [text], len(text)
+            self.is_open, self._starts_again = True, False
         elif self._length <= limits.ANSWER_BYTES:
             self._parts.append(text)
             self._length += len(text)
 
-    def hold(self, answer: str) -> None:
-        """Keep an answer given before background work ended, so that nothing replaces it."""
-        self._before_background = self._after_held(answer)[: limits.ANSWER_BYTES + 1]
+    def start_again(self) -> None:
+        """The model request is repeated, so the next text is no sequel to the open message."""
+        self._starts_again = True
+
+    def hold(self, answer: str | None) -> None:
+        """Keeps a finished answer that the CLI goes on from. None means the open message."""
+        answer = self._last_part(answer)
+        if answer and self._held[-1:] != [answer] and self._held_length <= limits.ANSWER_BYTES:
+            self._held.append(answer)
+            self._held_length += len(answer)
         self._parts, self._length, self.is_open = [], 0, False
 
     @property
@@ -40,35 +53,27 @@ class TurnText:
 
     @property
     def so_far(self) -> str:
-        return self._after_held(self.last_message)
+        return self.answer(self.last_message)
 
     def answer(self, reported: str | None) -> str:
+        """`reported` is the last answer as the CLI gave it. None means the open message."""
+        return "\n\n".join(self.answers(reported))
+
+    def answers(self, reported: str | None) -> list[str]:
+        """The parts of `answer`, oldest first."""
+        last = self._last_part(reported)
+        return self._held + ([last] if last and self._held[-1:] != [last] else [])
+
+    def overshadowed_by(self, output: str) -> str | None:
+        """A long message that came before a tool call and a shorter `output`.
+
+        A model may write its whole review, then save a note, and end with "Done."
+        """
+        longest = max(self._longest_replaced, self.last_message, key=len).strip()
+        is_substantial = len(longest) >= _SUBSTANTIAL_CHARS and len(longest) > len(output)
+        return longest if is_substantial else None
+
+    def _last_part(self, reported: str | None) -> str:
         if reported is None:
-            reported = self.last_message if self.is_open else ""
-        return self._after_held(reported)
-
-    def _after_held(self, text: str) -> str:
-        return "\n\n".join(part for part in (self._before_background, text) if part)
-
-
-def json_in(answer: str) -> str | None:
-    """The answer's JSON value as compact text. Models wrap it in fences or lead in with prose."""
-    candidates = [answer]
-    if fenced := _FENCED_BLOCK.findall(answer):
-        candidates.append(fenced[-1])
-    if start := _JSON_START.search(answer):
-        candidates.append(answer[start.start() :])
-    for candidate in candidates:
-        try:
-            value = json.loads(candidate, parse_float=_finite, parse_constant=_finite)
-            text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-        except (ValueError, RecursionError):
-            continue
-        return text.encode(errors="replace").decode()
-    return None
-
-
-def _finite(literal: str) -> float:
-    if not math.isfinite(number := float(literal)):
-        raise ValueError(literal)
-    return number
+            return self.last_message if self.is_open else ""
+        return reported

@@ -1,8 +1,9 @@
 """Everything that a driver can report. A provider's own field names stop at its driver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from agentnave.domain.access import Access
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.usage import Usage
 
@@ -62,6 +63,10 @@ class ToolDenied:
     """A call was stopped by the access level, a sandbox, or a refused approval."""
 
     tool: str
+    detail: str = field(default="", compare=False)
+    """Its command or path, where that is known."""
+    least_access: Access | None = field(default=None, compare=False)
+    """The lowest level that would let it run, unasked or on approval, where that is known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +94,7 @@ class DialogChanged:
 
 @dataclass(frozen=True, slots=True)
 class Retrying:
-    """The CLI retries a model request by itself. Any later progress clears this."""
+    """The CLI repeats a model request by itself. Its next text begins a new message."""
 
     reason: Reason
     attempt: int
@@ -137,6 +142,17 @@ class Answered:
 
 
 @dataclass(frozen=True, slots=True)
+class AnswerHeld:
+    """The model finished an answer, and the CLI makes it go on, as after a hook or a compaction.
+
+    Whatever it says next follows that answer in the output, and never replaces it.
+    """
+
+    answer: str | None = None
+    """None means the open message."""
+
+
+@dataclass(frozen=True, slots=True)
 class AwaitingBackground:
     """The CLI answered but still has background work. Later text follows `answer`."""
 
@@ -177,6 +193,7 @@ Event = (
     | Warned
     | Steered
     | Answered
+    | AnswerHeld
     | AwaitingBackground
     | Failed
     | TurnEnded

@@ -1,58 +1,134 @@
-"""What to do next, for each way in which a run can go wrong."""
+"""What to do next after a run that did not succeed. A hint offers only what can work for it."""
 
+from dataclasses import dataclass
+
+from agentnave.domain import limits
 from agentnave.domain.access import LEVELS, Access
-from agentnave.domain.failure import Reason
-from agentnave.domain.provider import Profile
+from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.invocation import Invocation
 
-_HINTS = {
-    Reason.NOT_SIGNED_IN: "Ask the user to {sign_in}, then retry; or use another provider.",
-    Reason.REFUSED: "The model declined. Reword the task, or use another provider.",
-    Reason.RATE_LIMITED: "Retry shortly with fewer runs at once, or use another provider.",
-    Reason.QUOTA_EXHAUSTED: "Use another provider, or retry once the limit resets.",
-    Reason.PROVIDER_UNAVAILABLE: "Retry later, or use another provider.",
-    Reason.MODEL_NOT_FOUND: 'Retry with a model from list_providers(provider="{name}").',
-    Reason.SESSION_NOT_FOUND: (
-        "Check the session_id, provider and cwd; or start afresh, without session_id."
-    ),
-    Reason.LIMIT_REACHED: "Raise the limit or narrow the task; send_agent continues the session.",
-    Reason.SCHEMA_MISMATCH: (
-        "The raw answer is in output. Ask for a correction with send_agent, which keeps the schema."
-    ),
-    Reason.EMPTY_ANSWER: "See what it did with read_agent, then ask again with send_agent.",
-    Reason.CLI_MISMATCH: (
-        "Check provider_options; if they are right, ask the user to install {tested}."
-    ),
-    Reason.CRASHED: 'See read_agent(view="stderr"), check cwd for half-done work, then retry.',
-    Reason.NOT_INSTALLED: "Use another provider, or ask the user to install {executable}.",
-    Reason.UNKNOWN: "See the message and read_agent, then retry or use another provider.",
-}
 _LEVEL_WORDS = {
     Access.EDIT: '"edit" (files only)',
     Access.ASK: '"ask" (you approve each action)',
-    Access.FULL: '"full" (needs AGENTNAVE_MAX_ACCESS=full)',
+    Access.FULL: '"full"',
 }
 
 
-def hint_for(reason: Reason, profile: Profile, access: Access) -> str:
-    if reason is Reason.PERMISSION_DENIED:
-        return _how_to_allow(profile, access)
-    tested = profile.tested_version
-    return _HINTS[reason].format(
-        name=profile.name,
-        executable=profile.executable,
-        sign_in=profile.sign_in,
-        tested=f"{profile.name} {tested}, the version tested" if tested else "another version",
-    )
+@dataclass(frozen=True, slots=True)
+class Alternatives:
+    """What this server would accept in place of a run's own provider and access."""
+
+    has_other_provider: bool = True
+    levels: tuple[Access, ...] = LEVELS
+    """The levels that fit the provider and the run's options."""
+    max_access: Access = Access.FULL
 
 
-def _how_to_allow(profile: Profile, access: Access) -> str:
-    if access is Access.ASK:
-        return "If the answer is incomplete, continue with send_agent and allow what it asks for."
-    wider = [
-        _LEVEL_WORDS[level]
-        for level in LEVELS[1:]
-        if level in profile.access and (access is Access.INHERIT or level.exceeds(access))
-    ]
-    if not wider:
-        return f"{profile.name}'s own settings deny this; ask the user to change them."
-    return f"To allow that, continue with send_agent and access {' or '.join(wider)}."
+class Hints:
+    def __init__(self, invocation: Invocation, alternatives: Alternatives) -> None:
+        self._invocation = invocation
+        self._alternatives = alternatives
+        self._profile, self._request = invocation.profile, invocation.request
+        self._or_another = ", or use another provider" if alternatives.has_other_provider else ""
+        self._has_session = invocation.session_id is not None
+
+    def for_failure(self, failure: Failure, *, has_stderr: bool = False) -> str:
+        if failure.hint:
+            return failure.hint
+        profile, or_another = self._profile, self._or_another
+        has_time = failure.retry_after_seconds is not None or failure.resets_at is not None
+        when = "after retry_after_seconds" if has_time else None
+        again = "with send_agent" if self._has_session else "with start_agent"
+        match failure.reason:
+            case Reason.NOT_SIGNED_IN:
+                return f"Ask the user to {profile.sign_in} and then retry{or_another}."
+            case Reason.PERMISSION_DENIED:
+                return self._for_denial()
+            case Reason.REFUSED:
+                return f"The model declined. Reword the task{or_another}."
+            case Reason.RATE_LIMITED:
+                return f"Retry {when or 'shortly'} with fewer runs at once{or_another}."
+            case Reason.QUOTA_EXHAUSTED:
+                return f"Retry only {when or 'once the limit resets'}{or_another}."
+            case Reason.PROVIDER_UNAVAILABLE:
+                return f"Retry {when or 'later'}{or_another}."
+            case Reason.MODEL_NOT_FOUND if "model" in profile.options:
+                return f'Retry with a model from list_providers(provider="{profile.name}").'
+            case Reason.MODEL_NOT_FOUND:
+                return f"Ask the user to choose another model in {profile.name}'s own settings."
+            case Reason.SESSION_NOT_FOUND:
+                return "Check the session_id, provider and cwd; or start anew, without session_id."
+            case Reason.LIMIT_REACHED:
+                return f"Narrow the task, or raise the limit if you set it. {self.how_to_go_on()}"
+            case Reason.SCHEMA_MISMATCH:
+                return f"The raw answer is in output. Ask for a correction {again}."
+            case Reason.EMPTY_ANSWER:
+                return f"See what it did with read_agent, then ask again {again}."
+            case Reason.CLI_MISMATCH:
+                return self._for_mismatch()
+            case Reason.CRASHED if has_stderr:
+                return 'See read_agent(view="stderr"), check cwd for half-done work, then retry.'
+            case Reason.CRASHED:
+                return "Check cwd for half-done work, then retry."
+            case Reason.NOT_INSTALLED:
+                return f"Ask the user to install {profile.executable}{or_another}."
+            case Reason.UNKNOWN:
+                return f"See the message and read_agent, then retry{or_another}."
+
+    def for_time_out(self) -> str:
+        invocation, go_on = self._invocation, self.how_to_go_on()
+        if invocation.unanswered:
+            return f"{go_on} Answer each approval with answer_agent as soon as a wait shows it."
+        if invocation.progress.dialog:
+            return f"{go_on} A dialog must be answered, by the user or with press_keys."
+        if self._request.options.timeout_seconds < limits.TIMEOUT_SECONDS:
+            return f"{go_on} start_agent takes a longer timeout_seconds."
+        return go_on
+
+    def how_to_go_on(self) -> str:
+        if self._has_session:
+            return "send_agent continues the session."
+        return "No session began; use start_agent to try again."
+
+    def _for_mismatch(self) -> str:
+        profile = self._profile
+        tested = f"{profile.name} {profile.tested_version}, the version tested"
+        install = f"the user to install {tested if profile.tested_version else 'another version'}."
+        if self._request.options.provider_options:
+            return f"Check provider_options; if they are right, ask {install}"
+        return f"Ask {install}"
+
+    def _for_denial(self) -> str:
+        invocation, access, name = self._invocation, self._request.access, self._profile.name
+        denied_by_manager = {denial.tool for denial in invocation.manager_denials}
+        denials = [d for d in invocation.progress.denials if d.tool not in denied_by_manager]
+        if denied_by_manager and not denials:
+            return "You denied this. If the answer is incomplete, say how to go on with send_agent."
+        if access is Access.ASK:
+            return (
+                f"No approval was asked for: {name}'s own settings or sandbox stopped this. "
+                "Use send_agent to have it ask, or to go on without."
+            )
+        needed = [denial.least_access for denial in denials if denial.least_access]
+        wider = [
+            level
+            for level in LEVELS[1:]
+            if level in self._profile.access
+            and (access is Access.INHERIT or level.exceeds(access))
+            and not any(least.exceeds(level) for least in needed)
+        ]
+        if not wider:
+            return f"{name}'s own settings deny this; ask the user to change them."
+        alternatives = self._alternatives
+        if not (
+            allowed := [level for level in wider if not level.exceeds(alternatives.max_access)]
+        ):
+            return f'That needs access "{wider[0]}"; ask the user to raise AGENTNAVE_MAX_ACCESS.'
+        if not (usable := [level for level in allowed if level in alternatives.levels]):
+            return (
+                f'That needs access "{allowed[0]}", which conflicts with this run\'s '
+                "provider_options or the user's extra arguments; start anew without those."
+            )
+        how = "continue with send_agent" if self._has_session else "retry with start_agent"
+        choices = " or ".join(_LEVEL_WORDS[level] for level in usable)
+        return f"To allow that, {how} and access {choices}."

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from agentnave.domain import limits
-from agentnave.domain.event_log import EventLog
-from agentnave.domain.events import ApprovalRequested, ApprovalWithdrawn, Event, Steered
+from agentnave.domain.event_log import KEPT_CHARS, EventLog
+from agentnave.domain.events import ApprovalRequested, ApprovalWithdrawn, Event, Steered, ToolDenied
 from agentnave.domain.failure import Failure
 from agentnave.domain.inbox import Inbox, Message
 from agentnave.domain.lifecycle import TRANSITIONS, Ending, Phase, Trigger
@@ -18,6 +18,7 @@ from agentnave.domain.text import one_line
 from agentnave.domain.turn import Turn, TurnTrigger
 
 _ACTION_CHARS = 120
+_MORE_MESSAGES_LOST = "More messages were not delivered than are listed here."
 
 
 class Invocation:
@@ -39,6 +40,9 @@ class Invocation:
         self.result: Result | None = None
         self.notices: list[str] = []
         """AgentNave's own warnings. They are apart from the CLI's, which could crowd them out."""
+        self.manager_denials: list[ToolDenied] = []
+        self.unanswered: ApprovalRequested | None = None
+        """The approval that was waiting when the run ended."""
         self._last_event_at: float | None = None
 
     @property
@@ -59,7 +63,7 @@ class Invocation:
     def end(self, ending: Ending, cause: Failure | None = None) -> bool:
         if not self.advance(Trigger.END):
             return False
-        self.ending, self.cause = ending, cause
+        self.ending, self.cause, self.unanswered = ending, cause, self.turn.next_approval
         return True
 
     def settle(self, result: Result) -> None:
@@ -84,14 +88,30 @@ class Invocation:
         progress = self.progress
         answered = progress.answer is not None
         self.inbox.end_turn(answered=answered, model_was_active=progress.model_was_active)
-        self.notices += self.inbox.take_warnings()
+        self._note_lost_messages()
 
     def close(self) -> None:
         """No more events will come: account for every message."""
         self.end_turn()
         self.inbox.close()
-        self.notices += self.inbox.take_warnings()
+        self._note_lost_messages()
         self.progress.flush_log()
+
+    def answer_approval(self, our_id: str, allow: bool, seconds: float) -> str | None:
+        """The CLI's id of the request with that id, or None if it is not pending."""
+        if self.ending or (asked := self.turn.take_approval(our_id)) is None:
+            return None
+        self.log.add(seconds, "answered", "allowed" if allow else "denied")
+        if not allow and len(self.manager_denials) < limits.PENDING_APPROVALS:
+            self.manager_denials.append(ToolDenied(asked.tool, asked.detail[:KEPT_CHARS]))
+        return asked.request_id
+
+    def _note_lost_messages(self) -> None:
+        for warning in self.inbox.take_warnings():
+            if len(self.notices) < limits.WARNINGS:
+                self.notices.append(warning)
+            elif _MORE_MESSAGES_LOST not in self.notices:
+                self.notices.append(_MORE_MESSAGES_LOST)
 
     def observe(self, events: Iterable[Event], seconds: float) -> None:
         self._last_event_at = seconds

@@ -1,6 +1,9 @@
 """All that a run's events add up to. Its size is bounded, however many events there are."""
 
+from dataclasses import replace
+
 from agentnave.domain import events as ev
+from agentnave.domain import limits
 from agentnave.domain.answer import TurnText
 from agentnave.domain.event_log import KEPT_CHARS, EventLog
 from agentnave.domain.failure import Failure, Reason
@@ -32,7 +35,11 @@ class Progress:
         self._tool_calls_before_turn = 0
         self.denied_tools: list[str] = []
         self.warnings: list[str] = []
+        self.denials: list[ev.ToolDenied] = []
+        self.background_work: str | None = None
+        """What the CLI has been waiting for since the model last did anything."""
         self.earlier_outputs: list[str] = []
+        self.dropped_outputs = 0
 
     @property
     def usage(self) -> Usage:
@@ -58,13 +65,24 @@ class Progress:
         return self._action and ": ".join(self._action)
 
     def begin_turn(self) -> None:
-        if earlier := self.answer:
-            self.earlier_outputs.append(earlier)
+        # An interrupted turn has no answer of its own, but may have held a finished one.
+        self.keep_answer(self.answer or self.text.answer(""))
         self.flush_log()
         self._expected_session = self.session_id or self._expected_session
         self._tool_calls_before_turn = self.tool_calls
         self.text = TurnText()
-        self.turn_end = self.failure = self.retrying = None
+        self.turn_end = self.failure = self.retrying = self.background_work = None
+
+    def keep_answer(self, answer: str) -> None:
+        """Adds the turn's text so far to `earlier_outputs`. Past the limits the oldest go."""
+        outputs = self.earlier_outputs
+        outputs += filter(None, (self.text.overshadowed_by(answer), answer))
+        while outputs[1:] and (
+            len(outputs) > limits.EARLIER_OUTPUTS
+            or sum(map(len, outputs)) > limits.EARLIER_OUTPUT_CHARS
+        ):
+            del outputs[0]
+            self.dropped_outputs += 1
 
     def warn(self, text: str) -> None:
         _add_note(self.warnings, text)
@@ -86,12 +104,12 @@ class Progress:
                     self.flush_log()
                 self.text.add(event.text, event.continues)
                 self._unlogged_since = seconds
-                self.retrying = None
+                self.retrying = self.background_work = None
             case ev.ToolStarted():
                 self.flush_log()
                 self.tool_calls += 1
                 self.text.is_open = False
-                self.retrying = None
+                self.retrying = self.background_work = None
                 text = f"{event.tool} {event.detail[:KEPT_CHARS]}"
                 self._action = ("tool", text)
                 self._log.add_tool_start(seconds, event, text)
@@ -116,7 +134,10 @@ class Progress:
 
     def _apply_step(self, event: ev.Event, seconds: float) -> None:
         match event:
-            case ev.ToolDenied(tool):
+            case ev.ToolDenied(tool, detail):
+                if len(self.denials) < _MOST_NOTES:
+                    short = replace(event, tool=tool[:KEPT_CHARS], detail=detail[:KEPT_CHARS])
+                    self.denials.append(short)
                 _add_note(self.denied_tools, tool)
                 self._record(seconds, "denied", tool)
             case ev.ApprovalRequested(_, tool, detail):
@@ -126,17 +147,20 @@ class Progress:
                 self._log.add(seconds, "dialog", reason or "closed")
             case ev.Retrying(reason, attempt):
                 self.retrying = event
+                self.text.start_again()
                 self.was_rate_limited |= reason is Reason.RATE_LIMITED
                 self._record(seconds, "retrying", f"{reason}, attempt {attempt}")
             case ev.Warned(text):
                 self.warn(text)
                 self._log.add(seconds, "warning", text)
             case ev.Answered(answer):
-                if earlier := self.text.answer(answer):
-                    self.earlier_outputs.append(earlier)
+                self.keep_answer(self.text.answer(answer))
                 self.text = TurnText()
+            case ev.AnswerHeld(answer):
+                self.text.hold(answer)
             case ev.AwaitingBackground(answer, work):
                 self.text.hold(answer)
+                self.background_work = work[:KEPT_CHARS]
                 self._record(seconds, "waiting", f"for background work: {work}")
             case ev.Failed(failure):
                 self.failure = self.failure or failure

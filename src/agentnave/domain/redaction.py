@@ -8,7 +8,8 @@ field is masked without further ado. A field that needs less says so with one of
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 from agentnave.domain.secrets import SHORTEST_SECRET, forms_of, is_ordinary_word, secrets_in
@@ -46,6 +47,7 @@ class Redactor:
         # Longest first, since one secret may be a part of another.
         self._forms = sorted(forms, key=len, reverse=True)
         self._words = re.compile(rf"(?<![a-z])({'|'.join(words)})(?![a-z])") if words else None
+        self._by_rule = {EXACT["masking"]: self._mask_exact, EXACT_JSON["masking"]: self.mask_json}
 
     @classmethod
     def for_environment(cls, environ: Mapping[str, str]) -> "Redactor":
@@ -63,7 +65,8 @@ class Redactor:
 
     def mask_suspected(self, text: str) -> str:
         """For diagnostics: also masks ordinary words, and whatever is shaped like a credential."""
-        text = "…".join(map(self._mask_cut_ends, self.mask_known(text).split("…")))
+        if self._forms:
+            text = "…".join(map(self._mask_cut_ends, self.mask_known(text).split("…")))
         if self._words:
             text = self._words.sub(MASK, text)
         if not any(map(text.lower().__contains__, _SHAPE_MARKS)):
@@ -74,42 +77,41 @@ class Redactor:
         """As `mask_known`, for compact JSON text. The result is still JSON."""
         if self.mask_known(text) == text:
             return text
-        masked = self._mask_data(json.loads(text))
+        masked = self.mask_data(json.loads(text), numbers_too=True)
         return json.dumps(masked, ensure_ascii=False, separators=(",", ":"))
 
-    def _mask(self, value: Any, mask_text: Callable[[str], str]) -> Any:
-        if type(value) is str:
-            return mask_text(value) if value else value
-        if isinstance(value, tuple | list):
-            items = cast("Iterable[Any]", value)
-            return tuple(self._mask(item, mask_text) for item in items)
-        if isinstance(value, Mapping):
-            pairs = cast("Mapping[Any, Any]", value).items()
-            return {self._mask(key, mask_text): self._mask(item, mask_text) for key, item in pairs}
-        has_fields: bool = hasattr(value, "__dataclass_fields__")
-        return self._mask_fields(value, mask_text) if has_fields else value
+    def mask_data(self, data: Any, *, numbers_too: bool = False) -> Any:
+        """As `mask_known`, for each key and string in JSON data."""
+        if not self._forms:
+            return data
+        if isinstance(data, str):
+            return self.mask_known(data)
+        mask = partial(self.mask_data, numbers_too=numbers_too)
+        if isinstance(data, dict):
+            return {mask(key): mask(item) for key, item in cast("dict[str, Any]", data).items()}
+        if isinstance(data, list | tuple):
+            return [mask(item) for item in cast("Iterable[Any]", data)]
+        return MASK if numbers_too and self.mask_known(str(data)) != str(data) else data
 
-    def _mask_fields(self, value: Any, mask_text: Callable[[str], str]) -> Any:
+    def _mask(self, value: Any, mask_text: Callable[[str], str]) -> Any:
+        kind = cast("type[object]", type(value))
+        if kind is str:
+            return mask_text(value)
+        if kind is tuple or kind is list:
+            return tuple(self._mask(item, mask_text) for item in value)
+        if kind is dict:
+            mask = partial(self._mask, mask_text=mask_text)
+            return {mask(key): mask(item) for key, item in value.items()}
         changes: dict[str, Any] = {}
-        for field in fields(value):
-            rule = field.metadata.get("masking")
-            if rule != "none" and (item := getattr(value, field.name)):
-                own = {"exact": self._mask_exact, "json": self.mask_json}.get(rule or "", mask_text)
-                if (masked := self._mask(item, own)) != item:
-                    changes[field.name] = masked
+        for name, rule in _fields_to_mask(kind):
+            if item := getattr(value, name):
+                masked = self._mask(item, self._by_rule.get(rule, mask_text))
+                if masked != item:
+                    changes[name] = masked
         return replace(value, **changes) if changes else value
 
     def _mask_exact(self, text: str) -> str:
         return self._mask_cut_ends(self.mask_known(text))
-
-    def _mask_data(self, data: Any) -> Any:
-        if isinstance(data, dict):
-            pairs = cast("dict[str, Any]", data).items()
-            return {self.mask_known(key): self._mask_data(item) for key, item in pairs}
-        if isinstance(data, list):
-            return [self._mask_data(item) for item in cast("list[Any]", data)]
-        masked = self.mask_known(str(data))
-        return data if masked == str(data) else masked
 
     def _mask_cut_ends(self, text: str) -> str:
         """Masks the part of a secret that is left where a stream or a limit cut through it."""
@@ -121,3 +123,11 @@ class Redactor:
             if end >= SHORTEST_SECRET and form.endswith(text[:end]):
                 text = MASK + text[end:]
         return text
+
+
+@cache
+def _fields_to_mask(kind: type) -> tuple[tuple[str, str], ...]:
+    """Each field's name and masking rule. A number or an enum has no fields."""
+    declared = fields(kind) if is_dataclass(kind) else ()
+    rules = ((field.name, field.metadata.get("masking", "")) for field in declared)
+    return tuple((name, rule) for name, rule in rules if rule != UNMASKED["masking"])

@@ -12,6 +12,7 @@ follow from the state:
 from dataclasses import replace
 from enum import Enum, auto
 
+from agentnave.domain import limits
 from agentnave.domain.events import ApprovalRequested
 
 
@@ -92,6 +93,7 @@ class Turn:
         self._approvals_asked = 0
         self._approvals: dict[str, ApprovalRequested] = {}
         """The CLI's requests that wait for an answer, oldest first, by our id."""
+        self._surplus: list[str] = []
 
     @property
     def state(self) -> TurnState:
@@ -133,10 +135,19 @@ class Turn:
         return None
 
     def add_approval(self, request: ApprovalRequested) -> None:
-        if self.takes_input:
-            self.withdraw_approval(request.request_id)
+        if not self.takes_input:
+            return
+        self.withdraw_approval(request.request_id)
+        if len(self._approvals) >= limits.PENDING_APPROVALS:
+            self._surplus.append(request.request_id)
+        else:
             self._approvals_asked += 1
             self._approvals[f"{self._id_prefix}-{self._approvals_asked}"] = request
+
+    def take_surplus_approvals(self) -> list[str]:
+        """The CLI's ids of the requests that came past the limit. They must be denied."""
+        surplus, self._surplus = self._surplus, []
+        return surplus
 
     def withdraw_approval(self, cli_id: str) -> None:
         pending = self._approvals.items()

@@ -30,8 +30,8 @@ def build_server(services: Services, settings: Settings, tools: Sequence[AnyTool
     room = settings.max_output_chars
 
     def success(reply: Reply) -> types.CallToolResult:
-        """The one place where a reply becomes JSON."""
-        whole = reply.as_json()
+        """The one place where a reply becomes JSON. It is masked before it is cut to size."""
+        whole = services.redactor.mask_data(reply.as_json())
         sent = fit(type(reply), whole, room)
         text = encode(sent)
         if (valid := _valid_unicode(text)) != text:

@@ -1,26 +1,38 @@
 """Gathers what the verdict needs beyond the run's events, once its processes are gone."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.driver import Drivers
-from agentnave.application.ports.schemas import SchemaChecker
+from agentnave.application.ports.launcher import Directory
+from agentnave.application.ports.schemas import SchemaChecker, SchemaCheckFailed
 from agentnave.application.running.change_watch import ChangeWatch
 from agentnave.application.running.run import Run
-from agentnave.domain.answer import json_in
-from agentnave.domain.failure import Exit, LaunchError
+from agentnave.domain.access import LEVELS, Access
+from agentnave.domain.errors import RequestError
+from agentnave.domain.failure import Exit, Failure, LaunchError, Reason
+from agentnave.domain.hints import Alternatives
 from agentnave.domain.invocation import Invocation
+from agentnave.domain.json_answer import json_in
 from agentnave.domain.lifecycle import Ending
-from agentnave.domain.verdict import RunOutcome
+from agentnave.domain.outcome import RunOutcome
+from agentnave.domain.policy import Policy
 
 
 class OutcomeCollector:
     def __init__(
-        self, drivers: Drivers, schemas: SchemaChecker, changes: ChangeWatch, clock: Clock
+        self,
+        drivers: Drivers,
+        schemas: SchemaChecker,
+        changes: ChangeWatch,
+        policy: Policy,
+        clock: Clock,
     ) -> None:
         self._drivers = drivers
         self._schemas = schemas
         self._changes = changes
+        self._policy = policy
         self._clock = clock
 
     async def open(self, run: Run) -> None:
@@ -28,7 +40,7 @@ class OutcomeCollector:
 
     async def close(self, run: Run, exit: Exit) -> RunOutcome:
         changed_files = await self._changes.end(run)
-        structured_json, mismatch = await self._check_answer(run.invocation)
+        structured_json, schema_failure = await self._check_answer(run.invocation)
         transcript_path = None if exit.lost else await self._find_transcript(run)
         return RunOutcome(
             seconds=run.seconds,
@@ -36,22 +48,54 @@ class OutcomeCollector:
             exit=exit,
             stderr=run.stderr,
             structured_json=structured_json,
-            schema_mismatch=mismatch,
+            schema_failure=schema_failure,
             changed_files=changed_files,
             transcript_path=transcript_path,
+            alternatives=self._alternatives(run),
         )
 
-    async def _check_answer(self, invocation: Invocation) -> tuple[str | None, str | None]:
-        """The answer as JSON if it fits the schema, or else what is wrong with it."""
+    async def _check_answer(self, invocation: Invocation) -> tuple[str | None, Failure | None]:
+        """The answer as JSON if it fits the schema, or else the failure."""
         schema, progress = invocation.request.options.output_schema, invocation.progress
-        if schema is None or not (progress.answer and progress.turn_end):
+        if schema is None or not (progress.answer and (end := progress.turn_end)):
             return None, None
-        text = json_in(progress.turn_end.structured or progress.answer)
-        if text is None:
-            return None, "The answer does not match output_schema at $: it is not JSON."
-        if mismatch := await self._schemas.mismatch(schema, text):
-            return None, f"The answer does not match output_schema: {mismatch}"
+        # The CLI may have drawn a remark out of the model after the answer that has the JSON.
+        answers = [end.structured] if end.structured else progress.text.answers(end.answer)
+        found = (json_in(answer, schema.get("type")) for answer in reversed(answers))
+        if (text := next(filter(None, found), None)) is None:
+            problem = "The answer does not match output_schema at $: it is not JSON."
+            return None, Failure(Reason.SCHEMA_MISMATCH, problem)
+        try:
+            mismatch = await self._schemas.mismatch(schema, text)
+        except SchemaCheckFailed as error:
+            return None, unchecked_answer(str(error), error.hint)
+        if mismatch:
+            problem = f"The answer does not match output_schema: {mismatch}"
+            return None, Failure(Reason.SCHEMA_MISMATCH, problem)
         return text, None
+
+    def _alternatives(self, run: Run) -> Alternatives:
+        policy, invocation = self._policy, run.invocation
+        # Only a denial's hint names levels, and finding them takes a check for each.
+        failure = invocation.progress.failure
+        was_denied = invocation.progress.denials or (
+            failure and failure.reason is Reason.PERMISSION_DENIED
+        )
+        levels = tuple(level for level in LEVELS if was_denied and self._fits(run, level))
+        return Alternatives(len(policy.permitted) > 1, levels, policy.max_access)
+
+    def _fits(self, run: Run, level: Access) -> bool:
+        """Whether a follow-up at that level would pass the guards."""
+        request = run.invocation.request
+        driver = self._drivers(request.provider)
+        try:
+            needed = driver.access_needed(request.options.provider_options)
+            self._policy.grant(level, needed, run.invocation.profile)
+            directory = Directory(request.cwd, run.in_git_repository)
+            driver.check(replace(request, access=level), directory)
+        except RequestError:
+            return False
+        return True
 
     async def _find_transcript(self, run: Run) -> str | None:
         request, progress = run.invocation.request, run.invocation.progress
@@ -64,3 +108,9 @@ class OutcomeCollector:
             ):
                 return await run.machine.launcher.find_file(pattern)
         return None
+
+
+def unchecked_answer(cause: str, hint: str | None = None) -> Failure:
+    """The answer may well fit the schema, so this is no `schema_mismatch`."""
+    message = f"The answer could not be checked against output_schema: {cause}"
+    return Failure(Reason.UNKNOWN, message, hint=f"Check output yourself. {hint or ''}".strip())

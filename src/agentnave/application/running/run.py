@@ -24,6 +24,8 @@ from agentnave.domain.turn import TurnAction, TurnTrigger
 # How long a CLI gets to end a turn that has failed or was interrupted, before it is stopped.
 TURN_END_SECONDS = 5
 
+_TOO_MANY_APPROVALS = "Too many requests are waiting for approval. Ask for fewer at once."
+
 
 class Run:
     def __init__(
@@ -98,7 +100,19 @@ class Run:
     def observe(self, events: Sequence[Event]) -> None:
         self.invocation.observe(events, self.seconds)
         self._act_on_turn()
+        for request_id in self.invocation.turn.take_surplus_approvals():
+            if self.channel:
+                self.channel.answer(request_id, False, _TOO_MANY_APPROVALS)
         self.changed()
+
+    def answer_approval(self, request_id: str, allow: bool, reason: str | None) -> bool:
+        """Passes the manager's answer to the CLI. False if that request is not pending."""
+        cli_id = self.invocation.answer_approval(request_id, allow, self.seconds)
+        if cli_id is None or self.channel is None:
+            return False
+        self.channel.answer(cli_id, allow, reason)
+        self.changed()
+        return True
 
     def _act_on_turn(self) -> None:
         match self.invocation.turn.take_action():

@@ -6,7 +6,7 @@ from agentnave.application.ports.channel import Connector
 from agentnave.application.ports.clock import Clock
 from agentnave.application.running.background import Background
 from agentnave.application.running.checkpoints import Checkpoints
-from agentnave.application.running.outcome_collector import OutcomeCollector
+from agentnave.application.running.outcome_collector import OutcomeCollector, unchecked_answer
 from agentnave.application.running.rate_limit_history import RateLimitHistory
 from agentnave.application.running.registry import RunRegistry
 from agentnave.application.running.retrying_store import RetryingStore
@@ -15,8 +15,9 @@ from agentnave.application.running.turn_loop import TurnLoop
 from agentnave.domain.failure import Failure, LaunchError, Reason
 from agentnave.domain.lifecycle import Ending, Trigger
 from agentnave.domain.lines import LineTooLong
+from agentnave.domain.outcome import RunOutcome
 from agentnave.domain.record import RunRecord
-from agentnave.domain.verdict import RunOutcome, decide
+from agentnave.domain.verdict import decide
 
 logger = logging.getLogger(__name__)
 
@@ -86,8 +87,9 @@ class Supervisor:
             outcome = await self._outcomes.close(run, await turns.finish())
         except Exception as error:
             invocation.notices.append(message := _report_defect(run, error))
-            unchecked = None if invocation.request.options.output_schema is None else message
-            outcome = RunOutcome(run.seconds, self._clock.wall(), schema_mismatch=unchecked)
+            has_schema = invocation.request.options.output_schema is not None
+            unchecked = unchecked_answer(message) if has_schema else None
+            outcome = RunOutcome(run.seconds, self._clock.wall(), schema_failure=unchecked)
         try:
             invocation.close()
             result = decide(invocation, outcome)

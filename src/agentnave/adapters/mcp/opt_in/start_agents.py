@@ -67,7 +67,7 @@ def start_agents_tool(batch: BatchStarter, services: Services, settings: Setting
         entries = [
             TaskReply(invocation_id=outcome)
             if isinstance(outcome, str)
-            else TaskReply(error=services.redactor.mask_known(str(outcome)))
+            else TaskReply(error=str(outcome))
             for outcome in await batch.start(caller.client, tasks)
         ]
         return BatchReply(agents=entries, started=sum(entry.error is None for entry in entries))
