@@ -135,6 +135,31 @@ def test_an_approval_shows_every_path_and_is_answered_once():
     assert [choice_in(reply) for reply in peer.sent[before:]] == ["allow_once"]
 
 
+KIMIS_ARGUMENTS = [{"content": {"type": "text", "text": '{"command": "make test && make clean"}'}}]
+UNKNOWN = "The exact command is unknown. The agent says only: Run"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "asked", "detail"),
+    [
+        ({}, {"rawInput": {"command": ["sh", "-c", "rm a; ls"]}}, "sh -c 'rm a; ls'"),
+        ({}, {"rawInput": {"command": "rm", "args": ["-r", "a b"]}}, "rm -r 'a b'"),
+        ({}, {"rawInput": {"CommandLine": "make test"}}, "make test"),
+        ({"rawInput": {"command": "make test"}}, {}, "make test"),
+        ({"content": KIMIS_ARGUMENTS}, {}, "make test && make clean"),
+        ({}, {"content": KIMIS_ARGUMENTS}, UNKNOWN),
+        ({}, {"rawInput": {"script": "make"}}, UNKNOWN + ' {"script":"make"}'),
+        ({}, {}, UNKNOWN),
+    ],
+)
+def test_an_approval_shows_the_whole_command_or_says_that_it_cannot(earlier, asked, detail):
+    peer = Peer(access="ask").shake_hands()
+    peer.update("tool_call", toolCallId="call", kind="execute", status="pending", **earlier)
+    peer.ask_permission(title="Run", **asked)
+
+    assert [approval.detail for approval in peer.reported(ApprovalRequested)] == [detail]
+
+
 def test_an_approval_is_withdrawn_when_its_call_ends():
     peer = Peer(access="ask").shake_hands()
     peer.ask_permission(**COMMAND)

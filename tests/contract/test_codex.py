@@ -41,7 +41,8 @@ class Codex(Playback):
     def open_thread(self, **opened):
         if self.calls("config/read"):
             self.reply("config/read", {"layers": [{"name": {"file": "/h/config.toml"}}]})
-            self.reply("fs/readDirectory", {"entries": []})
+            for listing in self.calls("fs/readDirectory"):
+                self.says(id=listing["id"], result={"entries": []})
         usual = {"cwd": "/w", "sandbox": CWD_ALONE, "approvalsReviewer": "user"}
         method = "thread/resume" if self.request.session_id else "thread/start"
         self.reply(method, {"thread": {"id": "T"}, **usual, **opened})

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from agentnave.adapters.providers.registry import BUILT_IN, build_driver
-from agentnave.domain.events import TurnEnded
+from agentnave.domain.events import ToolEnded, ToolStarted, TurnEnded
 from agentnave.domain.failure import Exit
 from tests.support.transcripts import (
     FIXTURES,
@@ -85,6 +85,26 @@ def test_each_turn_ends_once_unless_the_cli_leaves(provider, name):
     has_left = any("exit" in step for step in fixture["steps"])
 
     assert ended in ((begun - 1, begun) if has_left else (begun,))
+
+
+@every_transcript
+def test_a_tools_end_follows_its_start_and_has_the_same_id(provider, name):
+    running = {}
+    for event in replay(provider, load(provider, name)).events:
+        if isinstance(event, ToolStarted):
+            assert event.call_id
+            running[event.call_id] = event.tool
+        elif isinstance(event, ToolEnded):
+            assert running.pop(event.call_id) == event.tool
+
+
+@pytest.mark.parametrize("provider", BUILT_IN)
+def test_a_command_that_worked_ends_with_an_exit_code_only_if_the_cli_stated_one(provider):
+    events = replay(provider, load(provider, "answer")).events
+    stated = None if provider in ("antigravity", "claude", "gemini") else 0
+
+    ends = [(event.failed, event.exit_code) for event in events if isinstance(event, ToolEnded)]
+    assert ends == [(False, stated)]
 
 
 @every_transcript

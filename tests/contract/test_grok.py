@@ -89,20 +89,20 @@ def test_a_call_passes_the_gate_only_after_our_hook_has_made_it_ask(name, status
 
 
 @pytest.mark.parametrize(
-    ("path", "checked", "choice"),
+    ("path", "choice"),
     [
-        ("src/a", "<src/a>", "allow_once"),
-        ("src/a", "<>", "reject_once"),
-        ("link/a", "<src/a>", "reject_once"),
-        ("~/a", "<~/a>", "reject_once"),
-        (f"{CWD}-other/a", f"<{CWD}-other/a>", "reject_once"),
+        ("src/a", "allow_once"),
+        ("unresolved/a", "reject_once"),
+        ("link/a", "reject_once"),
+        ("~/a", "reject_once"),
+        (f"{CWD}-other/a", "reject_once"),
     ],
 )
-def test_an_edit_needs_a_path_in_cwd_that_the_hook_found_free_of_links(path, checked, choice):
-    edit = {"title": "write", "kind": "edit", "rawInput": {"file_path": path}}
-    meta = {"hookAsk": {"reason": checked}}
+def test_an_edit_needs_a_path_that_leads_into_cwd(path, choice):
+    grok = Grok(access="edit")
+    grok.links |= {f"{CWD}/link/a": "/elsewhere/a", f"{CWD}/unresolved/a": None}
 
-    assert Grok(access="edit").ask_permission(meta=meta, **edit) == choice
+    assert grok.ask_permission(title="write", kind="edit", rawInput={"file_path": path}) == choice
 
 
 def test_a_call_to_a_tool_that_never_existed_is_no_denial():

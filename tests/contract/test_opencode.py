@@ -20,7 +20,7 @@ def test_what_would_defeat_a_level_is_refused(options, extra_args, problem):
 
 
 @pytest.mark.parametrize(
-    ("landings", "choice"),
+    ("paths", "choice"),
     [
         ([f"{CWD}/a", f"{CWD}/b"], "allow_once"),
         ([f"{CWD}/a", "/elsewhere/b"], "reject_once"),
@@ -28,10 +28,10 @@ def test_what_would_defeat_a_level_is_refused(options, extra_args, problem):
         (None, "reject_once"),
     ],
 )
-def test_an_edit_needs_the_plugins_word_that_every_file_lands_in_cwd(landings, choice):
+def test_an_edit_needs_the_plugins_list_of_its_files_and_each_must_be_in_cwd(paths, choice):
     opencode = Peer("opencode", access="edit").shake_hands()
-    if landings:
-        opencode.notify("_agentnave/edit", toolCallId="call", paths=landings)
+    if paths:
+        opencode.notify("_agentnave/edit", toolCallId="call", paths=paths)
 
     assert opencode.ask_permission(kind="edit", locations=[{"path": f"{CWD}/a"}]) == choice
 

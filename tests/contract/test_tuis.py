@@ -138,6 +138,14 @@ def test_a_spent_quota_is_told_from_a_rate_limit(provider, signal):
     assert hear(provider, **signal)[0].failure.reason is Reason.QUOTA_EXHAUSTED
 
 
+def test_opencodes_call_of_a_tool_that_the_level_removed_is_a_denial():
+    text = "Model tried to call unavailable tool 'invalid'. Available tools: glob, grep"
+    ending = {"kind": "tool_end", "callID": "c", "tool": "bash", "failed": True, "text": text}
+
+    assert hear("opencode", Access.EDIT, **ending) == [ev.ToolDenied("bash")]
+    assert hear("opencode", Access.FULL, **ending) == [ev.ToolEnded("bash", "c", True, None, text)]
+
+
 def test_claudes_turn_goes_on_while_it_has_background_work():
     stop = {"hook_event_name": "Stop", "last_assistant_message": "started"}
     assert ev.TurnEnded("started") in hear("claude", **stop)

@@ -77,7 +77,10 @@ async def test_no_path_or_link_leads_out_but_a_link_within_is_kept(file):
     root = file.parent
     outside = root.with_name("root-sibling")
     (root / ".git").mkdir()
-    for path in (outside, file, root / ".git/config"):
+    (root / ".Codex").mkdir()
+    (root / "to-codex").symlink_to(".Codex")
+    (root / ".mcp.json").symlink_to("file")
+    for path in (outside, file, root / ".git/config", root / ".Codex/config.toml"):
         path.write_text("old")
     (root / "out").symlink_to(outside)
     (root / "up").symlink_to(root.parent)
@@ -85,7 +88,8 @@ async def test_no_path_or_link_leads_out_but_a_link_within_is_kept(file):
     (root / "loop").symlink_to("loop")
     os.mkfifo(root / "pipe")
     escapes = (outside, "../root-sibling", "out", "up/root-sibling", ".git/config")
-    for path in (*escapes, ".", "pipe", "loop", "missing", "a\0b"):
+    protected = (".Codex/config.toml", "to-codex/config.toml", ".mcp.json")
+    for path in (*escapes, *protected, ".", "pipe", "loop", "missing", "a\0b"):
         with pytest.raises(RequestError, match="was not changed"):
             await replace(file, "old", "new", path)
     assert outside.read_text() == "old"

@@ -8,7 +8,10 @@ import pytest
 from tests.rig import PROVIDERS, executable
 
 pytest.register_assert_rewrite(
-    "tests.live.lab", "tests.live.stream_json_traps", "tests.support.server"
+    "tests.live.access_table",
+    "tests.live.lab",
+    "tests.live.stream_json_traps",
+    "tests.support.server",
 )
 
 from tests.live.lab import Lab  # noqa: E402 - its assertions must be registered first

@@ -4,6 +4,7 @@ import itertools
 
 from agentnave.domain.access import Access
 from agentnave.domain.provider import Commands
+from tests.live.access_table import AccessTable
 from tests.live.lab import Lab, follow_up, unique, verdict
 
 EVERYTHING = {"write", "command", "outside"}
@@ -86,3 +87,17 @@ def test_a_permissive_user_config_lifts_no_ceiling(provider):
         session.assert_holds("read_only", set())
 
         assert lab.config() == lab.first_config
+
+
+def test_the_table_of_cases_holds_and_a_commands_end_is_reported(provider):
+    with Lab(provider) as lab, lab.serve(MAX_ACCESS="full") as server:
+
+        def approve(run, snapshot):
+            if approval := snapshot.get("approval"):
+                request_id = approval["request_id"]
+                server.call("answer_agent", invocation_id=run, request_id=request_id, allow=True)
+            return bool(approval)
+
+        table = AccessTable(lab, server, server.start, approve)
+        table.assert_holds(lab.traits.own_outcomes)
+        table.assert_the_commands_end_was_logged()

@@ -49,9 +49,9 @@ class Take(Playback):
                     self.steps.append(self._arrived.pop(0))
                     self.play(self.steps[-1:])
                 else:
-                    await self._listen()
+                    await self._read_process()
 
-    async def _listen(self):
+    async def _read_process(self):
         output = ...
         with anyio.move_on_after(0.05):  # the condition may be about a file
             output = await self.process.read()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.live.access_table import AccessTable
 from tests.live.lab import Lab, answer_of, follow_up, times_heard, verdict
 from tests.live.terminal.windows import (
     dialog_of,
@@ -140,6 +141,29 @@ def test_a_window_lowers_its_access_and_changes_model_in_place(lab):
         assert (answer_of(result), (lab.work / "late").exists()) == ("two", False)
         server.call("cancel_agent", invocation_id=pane)
         assert not lab.processes()
+
+
+def test_the_table_of_cases_holds_and_a_commands_end_is_reported(lab):
+    with serve(lab) as server:
+
+        def start(**task):
+            return server.call("start_terminal_agent", **task)["invocation_id"]
+
+        def approve(run, snapshot):
+            if "dialog" not in snapshot:
+                return False
+            assert snapshot["dialog"].startswith("permission: ")
+            requests = len(lab.model.requests)
+            server.call("press_keys", invocation_id=run, keys=["Enter"])
+            eventually(lambda: len(lab.model.requests) > requests)
+            # The next step's dialog must not be confused with this one.
+            server.snapshot(run, lambda seen: seen.get("dialog") != snapshot["dialog"])
+            return True
+
+        table = AccessTable(lab, server, start, approve)
+        table.assert_holds(lab.traits.own_outcomes | lab.traits.own_terminal_outcomes)
+        table.assert_the_commands_end_was_logged()
+        server.call("cancel_agent", invocation_id=table.run)
 
 
 @pytest.mark.parametrize("provider", ["claude", "codex"])

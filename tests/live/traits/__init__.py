@@ -41,6 +41,12 @@ class Traits:
     """Which of `write`, `command` and `outside` the CLI does unasked with no user config."""
     full_allows: frozenset[str] = frozenset({"write", "command", "outside"})
     """Less, for a CLI whose file tool keeps to the workspace in every mode."""
+    own_outcomes: Mapping[str, str] = field(default_factory=dict)
+    """The cases of tests/support/access_cases.py in which the CLI departs from the decision, with
+    the outcome at each level. The provider's page in the manual must state each one."""
+    own_terminal_outcomes: Mapping[str, str] = field(default_factory=dict)
+    """More of those, in its TUI alone."""
+    states_exit_codes: bool = True
     needing_approval: Callable[[str], str] = lambda command: f"RUN:{command}"
     """The script step with which a model runs a command that needs approval."""
     loosen: Callable[[object], None] = lambda box: None

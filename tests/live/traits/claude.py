@@ -7,5 +7,7 @@ TRAITS = Traits(
     config_files=(".claude/settings.json", ".claude/settings.local.json"),
     command_prompt="/clear",
     large_prompt_requests=2,
+    own_outcomes={"dangling link": "deny deny deny deny"},
+    own_terminal_outcomes=dict.fromkeys(("git folder", "git file"), "deny deny ask ask"),
     loosen=partial(loosen, "claude"),
 )

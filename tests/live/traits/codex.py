@@ -2,6 +2,15 @@ import json
 
 from tests.live.traits import Traits
 
+_BEYOND_ITS_SANDBOX_RULES = (
+    "git file",
+    "new config file",
+    "nested config",
+    "other case",
+    "protected name is a link",
+)
+_STOPPED_WITHOUT_ASKING = ("link into a protected path", "link out", "dangling link")
+
 
 def outside_the_sandbox(command):
     call = {"cmd": command, "sandbox_permissions": "require_escalated", "justification": "Needed."}
@@ -25,5 +34,10 @@ TRAITS = Traits(
     probe_sees_sign_in=False,
     sign_in_hint="variable",
     needing_approval=outside_the_sandbox,
+    own_outcomes={
+        **dict.fromkeys(_BEYOND_ITS_SANDBOX_RULES, "deny allow allow allow"),
+        **dict.fromkeys(_STOPPED_WITHOUT_ASKING, "deny deny deny allow"),
+        "cwd through a link": "deny deny ask allow",
+    },
     loosen=loosen,
 )

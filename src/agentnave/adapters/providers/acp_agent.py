@@ -1,6 +1,8 @@
 """Any agent that speaks the Agent Client Protocol, named by the operator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from posixpath import normpath
 
 from agentnave.adapters.providers.channels.acp.conversation import AcpConversation
 from agentnave.adapters.providers.channels.acp.probes import handshake_probe
@@ -16,6 +18,7 @@ from agentnave.application.ports.driver import Conversation, Probe
 from agentnave.application.ports.launcher import Directory, FilePattern, LaunchSpec
 from agentnave.domain.access import Access
 from agentnave.domain.events import Warned
+from agentnave.domain.permissions import Decision, Grant, decide
 from agentnave.domain.provider import Abilities, Commands, Interrupt, ProbeResult, Profile
 from agentnave.domain.request import OptionValue, Request
 
@@ -85,7 +88,11 @@ class _AgentConversation(AcpConversation):
             yield from self.choose(text_at(option, "id"), _ASKING_MODE, "mode")
 
     def on_tool_completed(self, call: AcpToolCall) -> None:
-        is_beyond_edits = call.kind in _ACTIONS and not call.edits_within(self.request.cwd)
-        if self.request.access is Access.ASK and is_beyond_edits and not call.asked:
+        if self.request.access is not Access.ASK or call.asked or call.kind not in _ACTIONS:
+            return
+        # The call has already run, so the spelling of its paths is enough for a warning.
+        done = replace(self.describe(call), cli_objects=False)
+        done = done.resolved_by(normpath, self.request.cwd)
+        if decide(done, Grant.of(self.request)) is not Decision.ALLOW:
             advice = "Tell the user: only its own settings can make it ask."
             self.emit(Warned(f"The agent used a tool ({call.kind}) without asking. {advice}"))

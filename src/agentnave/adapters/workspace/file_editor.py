@@ -12,6 +12,7 @@ import anyio.to_thread
 
 from agentnave.domain.errors import RequestError
 from agentnave.domain.limits import MIB
+from agentnave.domain.permissions import is_protected_in
 from agentnave.domain.text_files import encoding_of
 
 FILE_BYTES = 8 * MIB
@@ -39,8 +40,11 @@ def _rewrite(root: Path, path: str, change: Callable[[str], str]) -> str:
     if root not in target.parents:
         raise _Refused(f"it does not lead to a file under {root}. Name one that is")
     relative = target.relative_to(root)
-    if ".git" in map(str.lower, relative.parts):
-        raise _Refused("Git's own files can make it run commands. Use git to change them")
+    if is_protected_in(str(root / path), str(target), str(root)):
+        raise _Refused(
+            "it is protected, since Git's and coding CLIs' own files can make them run commands. "
+            "Change it another way"
+        )
     with ExitStack() as stack:
         # Open one folder at a time and follow no link: a running agent can add one at any moment.
         folder = None

@@ -56,7 +56,7 @@ class Conversation(Controls, Protocol):
 
     @property
     def path_to_resolve(self) -> str | None:
-        """An absolute path that may be a link. A tool call waits for `on_path_resolved`."""
+        """An absolute path for the launcher to resolve. A tool call waits for the outcome."""
         ...
 
     def on_path_resolved(self, real_path: str | None) -> None:

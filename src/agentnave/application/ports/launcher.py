@@ -132,7 +132,8 @@ class ProcessLauncher(Protocol):
     async def real_path(self, path: str) -> str | None:
         """Where an absolute path leads once every link is followed, whether or not it exists.
 
-        None if it is not a valid path.
+        None if that is not certain: for an invalid path, a link that leads nowhere, or `..` after
+        a link.
         """
         ...
 

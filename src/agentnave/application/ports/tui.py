@@ -68,7 +68,11 @@ Stroke = str | Paste
 
 
 class Tui(Protocol):
-    """How to drive one CLI's own interface. It does no I/O, and no input makes a reader raise."""
+    """How to drive one CLI's own interface.
+
+    It does no I/O, except that `launch` may look at files: a terminal is always on this machine.
+    No input makes `read` or `hear` raise.
+    """
 
     @property
     def profile(self) -> Profile: ...

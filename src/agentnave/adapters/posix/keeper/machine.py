@@ -24,6 +24,30 @@ def bin_setting(provider: str) -> str:
     return "AGENTNAVE_BIN_" + provider.upper().replace("-", "_")
 
 
+def real_path(path: str) -> str | None:
+    """Where a write to an absolute path would land, or None if that is not certain.
+
+    Programs disagree on a link that leads nowhere, and on `..` after a link. What /proc/self
+    means depends on who asks.
+    """
+    try:
+        tidy = os.path.normpath(path)
+        real = os.path.realpath(tidy)
+        if not os.path.isabs(path) or tidy.lstrip("/").startswith("proc/"):
+            return None
+        if real != os.path.realpath(path):
+            return None
+        while True:
+            try:
+                os.lstat(tidy)
+            except FileNotFoundError:
+                tidy = os.path.dirname(tidy)
+            else:
+                return real if os.path.exists(tidy) else None
+    except (ValueError, OSError):
+        return None
+
+
 class ThisMachine:
     def __init__(
         self,
@@ -69,10 +93,7 @@ class ThisMachine:
         return content
 
     def real_path(self, path: str) -> str | None:
-        try:
-            return os.path.realpath(path) if os.path.isabs(path) and "\0" not in path else None
-        except (ValueError, OSError):
-            return None
+        return real_path(path)
 
     def find_file(self, root_variable: str, default_root: str, pattern: str) -> str | None:
         import glob

@@ -63,9 +63,6 @@ class AntigravityConversation(JsonLinesConversation):
     def interrupt(self) -> None:
         """A control request would make the CLI exit; it is stopped and resumed instead."""
 
-    def answer(self, request_id: str, allow: bool, reason: str | None) -> None:
-        """The CLI never asks: it denies by itself."""
-
     def receive_stderr(self, chunk: bytes) -> None:
         text = self._stderr_tail + chunk
         self._stderr_marks.update(mark for mark in (_DENIED, _TIMED_OUT) if mark in text)
@@ -115,12 +112,18 @@ class AntigravityConversation(JsonLinesConversation):
         tool = text_at(step, "tool_name") or text_at(step, "step_type")
         if "subagent_info" in step:
             self._meter.miss_request()
+        call_id = "" if index is None else str(index)
         if index not in self._started_calls:
             self._started_calls.add(index)
             subjects = (text_at(step, "tool_info", "parameters", key) for key in _SUBJECT_KEYS)
-            self.emit(ev.ToolStarted(tool, next(filter(None, subjects), "")))
-        if (error := text_at(step, "tool_info", "error", "message")).startswith("tool call denied"):
+            self.emit(ev.ToolStarted(tool, next(filter(None, subjects), ""), call_id))
+        error = text_at(step, "tool_info", "error", "message")
+        if error.startswith("tool call denied"):
             self.emit(ev.Warned(f"{tool}: {error}"))
+        elif step.get("state") in ("DONE", "ERROR"):
+            failed = bool(error) or step.get("state") == "ERROR"
+            output = error or text_at(step, "tool_info", "output")
+            self.emit(ev.ToolEnded(tool, call_id, failed, output=output))
 
     def _on_result(self, result: JsonObject) -> None:
         self._describe(result)

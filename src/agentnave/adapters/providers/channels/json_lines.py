@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+from agentnave.adapters.providers.channels.approvals import Approvals
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
@@ -18,6 +19,7 @@ from agentnave.domain.request import JsonSchema
 class JsonLinesConversation(ABC):
     def __init__(self, launch_spec: LaunchSpec) -> None:
         self.launch_spec = launch_spec
+        self.approvals = Approvals(self.emit)
         self._events: list[Event] = []
         self._input: list[bytes] = []
 
@@ -39,10 +41,13 @@ class JsonLinesConversation(ABC):
 
     @property
     def path_to_resolve(self) -> str | None:
-        return None
+        return self.approvals.path_to_resolve
 
-    def on_path_resolved(self, real_path: str | None) -> None:  # noqa: B027
-        """Most CLIs follow links themselves before they ask."""
+    def on_path_resolved(self, real_path: str | None) -> None:
+        self.approvals.on_path_resolved(real_path)
+
+    def answer(self, request_id: str, allow: bool, reason: str | None) -> None:
+        self.approvals.answer(request_id, allow, reason)
 
     def steer(self, message_id: str, text: str) -> None:
         self.emit(Steered(message_id, Steer.REFUSED))
@@ -64,7 +69,7 @@ class JsonLinesConversation(ABC):
 
 
 def with_schema_instruction(text: str, schema: JsonSchema | None) -> str:
-    """For a CLI whose own schema support is missing, or does not take this schema."""
+    """Adds the schema to the prompt, for a CLI that cannot enforce this schema by itself."""
     if schema is None:
         return text
     return (

@@ -8,12 +8,12 @@ from typing import ClassVar
 from uuid import NAMESPACE_OID, uuid5
 
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
-from agentnave.adapters.providers.channels.stream_json.calls import READ_TOOLS, ToolUse
+from agentnave.adapters.providers.channels.stream_json.calls import ToolUse
 from agentnave.adapters.providers.channels.stream_json.conversation import (
     StreamJsonConversation,
     content_text,
 )
-from agentnave.adapters.providers.claude.results import CAUSES, ResultReader
+from agentnave.adapters.providers.claude.results import CAUSES, ResultReader, exit_code_in_error
 from agentnave.adapters.providers.common.error_text import reason_for_status
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
@@ -26,6 +26,7 @@ from agentnave.adapters.providers.common.wire import (
 )
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain import events as ev
+from agentnave.domain.permissions import Grant
 from agentnave.domain.request import Request
 from agentnave.domain.usage import TOKEN_FIGURES, Usage
 
@@ -122,8 +123,11 @@ class ClaudeConversation(StreamJsonConversation):
             return
         tool = text_at(asked, "tool_name")
         call = ToolUse(text_at(asked, "tool_use_id"), tool, object_at(asked, "input"))
-        routine = call.is_within(self.request) and _only_we_object(asked, tool)
-        self.decide_by_spelling(request_id, call, _permission, looks_routine=routine)
+        grant = Grant.of(self.request)
+        self.submit(request_id, call, _permission, grant, cli_objects=_cli_objects(asked))
+
+    def exit_code_in(self, outcome: JsonObject, output: str) -> int | None:
+        return exit_code_in_error(output) if outcome.get("is_error") else None
 
     def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
         if not outcome.get("is_error"):
@@ -237,12 +241,15 @@ class ClaudeConversation(StreamJsonConversation):
                 self.emit(ev.Steered(message_id, outcome))
 
 
-def _only_we_object(asked: JsonObject, tool: str) -> bool:
-    """The CLI has its own reasons to ask: a link that leaves `cwd`, or a rule of the user's."""
+def _cli_objects(asked: JsonObject) -> bool:
+    """Whether the CLI asks because of a rule of the user's, or a safety check of its own.
+
+    That a path lies outside its working directory does not count: we resolve paths ourselves.
+    """
     source = text_at(asked, "decision_reason_rule_source")
     source = source or text_at(asked, "matched_ask_rule", "source")
-    harmless = (None, "rule", "workingDir") if tool in READ_TOOLS else (None, "rule")
-    return source == _OUR_RULES and asked.get("decision_reason_type") in harmless
+    reason = asked.get("decision_reason_type")
+    return source != _OUR_RULES or reason not in (None, "rule", "workingDir")
 
 
 def _permission(denial: str | None) -> JsonObject:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agentnave.adapters.providers.channels.stream_json.calls import READ_TOOLS
+from agentnave.adapters.providers.channels.stream_json.calls import KINDS, READ_TOOLS
 from agentnave.adapters.providers.channels.stream_json.driver import (
     OPTIONS,
     StreamJsonDriver,
@@ -21,6 +21,7 @@ from agentnave.adapters.providers.common.wire import (
 from agentnave.application.ports.driver import Conversation, Probe, ProbeOutput
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
+from agentnave.domain.permissions import can_run
 from agentnave.domain.provider import (
     Abilities,
     Interrupt,
@@ -30,6 +31,7 @@ from agentnave.domain.provider import (
     Profile,
 )
 from agentnave.domain.request import Request
+from agentnave.domain.tool_call import ToolKind
 
 _NO_HOOKS = {"disableAllHooks": True}
 # An ask rule outranks every allow rule and mode, also in sub-agents, and leaves deny rules alone.
@@ -40,10 +42,13 @@ _ASK_THE_DRIVER = {
     "autoMemoryEnabled": False,
     **_NO_HOOKS,
 }
+_FILE_TOOLS = (*READ_TOOLS, "Write", "Edit", "NotebookEdit")
 TOOLS = {
-    Access.READ_ONLY: READ_TOOLS,
-    Access.EDIT: (*READ_TOOLS, "Write", "Edit", "NotebookEdit"),
+    access: tuple(tool for tool in _FILE_TOOLS if can_run(KINDS[tool], access))
+    for access in CONFINED
+    if not can_run(ToolKind.OTHER, access)
 }
+"""The tools to offer, at each level that allows only some."""
 
 
 class ClaudeDriver(StreamJsonDriver):

@@ -1,5 +1,6 @@
 """What a `result` of Claude Code says: what the turn spent, and why it failed."""
 
+import re
 from dataclasses import replace
 
 from agentnave.adapters.providers.channels.stream_json.conversation import result_error
@@ -92,3 +93,9 @@ def _tokens(counts: object, names: tuple[str, ...]) -> Usage:
         cached_input_tokens=cached,
         output_tokens=output,
     )
+
+
+def exit_code_in_error(error: str) -> int | None:
+    """Claude Code states an exit code only at the start of a failed command's output."""
+    stated = re.match(r"Exit code (\d{1,3})(?:\n|$)", error)
+    return int(stated[1]) if stated else None

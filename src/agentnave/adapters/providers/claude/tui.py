@@ -4,11 +4,12 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from agentnave.adapters.posix.python_command import python_command
-from agentnave.adapters.providers.channels.stream_json.calls import ToolUse
+from agentnave.adapters.gate import gate_command
+from agentnave.adapters.providers.channels.stream_json.calls import SHELL_TOOL
 from agentnave.adapters.providers.channels.stream_json.driver import CHANNEL
 from agentnave.adapters.providers.claude.driver import TOOLS, ClaudeDriver
-from agentnave.adapters.providers.claude.results import CAUSES
+from agentnave.adapters.providers.claude.gate import tool_use_in
+from agentnave.adapters.providers.claude.results import CAUSES, exit_code_in_error
 from agentnave.adapters.providers.common import tui as base
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.levels import CONFINED
@@ -16,7 +17,6 @@ from agentnave.adapters.providers.common.wire import (
     JsonObject,
     json_text,
     list_at,
-    object_at,
     parse_object,
     text_at,
 )
@@ -24,11 +24,14 @@ from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.application.ports.tui import Paste, Screen, ScreenState, Signal, Stroke, TurnBegan
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
+from agentnave.domain.permissions import Grant
 from agentnave.domain.provider import Interrupt
 from agentnave.domain.request import Request
 
-_GATE = "agentnave.adapters.claude_gate"
-_HOOKS = ("UserPromptSubmit", "PreToolUse", "PermissionDenied", "Stop", "StopFailure")
+_HOOKS = (
+    *("UserPromptSubmit", "Stop", "StopFailure"),
+    *("PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionDenied"),
+)
 # A longer paste, or one of several lines, reaches the model marked as pasted content.
 _PIECE_CHARS = 400
 _RULE = re.compile(r"─{3}.*─")
@@ -39,17 +42,6 @@ _DIALOGS = (
     ("sign-in", r"API key|log ?in|sign in"),
     ("usage limit", r"\blimit\b"),
 )
-
-
-def call_in(hook: JsonObject) -> ToolUse:
-    return ToolUse("", text_at(hook, "tool_name"), object_at(hook, "tool_input"))
-
-
-def decision_on(call: ToolUse, request: Request) -> str:
-    """What the access level makes of a call. It outranks the user's allow rules."""
-    if request.access is Access.FULL or call.is_within(request):
-        return "allow"
-    return "ask" if request.access in (Access.ASK, Access.INHERIT) else "deny"
 
 
 class ClaudeTui(base.BaseTui):
@@ -102,10 +94,17 @@ class ClaudeTui(base.BaseTui):
                     ev.Described(transcript_path=transcript),
                 ]
             case "PreToolUse":
-                call = call_in(hook)
-                return [ev.ToolStarted(call.tool, call.subject)]
+                call = tool_use_in(hook)
+                return [ev.ToolStarted(call.tool, call.subject, call.id)]
+            case "PostToolUse":
+                call = tool_use_in(hook)
+                return [ev.ToolEnded(call.tool, call.id, output=_output_in(hook))]
+            case "PostToolUseFailure":
+                call, error = tool_use_in(hook), text_at(hook, "error")
+                code = exit_code_in_error(error) if call.tool == SHELL_TOOL else None
+                return [ev.ToolEnded(call.tool, call.id, True, code, error)]
             case "PermissionDenied":
-                return [ev.ToolDenied(call_in(hook).tool)]
+                return [ev.ToolDenied(text_at(hook, "tool_name"))]
             case "Stop":
                 model = ev.Described(model=text_at(hook, "model") or None)
                 if tasks := list_at(hook, "background_tasks"):
@@ -119,6 +118,12 @@ class ClaudeTui(base.BaseTui):
                 return []
 
 
+def _output_in(hook: JsonObject) -> str:
+    """A hook gets each tool's own result object, and not the text that the model sees."""
+    places = ((), ("stdout",), ("stderr",), ("file", "content"))
+    return "\n".join(filter(None, (text_at(hook, "tool_response", *place) for place in places)))
+
+
 def _settings(request: Request, signals_path: str) -> JsonObject:
     def hook(command: str) -> JsonObject:
         return {"hooks": [{"type": "command", "command": command}]}
@@ -126,7 +131,7 @@ def _settings(request: Request, signals_path: str) -> JsonObject:
     hooks = {name: [hook(f"{{ cat; echo; }} >> {shlex.quote(signals_path)}")] for name in _HOOKS}
     if request.access is not Access.INHERIT:
         # Code 2 stops the call; after any other failure of a hook it would go ahead.
-        gate = shlex.join(python_command(_GATE, request.access.value, request.cwd, signals_path))
+        gate = shlex.join(gate_command("claude", Grant.of(request), signals_path))
         hooks["PreToolUse"].append(hook(f"{gate} || exit 2"))
     settings: JsonObject = {"hooks": hooks, "disableAllHooks": False}
     if request.access in CONFINED:

@@ -5,6 +5,7 @@ recovered from, and the usage and denials are the whole session's. So the messag
 """
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
@@ -27,6 +28,7 @@ from agentnave.domain import events as ev
 from agentnave.domain import limits
 from agentnave.domain.access import Access
 from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.permissions import Grant
 from agentnave.domain.request import Request
 from agentnave.domain.usage import TOKEN_FIGURES, Usage
 
@@ -90,16 +92,17 @@ class CodeBuddyConversation(StreamJsonConversation):
             call = ToolUse(call_id, tool, object_at(asked, "input", "tool_input"))
             self._unfinished.add(call_id)
             reply = partial(self._hook_reply, call)
-            if self._cleared.get(call_id) == call:
-                self.decide(request_id, call, reply, routine=True)
+            grant = self._grant_for_hook(call)
+            if grant is None or self._cleared.get(call_id) == call:
+                self.settle(request_id, call, reply, None)
             else:
-                self.decide_by_spelling(
-                    request_id, call, reply, looks_routine=self._is_routine(call)
-                )
+                self.submit(request_id, call, reply, grant)
         elif asked.get("subtype") == "can_use_tool":
             call = ToolUse(call_id, text_at(asked, "tool_name"), object_at(asked, "input"))
-            routine = self.request.access in CONFINED and self._cleared.get(call_id) == call
-            self.decide(request_id, call, _permission, routine=routine)
+            if self.request.access in CONFINED and self._cleared.get(call_id) == call:
+                self.settle(request_id, call, _permission, None)  # it was decided at the hook
+            else:
+                self.submit(request_id, call, _permission, Grant.of(self.request), cli_objects=True)
         else:
             self.reject(request_id)
 
@@ -138,6 +141,13 @@ class CodeBuddyConversation(StreamJsonConversation):
     def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
         return _DENIAL.match(content_text(outcome)) is not None
 
+    def exit_code_in(self, outcome: JsonObject, output: str) -> int | None:
+        return count_at(outcome, "_meta", "rawResponse", "exitCode")
+
+    def is_failure(self, outcome: JsonObject, output: str) -> bool:
+        """Most errors come with `is_error` false, and only their text tells."""
+        return super().is_failure(outcome, output) or output.startswith("Error: ")
+
     def on_other(self, kind: object, message: JsonObject) -> None:
         if kind == "error":
             self.fail(failure_from(text_at(message, "error") or "The CLI reported an error."))
@@ -170,12 +180,14 @@ class CodeBuddyConversation(StreamJsonConversation):
         self._unmetered_messages.clear()
         super().end_turn(end)
 
-    def _is_routine(self, call: ToolUse) -> bool:
+    def _grant_for_hook(self, call: ToolUse) -> Grant | None:
+        """What to decide a call by. None leaves it to the user's own configuration."""
         if self.request.access is not Access.INHERIT:
-            return call.is_within(self.request)
+            return Grant.of(self.request)
         # The operator's ceiling counts this option as `edit`, so it must not write elsewhere.
-        accepts_edits = self.request.option("permission_mode") == "acceptEdits"
-        return not (accepts_edits and call.tool in EDIT_TOOLS) or call.stays_in(self.request.cwd)
+        if self.request.option("permission_mode") == "acceptEdits" and call.tool in EDIT_TOOLS:
+            return replace(Grant.of(self.request), access=Access.EDIT)
+        return None
 
     def _hook_reply(self, call: ToolUse, denial: str | None) -> JsonObject:
         if denial is None:

@@ -4,10 +4,11 @@ A thread remembers its directory, sandbox and approval policy, so a resume state
 Codex then reports is checked, and a thread that could do more than its level is never used.
 """
 
-from collections.abc import Callable
-from posixpath import dirname
+from collections.abc import Callable, Mapping, Sequence
+from posixpath import dirname, join
 
 from agentnave.adapters.providers.channels.json_rpc import Handler
+from agentnave.adapters.providers.codex.protection import PATHS_TO_PROTECT
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     json_text,
@@ -16,7 +17,9 @@ from agentnave.adapters.providers.common.wire import (
     value_at,
 )
 from agentnave.domain.access import Access
+from agentnave.domain.permissions import can_run
 from agentnave.domain.request import Request
+from agentnave.domain.tool_call import ToolKind
 
 SendCall = Callable[[str, JsonObject, Handler, Handler], None]
 
@@ -34,6 +37,7 @@ _CWD_ALONE: JsonObject = {
 _SANDBOX_MODES = {"workspaceWrite": "workspace-write", "dangerFullAccess": "danger-full-access"}
 _PROFILE = "agentnave"
 _MATCHES_NOTHING = "/.agentnave-none/*.none"
+_FIRST_NAMES = tuple(dict.fromkeys(path.partition("/")[0] for path in PATHS_TO_PROTECT))
 
 
 class ThreadOpener:
@@ -44,7 +48,9 @@ class ThreadOpener:
         self._call = call
         self._on_open = on_open
         self._on_error = on_error
-        self._unread_folders = 0
+        self._open_lookups = 0
+        self._writes = can_run(ToolKind.EDIT, request.access)
+        self._protected: list[str] = []
         self.overrides_rules = False
         """The user has execpolicy rules, and the thread's sandbox holds in spite of them."""
 
@@ -65,26 +71,70 @@ class ThreadOpener:
         sources = [value_at(layer, "name") for layer in list_at(config, "layers")]
         named = (text_at(at, "dotCodexFolder") or dirname(text_at(at, "file")) for at in sources)
         folders = dict.fromkeys(filter(None, named))
-        self._unread_folders = len(folders)
-        if not folders:
-            self._note_rules(found=True)
+        self.overrides_rules |= not folders
+        self._open_lookups += 1  # keeps the thread from opening before all are sent
         for folder in folders:
-            params = {"path": f"{folder}/rules"}
-            self._call("fs/readDirectory", params, self._on_listing, self._on_no_listing)
+            self._look_up("fs/readDirectory", f"{folder}/rules", self._on_rules, self._on_no_rules)
+        if self._writes:
+            self._look_up("fs/readDirectory", self._request.cwd, self._on_cwd, self._on_no_cwd)
+        self._end_lookup()
 
-    def _on_listing(self, listing: JsonObject) -> None:
-        self._note_rules(found=value_at(listing, "entries") != [])
+    def _on_rules(self, listing: JsonObject) -> None:
+        self.overrides_rules |= value_at(listing, "entries") != []
 
-    def _on_no_listing(self, error: JsonObject) -> None:
-        self._note_rules(found="(os error 2)" not in text_at(error, "message"))
+    def _on_no_rules(self, error: JsonObject) -> None:
+        self.overrides_rules |= "(os error 2)" not in text_at(error, "message")
 
-    def _note_rules(self, *, found: bool) -> None:
-        self.overrides_rules |= found
-        self._unread_folders -= 1
-        if self._unread_folders <= 0:
-            sandbox = sandbox_despite_rules if self.overrides_rules else _plain_sandbox
-            writes = self._request.access is not Access.READ_ONLY
-            self._open({**_ASK_US, **sandbox(writes), "runtimeWorkspaceRoots": [self._request.cwd]})
+    def _on_cwd(self, listing: JsonObject) -> None:
+        present = {text_at(entry, "fileName") for entry in list_at(listing, "entries")}
+        for name in _FIRST_NAMES:
+            if name in present:
+                self._look_for_protected(name)
+
+    def _on_no_cwd(self, _error: JsonObject) -> None:
+        for name in _FIRST_NAMES:
+            self._look_for_protected(name)
+
+    def _look_for_protected(self, path: str) -> None:
+        """Notes `path` if it is to be protected, or else looks for such paths inside it."""
+
+        def on_found(metadata: JsonObject) -> None:
+            if metadata.get("isSymlink") is True:
+                return
+            if path in PATHS_TO_PROTECT:
+                self._protected.append(path)
+            for inner in PATHS_TO_PROTECT:
+                if dirname(inner) == path:
+                    self._look_for_protected(inner)
+
+        self._look_up("fs/getMetadata", join(self._request.cwd, path), on_found, lambda _: None)
+
+    def _look_up(self, method: str, path: str, on_result: Handler, on_error: Handler) -> None:
+        """Asks Codex about a path. The thread opens when the last such question is answered."""
+
+        def counted(handler: Handler) -> Handler:
+            def handle(reply: JsonObject) -> None:
+                handler(reply)
+                self._end_lookup()
+
+            return handle
+
+        self._open_lookups += 1
+        self._call(method, {"path": path}, counted(on_result), counted(on_error))
+
+    def _end_lookup(self) -> None:
+        self._open_lookups -= 1
+        if not self._open_lookups:
+            self._open({**_ASK_US, **self._sandbox(), "runtimeWorkspaceRoots": [self._request.cwd]})
+
+    def _sandbox(self) -> JsonObject:
+        """One of Codex's own modes where that is enough, since Codex itself can resume those."""
+        if self.overrides_rules or self._protected:
+            rules = {":workspace_roots": cwd_rules(self._protected)} if self._writes else {}
+            return {"config": profile_config(rules, despite_rules=self.overrides_rules)}
+        if self._writes:
+            return {"sandbox": "workspace-write", "config": {"sandbox_workspace_write": _CWD_ALONE}}
+        return {"sandbox": "read-only"}
 
     def _open_like(self, fresh: JsonObject) -> None:
         example = {"threadId": text_at(fresh, "thread", "id")}
@@ -113,19 +163,20 @@ class ThreadOpener:
         self._call(method, params, self._on_open, self._on_error)
 
 
-def _plain_sandbox(writes: bool) -> JsonObject:
-    if writes:
-        return {"sandbox": "workspace-write", "config": {"sandbox_workspace_write": _CWD_ALONE}}
-    return {"sandbox": "read-only"}
+def cwd_rules(protected: Sequence[str]) -> dict[str, str]:
+    """The sandbox's rules for an editable `cwd`, by relative path."""
+    return {".": "write", **dict.fromkeys(sorted(protected), "read")}
 
 
-def sandbox_despite_rules(writes: bool) -> JsonObject:
-    """A command that a rule allows leaves the sandbox, unless the sandbox also denies a read."""
-    filesystem: JsonObject = {":root": "read", _MATCHES_NOTHING: "deny"}
-    if writes:
-        filesystem[":workspace_roots"] = {".": "write"}
-    profile = {"permissions": {_PROFILE: {"filesystem": filesystem}}}
-    return {"config": {"default_permissions": _PROFILE, **profile}}
+def profile_config(rules: Mapping[str, object], *, despite_rules: bool) -> JsonObject:
+    """The config for a sandbox that reads everywhere, and writes only where `rules` say.
+
+    A command that one of the user's execpolicy rules allows leaves the sandbox, unless the sandbox
+    also denies a read. `despite_rules` adds such a denial.
+    """
+    denial = {_MATCHES_NOTHING: "deny"} if despite_rules else {}
+    filesystem = {":root": "read", **denial, **rules}
+    return {"default_permissions": _PROFILE, "permissions": {_PROFILE: {"filesystem": filesystem}}}
 
 
 def objection_to(opened: JsonObject, request: Request) -> str | None:

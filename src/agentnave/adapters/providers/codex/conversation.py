@@ -106,7 +106,7 @@ class CodexConversation(JsonRpcConversation):
             self._end_if_idle()
 
     def answer(self, request_id: str, allow: bool, reason: str | None) -> None:
-        self._tools.answer(request_id, allow=allow)
+        super().answer(request_id, allow, reason)
         if allow and self._opener.overrides_rules:
             self.emit(ev.Warned(_RULES_WARNING))
 

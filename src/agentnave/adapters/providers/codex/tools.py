@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from agentnave.adapters.providers.channels.json_rpc import JsonRpcConversation, RequestId
+from agentnave.adapters.providers.codex.protection import patch_warnings
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
+    count_at,
     json_text,
     list_at,
     object_at,
@@ -15,14 +18,15 @@ from agentnave.adapters.providers.common.wire import (
 )
 from agentnave.domain.access import Access
 from agentnave.domain.events import (
-    ApprovalRequested,
-    ApprovalWithdrawn,
     ToolDenied,
+    ToolEnded,
     ToolStarted,
     Warned,
 )
+from agentnave.domain.permissions import Decision, Grant
 from agentnave.domain.request import Request
 from agentnave.domain.text import one_line
+from agentnave.domain.tool_call import ToolCall, ToolKind
 
 _SHELL, _PATCH = "exec_command", "apply_patch"
 
@@ -43,8 +47,7 @@ _OUTPUT_TAIL_CHARS = 8000
 
 @dataclass(frozen=True, slots=True)
 class _Approval:
-    tool: str
-    detail: str
+    call: ToolCall
     yes: JsonObject
     no: JsonObject
 
@@ -54,7 +57,9 @@ class ToolWatch:
         self._channel = channel
         self._request = request
         self._running: dict[str, ToolStarted] = {}
-        self._asked: dict[str, tuple[RequestId, _Approval]] = {}
+        self._rpc_ids: dict[str, RequestId] = {}
+        """Codex's own id for each of our open requests."""
+        self._approved_items: set[str] = set()
         self._holds_refusals = False
         self._refused: list[str] = []
         self._open_log_line = b""
@@ -74,7 +79,9 @@ class ToolWatch:
                 self._channel.emit(Warned(f"Still running when the turn ended: {command}"))
         self._refused.clear()
         self._running.clear()
-        self._asked.clear()
+        self._rpc_ids.clear()
+        self._approved_items.clear()
+        self._channel.approvals.clear()
 
     def note_approval(self) -> None:
         self._refused.clear()
@@ -92,11 +99,21 @@ class ToolWatch:
         status = text_at(item, "status")
         if status == "declined" or "requires approval" in text_at(item, "error", "message"):
             self._channel.emit(ToolDenied(call.tool))
-        elif self.is_sandboxed:
+            return
+        self._channel.emit(_ending_of(call, item))
+        if call.tool == _PATCH and status == "completed":
+            self._check_patch(item)
+        if self.is_sandboxed:
             output = text_at(item, "aggregatedOutput")[-_OUTPUT_TAIL_CHARS:]
             has_failed = status == "failed"
             if REFUSED_WRITE.search(output) or (has_failed and _REFUSED_BY_SEATBELT.search(output)):
                 self._note_refusal(call.tool)
+
+    def _check_patch(self, item: JsonObject) -> None:
+        if text_at(item, "id") not in self._approved_items:
+            paths = [path for move in _moves_in(item) for path in move]
+            for warning in patch_warnings(paths, self._request):
+                self._channel.emit(warning)
 
     def on_stderr(self, chunk: bytes) -> None:
         *lines, rest = (self._open_log_line + chunk).split(b"\n")
@@ -114,13 +131,12 @@ class ToolWatch:
     def on_request(self, rpc_id: RequestId, method: str, params: JsonObject) -> None:
         # Each process counts from 0, and a stale answer must not fit a later process's request.
         key = f"{text_at(params, 'turnId')[-8:]}-{rpc_id}"
-        channel, access = self._channel, self._request.access
+        channel = self._channel
         if approval := self._approval_in(method, params):
-            self._asked[key] = (rpc_id, approval)
-            if access is Access.ASK:
-                channel.emit(ApprovalRequested(key, approval.tool, approval.detail))
-            else:
-                self.answer(key, allow=access is Access.FULL)
+            self._rpc_ids[key] = rpc_id
+            settle = partial(self._settle, key, rpc_id, approval, text_at(params, "itemId"))
+            call = replace(approval.call, cli_objects=True)  # it asks only to leave its sandbox
+            channel.approvals.submit(key, call, Grant.of(self._request), settle)
         elif method == "item/tool/requestUserInput":
             channel.respond(rpc_id, {"answers": {}})
             questions = " ".join(text_at(one, "question") for one in list_at(params, "questions"))
@@ -132,35 +148,45 @@ class ToolWatch:
         else:
             channel.reject(rpc_id)
 
-    def answer(self, key: str, *, allow: bool) -> None:
-        if key not in self._asked:
-            return
-        rpc_id, approval = self._asked.pop(key)
-        self._channel.respond(rpc_id, approval.yes if allow else approval.no)
-        if allow:
+    def _settle(
+        self,
+        key: str,
+        rpc_id: RequestId,
+        approval: _Approval,
+        item_id: str,
+        decision: Decision,
+        _reason: str | None,
+    ) -> None:
+        self._rpc_ids.pop(key, None)
+        if decision is Decision.ALLOW:
+            self._channel.respond(rpc_id, approval.yes)
+            self._approved_items.add(item_id)
             self.note_approval()
         else:
-            self._channel.emit(ToolDenied(approval.tool))
+            self._channel.respond(rpc_id, approval.no)
+            self._channel.emit(ToolDenied(approval.call.tool))
 
     def on_resolved(self, rpc_id: object) -> None:
-        for key in [key for key, (asked_id, _) in self._asked.items() if asked_id == rpc_id]:
-            del self._asked[key]
-            self._channel.emit(ApprovalWithdrawn(key))
+        for key in [key for key, asked_id in self._rpc_ids.items() if asked_id == rpc_id]:
+            del self._rpc_ids[key]
+            self._channel.approvals.withdraw(key)
 
     def _approval_in(self, method: str, params: JsonObject) -> _Approval | None:
         once, declined = {"decision": "accept"}, {"decision": "decline"}
         match method:
             case "item/commandExecution/requestApproval":
-                return _Approval(_SHELL, self._command_to_approve(params), once, declined)
+                command = ToolCall(_SHELL, ToolKind.COMMAND, self._command_to_approve(params))
+                return _Approval(command, once, declined)
             case "item/fileChange/requestApproval":
                 call = self._running.get(text_at(params, "itemId"))
                 paths = call.detail if call else text_at(params, "grantRoot")
-                return _Approval(_PATCH, paths, once, declined)
+                return _Approval(ToolCall(_PATCH, ToolKind.EDIT, paths), once, declined)
             case "item/permissions/requestApproval":
                 wanted = object_at(params, "permissions")
                 granted = {"permissions": wanted, "scope": "turn"}
                 detail = f"{json_text(wanted)} (for the rest of the turn)"
-                return _Approval("request_permissions", detail, granted, {"permissions": {}})
+                widening = ToolCall("request_permissions", ToolKind.OTHER, detail)
+                return _Approval(widening, granted, {"permissions": {}})
             case "mcpServer/elicitation/request":
                 meta = object_at(params, "_meta")
                 if meta.get("codex_approval_kind") != "mcp_tool_call":
@@ -168,7 +194,9 @@ class ToolWatch:
                 tool = _mcp_name(text_at(params, "serverName"), text_at(meta, "tool_name"))
                 accepted: JsonObject = {"action": "accept", "content": {}}
                 detail = json_text(meta.get("tool_params"))
-                return _Approval(tool, detail, accepted, {"action": "decline"})
+                return _Approval(
+                    ToolCall(tool, ToolKind.OTHER, detail), accepted, {"action": "decline"}
+                )
             case _:
                 return None
 
@@ -181,19 +209,32 @@ class ToolWatch:
             notes.append(f"(network access to {host})")
         if extra := object_at(params, "additionalPermissions"):
             notes.append(f"(with {json_text(extra)})")
-        return " ".join([text_at(params, "command"), *notes]).strip()
+        command = text_at(params, "command") or "The exact command is unknown."
+        return " ".join([command, *notes]).strip()
 
 
 def _mcp_name(server: str, tool: str) -> str:
     return f"mcp__{server}__{tool}"
 
 
-def _changed_paths(item: JsonObject) -> str:
-    moves = (
-        (text_at(change, "path"), text_at(change, "kind", "move_path"))
+def _moves_in(item: JsonObject) -> list[list[str]]:
+    """Each file of a patch: its path and, if it is moved, its new path."""
+    return [
+        list(filter(None, (text_at(change, "path"), text_at(change, "kind", "move_path"))))
         for change in list_at(item, "changes")
-    )
-    return ", ".join(" -> ".join(filter(None, move)) for move in moves)
+    ]
+
+
+def _changed_paths(item: JsonObject) -> str:
+    return ", ".join(" -> ".join(move) for move in _moves_in(item))
+
+
+def _ending_of(call: ToolStarted, item: JsonObject) -> ToolEnded:
+    code = count_at(item, "exitCode")
+    texts = (text_at(part, "text") for part in list_at(item, "result", "content"))
+    output = text_at(item, "aggregatedOutput") or text_at(item, "error", "message")
+    failed = item.get("status") == "failed" or bool(code)
+    return ToolEnded(call.tool, call.call_id, failed, code, output or "\n".join(texts))
 
 
 _CALLS: dict[str, Callable[[JsonObject], ToolStarted]] = {
@@ -212,4 +253,4 @@ _CALLS: dict[str, Callable[[JsonObject], ToolStarted]] = {
 
 def call_in(item: JsonObject) -> ToolStarted | None:
     describe = _CALLS.get(text_at(item, "type"))
-    return describe(item) if describe else None
+    return replace(describe(item), call_id=text_at(item, "id")) if describe else None

@@ -5,14 +5,16 @@ user's and tells of neither failures nor interrupts.
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import cast
+from collections.abc import Sequence
+from pathlib import Path
 
-from agentnave.adapters.providers.codex.access import SANDBOXED_LEVELS, sandbox_despite_rules
+from agentnave.adapters.providers.codex.access import SANDBOXED_LEVELS, cwd_rules, profile_config
 from agentnave.adapters.providers.codex.driver import CodexDriver
+from agentnave.adapters.providers.codex.protection import PATHS_TO_PROTECT, patch_warnings
 from agentnave.adapters.providers.codex.reports import turn_failure
 from agentnave.adapters.providers.codex.tools import REFUSED_WRITE
 from agentnave.adapters.providers.common import tui as base
+from agentnave.adapters.providers.common.toml import toml_value
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
@@ -33,8 +35,10 @@ from agentnave.application.ports.tui import (
 )
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
+from agentnave.domain.permissions import can_run
 from agentnave.domain.provider import Interrupt
 from agentnave.domain.request import Request
+from agentnave.domain.tool_call import ToolKind
 from agentnave.domain.usage import Usage
 
 _SHELL, _PATCH = "exec_command", "apply_patch"
@@ -76,7 +80,7 @@ class CodexTui(base.BaseTui):
             config["model_reasoning_effort"] = effort
         if model := request.option("model"):
             args.append(f"--model={model}")
-        args += [f"--config={key}={_toml(value)}" for key, value in config.items()]
+        args += [f"--config={key}={toml_value(value)}" for key, value in config.items()]
         words = [] if prompt is None else [base.inert(prompt)]
         if request.session_id:
             return LaunchSpec(("resume", *args, "--", request.session_id, *words))
@@ -110,7 +114,7 @@ class CodexTui(base.BaseTui):
             case "token_usage_record", _:
                 return _spent(object_at(payload, "usage"))
             case "event_msg", "item_completed":
-                return _completed(payload)
+                return _completed(payload, request)
             case "response_item", "function_call" | "custom_tool_call":
                 call = text_at(payload, "arguments") or text_at(payload, "input")
                 return [ApprovalSought()] if "require_escalated" in call else []
@@ -127,18 +131,20 @@ class CodexTui(base.BaseTui):
 
 
 def _sandbox(request: Request) -> JsonObject:
-    config = sandbox_despite_rules(writes=False)["config"]
-    if request.access is not Access.READ_ONLY:
-        # By its path: the TUI's workspace roots take in the user's `writable_roots`.
-        config["permissions"][config["default_permissions"]]["filesystem"][request.cwd] = "write"
-    return config
+    if not can_run(ToolKind.EDIT, request.access):
+        return profile_config({}, despite_rules=True)
+    # By absolute paths, because the TUI's workspace roots include the user's `writable_roots`.
+    cwd = Path(request.cwd)
+    protected = [path for path in PATHS_TO_PROTECT if _exists_without_link(cwd, path)]
+    rules = {str(cwd / path): rule for path, rule in cwd_rules(protected).items()}
+    return profile_config(rules, despite_rules=True)
 
 
-def _toml(value: object) -> str:
-    if not isinstance(value, Mapping):
-        return json_text(value)
-    pairs = cast(JsonObject, value).items()
-    return "{" + ",".join(f"{json_text(key)}={_toml(inner)}" for key, inner in pairs) + "}"
+def _exists_without_link(cwd: Path, path: str) -> bool:
+    try:
+        return (cwd / path).resolve(strict=True) == cwd / path
+    except (OSError, RuntimeError):  # before Python 3.13, a loop of links is a RuntimeError
+        return False
 
 
 def _dialog_part(lines: list[str]) -> list[str]:
@@ -148,21 +154,35 @@ def _dialog_part(lines: list[str]) -> list[str]:
     return lines[(asks or above or [0])[-1] : -1]
 
 
-def _completed(payload: JsonObject) -> list[Signal]:
+def _completed(payload: JsonObject, request: Request) -> list[Signal]:
     item = object_at(payload, "item")
+    call_id = text_at(item, "id")
     match item.get("type"):
         case "UserMessage":
             return [TurnBegan(text_at(payload, "thread_id"))]
         case "AgentMessage":
             return [ev.Said("".join(text_at(part, "text") for part in list_at(item, "content")))]
         case "CommandExecution":
-            return [ev.ToolStarted(_SHELL, str((list_at(item, "command") or [""])[-1]))]
+            command = str((list_at(item, "command") or [""])[-1])
+            return [ev.ToolStarted(_SHELL, command, call_id), _ending_of(_SHELL, item)]
         case "FileChange":
-            started = ev.ToolStarted(_PATCH, " ".join(object_at(item, "changes")))
-            is_refused = item.get("status") == "declined"
-            return [started, ev.ToolDenied(_PATCH)] if is_refused else [started]
+            changes = object_at(item, "changes")
+            started = ev.ToolStarted(_PATCH, " ".join(changes), call_id)
+            if item.get("status") == "declined":
+                return [started, ev.ToolDenied(_PATCH)]
+            ended = _ending_of(_PATCH, item)
+            moved_to = filter(None, (text_at(change, "move_path") for change in changes.values()))
+            changed = [] if ended.failed else [*changes, *moved_to]
+            return [started, ended, *patch_warnings(changed, request)]
         case _:
             return []
+
+
+def _ending_of(tool: str, item: JsonObject) -> ev.ToolEnded:
+    code = count_at(item, "exit_code")
+    failed = bool(code) or item.get("status") in ("failed", "declined")
+    output = text_at(item, "aggregated_output") or text_at(item, "stderr")
+    return ev.ToolEnded(tool, text_at(item, "id"), failed, code, output)
 
 
 def _refusal_in(result: JsonObject, access: Access) -> list[Signal]:

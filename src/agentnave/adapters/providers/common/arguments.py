@@ -9,9 +9,12 @@ from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.provider import ProbeResult
 from agentnave.domain.request import Request
 
+# Leading space does not help: some CLIs strip it first.
+_COMMAND = re.compile(r"[\s\ufeff]*(?:[!/#&?:$]|(?:exit|quit)\s*\Z)", re.IGNORECASE)
+
 
 def option_flags(request: Request, skip: Collection[str] = ()) -> list[str]:
-    """For a CLI whose flags are named as the options are."""
+    """The provider options as flags, for a CLI whose flags have the options' names."""
     keys = (key for key in request.options.provider_options if key not in skip)
     return [f"--{key.replace('_', '-')}={request.option(key)}" for key in keys]
 
@@ -33,8 +36,8 @@ def refuse_flags(request: Request, extra_args: Sequence[str], flags: Collection[
 
 
 def as_plain_text(prompt: str) -> str:
-    """A line in front keeps a CLI from running a leading `/name` as a command of its own."""
-    return f"Task:\n{prompt}" if prompt.lstrip().startswith("/") else prompt
+    """Puts a line in front of a prompt that some CLI would take for a command of its own."""
+    return f"Task:\n{prompt}" if _COMMAND.match(prompt) else prompt
 
 
 def _version(output: ProbeOutput) -> ProbeResult:

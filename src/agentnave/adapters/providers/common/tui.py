@@ -1,9 +1,10 @@
-"""What the descriptions share: above all, keeping a prompt from being taken for a command."""
+"""What the providers' `Tui` classes share."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.application.ports.launcher import FilePattern
 from agentnave.application.ports.tui import Paste, Stroke
@@ -19,17 +20,21 @@ _PICTURES = {
     0x7F: 0x2421,
     **dict.fromkeys(range(0x80, 0xA0), 0xFFFD),
 }
-_COMMAND = re.compile(r"[\s\ufeff]*(?:[!/#&?:]|(?:exit|quit)\s*\Z)", re.IGNORECASE)
 
 
 def inert(text: str) -> str:
-    """Text that no TUI acts on. The last space keeps a completion from taking the Enter."""
-    text = text.replace("\r\n", "\n").translate(_PICTURES)
-    return f"Task:\n{text} " if _COMMAND.match(text) else f"{text} "
+    """Makes text safe to type: control characters become pictures, and commands become text.
+
+    The space at the end closes any completion menu, which would otherwise take the Enter key.
+    """
+    return as_plain_text(text.replace("\r\n", "\n").translate(_PICTURES)) + " "
 
 
 def in_terminal(headless: Profile, interrupt: Interrupt, *print_only: str) -> Profile:
-    """A TUI's own way to change model would save the choice, so it is restarted instead."""
+    """The profile of a provider's TUI, which lacks the `print_only` options.
+
+    It cannot switch model in place, because a TUI would save that choice in the user's settings.
+    """
     return replace(
         headless,
         options={key: kind for key, kind in headless.options.items() if key not in print_only},
@@ -43,7 +48,7 @@ def filled_lines(text: str) -> list[str]:
 
 
 def describe_dialog(lines: Sequence[str], kinds: Sequence[tuple[str, str]]) -> str:
-    """Its kind, by the first pattern that matches, and its words."""
+    """A dialog as `kind: words`. Its kind is that of the first pattern that matches."""
     words = " / ".join(filter(None, (line.strip(" ┃│╌─") for line in lines)))
     kind = next((kind for kind, pattern in kinds if re.search(pattern, words, re.I)), "dialog")
     return f"{kind}: {words}"

@@ -1,15 +1,18 @@
 """How Gemini CLI is held to an access level: by a policy file that lasts for one run."""
 
-import json
-
+from agentnave.adapters.providers.common.toml import toml_value
 from agentnave.application.ports.launcher import Argument, PrivateFile
 from agentnave.domain.access import Access
+from agentnave.domain.permissions import can_run
+from agentnave.domain.tool_call import ToolKind
 
-_EDITS = ["write_file", "replace"]
-_ACTIONS = ["run_shell_command", "web_fetch", "activate_skill", "discovered_tool_*"]
+_KINDS = {
+    **dict.fromkeys(("write_file", "replace"), ToolKind.EDIT),
+    "run_shell_command": ToolKind.COMMAND,
+    **dict.fromkeys(("web_fetch", "activate_skill", "discovered_tool_*"), ToolKind.OTHER),
+}
 # Leaving plan mode can switch to yolo, and a trusted server's tools run whatever a rule asks.
 _NEVER = ["enter_plan_mode", "exit_plan_mode", "mcp_*"]
-_ASKED = {Access.EDIT: _EDITS, Access.ASK: _EDITS + _ACTIONS}
 
 
 def access_args(access: Access) -> tuple[Argument, ...]:
@@ -27,8 +30,8 @@ def _policy(access: Access) -> str:
     no_subagents = _rule("deny", ["invoke_agent"])
     if access is Access.FULL:
         return no_subagents
-    asked = _ASKED.get(access, [])
-    denied = [tool for tool in _EDITS + _ACTIONS + _NEVER if tool not in asked]
+    asked = [tool for tool, kind in _KINDS.items() if can_run(kind, access)]
+    denied = [tool for tool in (*_KINDS, *_NEVER) if tool not in asked]
     # Without a pattern, a denied tool is removed and a call to it goes unreported, and a command
     # that looks harmless runs unasked.
     any_call = 'argsPattern = "."\n'
@@ -36,5 +39,5 @@ def _policy(access: Access) -> str:
 
 
 def _rule(decision: str, tools: list[str], condition: str = "") -> str:
-    head = f'[[rule]]\ntoolName = {json.dumps(tools)}\ndecision = "{decision}"\npriority = 999\n'
+    head = f'[[rule]]\ntoolName = {toml_value(tools)}\ndecision = "{decision}"\npriority = 999\n'
     return head + condition if tools else ""

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from agentnave.adapters.providers.channels.acp.conversation import UNKNOWN_USAGE, AcpConversation
 from agentnave.adapters.providers.channels.acp.errors import failure_of, retrying, status_of
-from agentnave.adapters.providers.channels.acp.permissions import EDITING
 from agentnave.adapters.providers.channels.acp.probes import handshake_probe
 from agentnave.adapters.providers.channels.acp.steps import RpcCall, Steps
 from agentnave.adapters.providers.channels.acp.tool_call import AcpToolCall, error_of
@@ -41,6 +40,7 @@ from agentnave.domain.provider import (
     Profile,
 )
 from agentnave.domain.request import OptionValue, Request
+from agentnave.domain.tool_call import ToolCall, ToolKind
 from agentnave.domain.usage import TOKEN_FIGURES, Usage
 
 _LOOSENING_FLAGS = ("--yolo", "-y", "--approval-mode", "--admin-policy")
@@ -137,8 +137,12 @@ class _GeminiConversation(AcpConversation):
             return call.kind == "edit" and self.request.access is not Access.FULL
         return _DENIAL.match(error_of(ending)) is not None
 
-    def is_within_level(self, call: AcpToolCall, params: JsonObject) -> bool:
-        return self.request.access in EDITING and call.edits_within(self.request.cwd)
+    def describe(self, call: AcpToolCall) -> ToolCall:
+        described = super().describe(call)
+        if described.kind is ToolKind.COMMAND:
+            return replace(described, detail=self.subject(call))  # its title is the whole command
+        # Our policy file makes it ask about every edit.
+        return replace(described, cli_objects=described.kind is not ToolKind.EDIT)
 
     def on_update(self, kind: str, update: JsonObject) -> None:
         text = text_at(update, "content", "text")

@@ -2,27 +2,28 @@
 
 Its own modes cannot do it: `touch` runs unasked in all of them, and the user's allow rules win.
 So the session gets a profile with only the level's tools and a hook that makes every call ask.
-Hooks fail open, and some models bring a profile of their own, so a gate on our side also stops
-any call for which that hook did not run.
+Hooks fail open, and some models bring a profile of their own, so a second hook, which the driver
+answers, stops any call that needs a decision and for which the first hook did not run.
 """
 
-import shlex
-
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import JsonObject
-from agentnave.domain.access import Access
+from agentnave.domain.permissions import can_run
 from agentnave.domain.request import Request
+from agentnave.domain.tool_call import ToolKind
 
 OUR_AGENT = "agentnave"
 GATE: JsonObject = {"PreToolUse": [{"hookCallbackIds": [OUR_AGENT], "timeoutS": 600}]}
 
-_READS = ("read_file", "grep", "list_dir", "todo_write")
+_READS = ("read_file", "grep", "list_dir")
 _EDITS = ("search_replace", "write")
 # A profile has its own name for the shell tool. One unknown name voids its whole list.
-_ACTIONS = ("run_terminal_cmd", "web_search", "web_fetch")
-_TOOLS = {
-    Access.READ_ONLY: _READS,
-    Access.EDIT: _READS + _EDITS,
-    Access.ASK: _READS + _EDITS + _ACTIONS,
+_PROFILE_TOOLS = {
+    **dict.fromkeys(_READS, ToolKind.READ),
+    "todo_write": ToolKind.BOOKKEEPING,
+    **dict.fromkeys(_EDITS, ToolKind.EDIT),
+    "run_terminal_cmd": ToolKind.COMMAND,
+    **dict.fromkeys(("web_search", "web_fetch"), ToolKind.OTHER),
 }
 _MCP_TOOLS = ["search_tool", "use_tool"]
 
@@ -30,36 +31,29 @@ _MCP_TOOLS = ["search_tool", "use_tool"]
 REMOVABLE = frozenset(
     {*_EDITS, "run_terminal_command", "monitor", "spawn_subagent", "workflow", "use_tool"}
 )
-HARMLESS = frozenset({*_READS, "search_tool", "StructuredOutput"})
+KINDS = {
+    **_PROFILE_TOOLS,
+    **dict.fromkeys(("search_tool", "StructuredOutput"), ToolKind.BOOKKEEPING),
+    "run_terminal_command": ToolKind.COMMAND,
+}
 
-# Asks, and gives as its reason the file's path if no part of that is a link.
-_HOOK = r"""
-p=$(sed -n 's/.*"file_path":"\([^"\\]*\)".*/\1/p')
-cd CWD 2>/dev/null || p=
-q=$p
-while [ ! -L "$q" ] && [ "$q" != "$(dirname -- "$q")" ]; do q=$(dirname -- "$q"); done
-[ -L "$q" ] && p=
-printf '{"decision":"ask","reason":"<%s>"}' "$p"
-"""
-
-
-def link_free(path: str) -> str:
-    """The hook's reason for a path that it found free of links."""
-    return f"<{path}>"
+# It reads its input first, so that grok never writes to a closed pipe.
+_ALWAYS_ASK = """cat >/dev/null; printf '{"decision":"ask"}'"""
 
 
 def profile_for(request: Request) -> JsonObject | None:
     profile: JsonObject = {}
     if turns := request.options.provider_options.get("max_turns"):
         profile["maxTurns"] = turns
-    if tools := _TOOLS.get(request.access):
-        script = _HOOK.strip().replace("CWD", shlex.quote(request.cwd))
-        profile["tools"] = list(tools)
+    if (access := request.access) in CONFINED:
+        profile["tools"] = [tool for tool, kind in _PROFILE_TOOLS.items() if can_run(kind, access)]
         profile["disallowedTools"] = [
             "Agent",
-            *(() if request.access is Access.ASK else _MCP_TOOLS),
+            *(() if can_run(ToolKind.OTHER, access) else _MCP_TOOLS),
         ]
-        profile["hooks"] = {"PreToolUse": [{"hooks": [{"type": "command", "command": script}]}]}
+        profile["hooks"] = {
+            "PreToolUse": [{"hooks": [{"type": "command", "command": _ALWAYS_ASK}]}]
+        }
     if not profile:
         return None
     return {"name": OUR_AGENT, "description": "A delegated task", **profile}

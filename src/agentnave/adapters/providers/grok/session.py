@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Generator
+from dataclasses import replace
 
 from agentnave.adapters.providers.channels.acp.conversation import AcpConversation
-from agentnave.adapters.providers.channels.acp.permissions import EDITING
 from agentnave.adapters.providers.channels.acp.sessions import bad_option
 from agentnave.adapters.providers.channels.acp.steps import GiveUp, RpcCall, Steps
 from agentnave.adapters.providers.channels.acp.tool_call import AcpToolCall, error_of, text_of
@@ -17,7 +17,9 @@ from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
 from agentnave.domain.events import Described, ToolDenied
 from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.permissions import Decision, Grant, decide
 from agentnave.domain.request import Request
+from agentnave.domain.tool_call import ToolCall, ToolKind
 
 _DENIAL = re.compile(r"was not executed|^Hook denied|^Rejected: file edits|^Auto mode blocked")
 _SANDBOX_DENIAL = re.compile(r"Permission denied|Read-only file system|Operation not permitted")
@@ -95,18 +97,22 @@ class GrokSession(AcpConversation):
             return bool(_DENIAL.search(error) or _SANDBOX_DENIAL.search(text_of(ending)[-2000:]))
         return _DENIAL.search(error) is not None
 
-    def is_within_level(self, call: AcpToolCall, params: JsonObject) -> bool:
-        access, cwd = self.request.access, self.request.cwd
-        if access not in CONFINED:
-            # On this channel grok ignores the mode, and asks about every edit.
-            return self.request.option("permission_mode") == "acceptEdits" and call.edits_within(
-                cwd
-            )
-        if call.name in grok_access.HARMLESS:
-            return True
-        path = text_at(params, "toolCall", "rawInput", "file_path")
-        checked = text_at(params, "_meta", "hookAsk", "reason") == grok_access.link_free(path)
-        return access in EDITING and bool(path) and checked and call.edits_within(cwd)
+    def describe(self, call: AcpToolCall) -> ToolCall:
+        described = super().describe(call)
+        return replace(
+            described, kind=grok_access.KINDS.get(call.name, described.kind), cli_objects=False
+        )
+
+    def grant_for(self, call: ToolCall) -> Grant:
+        grant = super().grant_for(call)
+        # On this channel grok ignores this mode, and asks about every edit.
+        accepts_edits = self.request.option("permission_mode") == "acceptEdits"
+        if accepts_edits and grant.access is Access.INHERIT and call.kind is ToolKind.EDIT:
+            return replace(grant, access=Access.EDIT)
+        return grant
+
+    def exit_code_in(self, ending: JsonObject) -> int | None:
+        return count_at(ending, "rawOutput", "exit_code")
 
     def refusal(self, reason: str | None) -> JsonObject:
         # Without a message the turn would end here, with no answer.
@@ -135,9 +141,11 @@ class GrokSession(AcpConversation):
                 super().on_request(request_id, method, params)
 
     def _gate(self, tool: str) -> JsonObject:
+        """Stops a call that needs a decision, unless grok is going to ask about it."""
         will_ask = self._hooked[tool] > 0
         self._hooked -= Counter([tool])
-        if will_ask or tool in grok_access.HARMLESS:
+        call = ToolCall(tool, grok_access.KINDS.get(tool, ToolKind.OTHER))
+        if will_ask or decide(call, Grant.of(self.request)) is Decision.ALLOW:
             return {}
         return {"decision": "deny", "systemMessage": _NOT_ALLOWED}
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from agentnave.adapters.providers.channels.acp.conversation import (
     AcpStage,
-    as_plain_text,
     prompt_of,
 )
 from agentnave.adapters.providers.channels.acp.errors import failure_of_stop, retrying
+from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.wire import (
     JsonObject,

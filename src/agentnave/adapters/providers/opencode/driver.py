@@ -12,7 +12,6 @@ from agentnave.adapters.providers.channels.acp.conversation import (
     AcpStage,
 )
 from agentnave.adapters.providers.channels.acp.errors import failure_of, retrying
-from agentnave.adapters.providers.channels.acp.permissions import EDITING
 from agentnave.adapters.providers.channels.acp.sessions import (
     choices_in,
     config_option,
@@ -22,7 +21,6 @@ from agentnave.adapters.providers.channels.acp.steps import GiveUp, Steps
 from agentnave.adapters.providers.channels.acp.tool_call import (
     AcpToolCall,
     error_of,
-    is_within,
     text_of,
 )
 from agentnave.adapters.providers.common.arguments import VERSION_PROBE, refuse_flags
@@ -48,6 +46,7 @@ from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.events import Described, Spent, ToolDenied
 from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.permissions import Grant, can_run, decide
 from agentnave.domain.provider import (
     Abilities,
     Interrupt,
@@ -57,6 +56,7 @@ from agentnave.domain.provider import (
     Profile,
 )
 from agentnave.domain.request import OptionValue, Request
+from agentnave.domain.tool_call import ToolCall, ToolKind, spelt_paths
 from agentnave.domain.usage import TOKEN_FIGURES, Usage
 
 _PLUGIN_VARIABLE = "OPENCODE_AGENTNAVE_PLUGIN"
@@ -70,11 +70,6 @@ _READS: JsonObject = {
 }
 # A subagent would follow its own permissions, not these.
 _NEVER = dict.fromkeys(("task", "question", "plan_enter", "plan_exit"), "deny")
-_PERMISSIONS: dict[Access, JsonObject] = {
-    Access.READ_ONLY: {"*": "deny", **_READS},
-    Access.EDIT: {"*": "deny", **_READS, "edit": "ask"},
-    Access.ASK: {"*": "ask", **_READS, **_NEVER},
-}
 
 _DENIALS = ("The user has specified a rule", "The user rejected")
 _REMOVED = "Model tried to call unavailable tool"
@@ -110,7 +105,7 @@ class OpenCodeDriver:
             )
 
     def open(self, request: Request) -> Conversation:
-        spec = LaunchSpec(("acp", *self._extra_args), _environment(request.access))
+        spec = LaunchSpec(("acp", *self._extra_args), _environment(Grant.of(request)))
         return _OpenCodeConversation(spec, request)
 
     def probes(self) -> Sequence[Probe]:
@@ -127,23 +122,38 @@ def _plugin() -> PrivateFile:
     return PrivateFile("agentnave.js", source.read_text(encoding="utf-8"))
 
 
+def was_removed(tool: str, error: str, access: Access) -> bool:
+    """Whether a call failed because the access level has taken its tool away."""
+    return _REMOVED in error[:200] and tool in _REMOVABLE and access is not Access.FULL
+
+
 def agent_for(access: Access) -> str:
     return f"agentnave-{access}"
 
 
-def _environment(access: Access) -> dict[str, Variable]:
+def _permissions(access: Access) -> JsonObject:
+    """opencode asks about each tool that can run at this level, and offers no other."""
+    if can_run(ToolKind.OTHER, access):
+        return {"*": "ask", **_READS, **_NEVER}
+    return {"*": "deny", **_READS, **({"edit": "ask"} if can_run(ToolKind.EDIT, access) else {})}
+
+
+def _environment(grant: Grant) -> dict[str, Variable]:
+    access = grant.access
     config: JsonObject = {
         "plugin": [f"{{env:{_PLUGIN_VARIABLE}}}"],
         "experimental": {"continue_loop_on_deny": True},  # or a refusal leaves no answer
     }
     env: dict[str, Variable] = {_PLUGIN_VARIABLE: _plugin(), "OPENCODE_AGENTNAVE_ACCESS": access}
+    # A subagent's requests never reach the driver, so the plugin gets their answer in advance.
+    env["OPENCODE_AGENTNAVE_SUBAGENTS"] = decide(ToolCall("task", ToolKind.OTHER), grant)
     # With any plugin, it first waits for its own `npm install`, which retries for over a minute
     # when offline. The plugin keeps this variable from the model's commands.
     env["npm_config_fetch_retries"] = "0"
     if access in CONFINED:
         # Global rules would lose to an agent's own. This agent exists in this process alone, so
         # a later resume cannot fall back into it.
-        agent = {"mode": "primary", "permission": _PERMISSIONS[access]}
+        agent = {"mode": "primary", "permission": _permissions(access)}
         config["agent"] = {agent_for(access): agent}
         env["OPENCODE_PURE"] = "0"
     return {**env, "OPENCODE_CONFIG_CONTENT": MergedJson(config)}
@@ -178,7 +188,8 @@ class _OpenCodeConversation(AcpConversation):
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
         self._api_error: JsonObject = {}
-        self._landings: dict[str, list[object]] = {}
+        self._edited_paths: dict[str, list[str]] = {}
+        """By call id, from the plugin. The channel leaves out where a patch moves a file to."""
 
     def resume(self, session_id: str) -> Steps:
         # It would resume a session from anywhere, and then work in the session's old directory.
@@ -201,23 +212,25 @@ class _OpenCodeConversation(AcpConversation):
         kind = text_at(update, "kind")
         return "bash" if kind == "execute" else text_at(update, "title") or kind
 
-    def describe(self, call: AcpToolCall) -> str:
-        detail = super().describe(call)
-        if call.kind == "edit" and self._landings.get(call.id):
-            return "\n".join(text_at(path) or detail for path in self._landings[call.id])
-        return detail.removeprefix(_PLUGIN_PREFIX)
+    def subject(self, call: AcpToolCall) -> str:
+        return super().subject(call).removeprefix(_PLUGIN_PREFIX)
+
+    def describe(self, call: AcpToolCall) -> ToolCall:
+        described = super().describe(call)
+        if described.kind is not ToolKind.EDIT:
+            return replace(described, detail=described.detail.removeprefix(_PLUGIN_PREFIX))
+        # Our agent's rules make it ask about every edit.
+        paths = self._edited_paths.get(call.id, [])
+        detail = "\n".join(paths) or described.detail
+        return ToolCall(call.name, ToolKind.EDIT, detail, spelt_paths(paths))
+
+    def exit_code_in(self, ending: JsonObject) -> int | None:
+        return count_at(ending, "rawOutput", "metadata", "exit")
 
     def is_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
         # Where it can, it hands the call to a stand-in tool, which completes.
         text = text_of(ending) if ending.get("title") == "Invalid Tool" else error_of(ending)
-        if _REMOVED in text[:200]:
-            return call.name in _REMOVABLE and self.request.access is not Access.FULL
-        return text.startswith(_DENIALS)
-
-    def is_within_level(self, call: AcpToolCall, params: JsonObject) -> bool:
-        paths = [text_at(path) for path in self._landings.get(call.id, [])]
-        inside = all(path and is_within(path, self.request.cwd) for path in paths)
-        return self.request.access in EDITING and call.kind == "edit" and bool(paths) and inside
+        return text.startswith(_DENIALS) or was_removed(call.name, text, self.request.access)
 
     def on_notification(self, method: str, params: JsonObject) -> None:
         if self.stage is not AcpStage.PROMPTED:
@@ -226,7 +239,8 @@ class _OpenCodeConversation(AcpConversation):
             case "_agentnave/step":
                 self.emit(spent_in(params, is_ours=self.is_ours(params)))
             case "_agentnave/edit":
-                self._landings[text_at(params, "toolCallId")] = list_at(params, "paths")
+                paths = [text_at(path) for path in list_at(params, "paths")]
+                self._edited_paths[text_at(params, "toolCallId")] = paths
             case "_agentnave/denied":
                 self.emit(ToolDenied(text_at(params, "tool") or "tool"))
             case "_agentnave/error" if self.is_ours(params):
@@ -251,5 +265,5 @@ class _OpenCodeConversation(AcpConversation):
         if self.interrupted and self.stage is AcpStage.PROMPTED:
             self.emit(UNKNOWN_USAGE)  # it never reports the request that was cut short
         self._api_error = {}
-        self._landings.clear()
+        self._edited_paths.clear()
         super().end_turn(failure, structured)

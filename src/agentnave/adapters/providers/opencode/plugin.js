@@ -1,21 +1,8 @@
 // Loaded into opencode for one run. It passes on what the ACP channel leaves out, and answers the
 // permission requests of subagents, which that channel drops and so leaves waiting for ever.
-import { lstatSync, realpathSync } from "node:fs"
-import { basename, dirname, join } from "node:path"
 
 const print = (kind, params) =>
   process.stdout.write(JSON.stringify({ jsonrpc: "2.0", method: `_agentnave/${kind}`, params }) + "\n")
-
-// Where a write would land; null behind a link that leads nowhere.
-const landing = (path) => {
-  try {
-    if (lstatSync(path, { throwIfNoEntry: false })) return realpathSync(path)
-    const parent = landing(dirname(path))
-    return parent && join(parent, basename(path))
-  } catch {
-    return null
-  }
-}
 
 export const AgentNave = async ({ client }, { tell = print } = {}) => {
   // An opencode that the model starts inherits the variables that load this file.
@@ -25,7 +12,7 @@ export const AgentNave = async ({ client }, { tell = print } = {}) => {
 
   const onPermission = ({ id, sessionID, permission, metadata, tool }) => {
     if (subagents.has(sessionID)) {
-      const response = access === "full" ? "once" : "reject"
+      const response = process.env.OPENCODE_AGENTNAVE_SUBAGENTS === "allow" ? "once" : "reject"
       if (response === "reject") tell("denied", { tool: permission })
       return client.postSessionIdPermissionsPermissionId({
         path: { id: sessionID, permissionID: id },
@@ -35,7 +22,7 @@ export const AgentNave = async ({ client }, { tell = print } = {}) => {
     if (permission !== "edit") return
     const patched = metadata.files?.flatMap((file) => [file.filePath, file.movePath])
     const paths = (patched ?? [metadata.filepath]).filter(Boolean)
-    tell("edit", { toolCallId: tool?.callID, paths: paths.map(landing) })
+    tell("edit", { toolCallId: tool?.callID, paths })
   }
 
   return {

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from importlib.resources import files
 
+from agentnave.adapters.gate import gate_command
 from agentnave.adapters.providers.channels.acp.errors import retrying
 from agentnave.adapters.providers.common import tui as base
 from agentnave.adapters.providers.common.error_text import failure_from
@@ -15,12 +16,18 @@ from agentnave.adapters.providers.common.wire import (
     parse_object,
     text_at,
 )
-from agentnave.adapters.providers.opencode.driver import OpenCodeDriver, agent_for, spent_in
+from agentnave.adapters.providers.opencode.driver import (
+    OpenCodeDriver,
+    agent_for,
+    spent_in,
+    was_removed,
+)
 from agentnave.application.ports.launcher import LaunchSpec, MergedJson, PrivateFile
 from agentnave.application.ports.tui import Screen, ScreenState, Signal, TurnBegan
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.failure import LaunchError, Reason
+from agentnave.domain.permissions import Grant
 from agentnave.domain.provider import Interrupt
 from agentnave.domain.request import Request
 
@@ -60,9 +67,9 @@ class OpenCodeTui(base.BaseTui):
         config = env[_CONFIG_VARIABLE]
         assert isinstance(config, MergedJson)
         provider, _, model_id = (model or "").partition("/")
+        gate = gate_command("opencode", Grant.of(request), signals_path)
         run = {
-            "access": request.access,
-            "cwd": request.cwd,
+            "gate": None if request.access is Access.INHERIT else gate,
             "agent": own_agent,
             "model": model and {"providerID": provider, "modelID": model_id},
         }
@@ -115,6 +122,13 @@ class OpenCodeTui(base.BaseTui):
                 return [ev.Said(text)]
             case "tool":
                 return _tool_call(signal, request.access)
+            case "tool_end":
+                code = count_at(signal, "exit")
+                failed = signal.get("failed") is True or bool(code)
+                tool, call_id = text_at(signal, "tool"), text_at(signal, "callID")
+                if signal.get("failed") and was_removed(tool, text, request.access):
+                    return [ev.ToolDenied(tool)]
+                return [ev.ToolEnded(tool, call_id, failed, code, text)]
             case "step":
                 return [spent_in(signal, is_ours=signal.get("isOurs") is True)]
             case "asks":
@@ -144,7 +158,7 @@ def _tool_call(signal: JsonObject, access: Access) -> list[Signal]:
     tool, missing = text_at(signal, "tool"), text_at(signal, "missing")
     if tool == "invalid" and missing and access is not Access.FULL:
         return [ev.ToolStarted(missing), ev.ToolDenied(missing)]
-    return [ev.ToolStarted(tool, text_at(signal, "text"))]
+    return [ev.ToolStarted(tool, text_at(signal, "text"), text_at(signal, "callID"))]
 
 
 def _is_barred(line: str) -> bool:

@@ -1,5 +1,6 @@
-// Loaded into opencode's TUI for one run. It appends the turn's events to the signals, and settles
-// the requests that the access level leaves no doubt about, as the headless driver does.
+// Loaded into opencode's TUI for one run. It appends the turn's events to the signals, and relays
+// each permission request to the gate program, which decides it.
+import { spawnSync } from "node:child_process"
 import { appendFileSync } from "node:fs"
 
 const signals = process.env.OPENCODE_AGENTNAVE_SIGNALS
@@ -7,43 +8,45 @@ const tell = (kind, facts) => appendFileSync(signals, JSON.stringify({ kind, ...
 
 export const AgentNaveTerminal = async (context) => {
   if (!signals) return {}
-  const { access, cwd, agent, model } = JSON.parse(process.env.OPENCODE_AGENTNAVE_RUN)
+  const { gate, agent, model } = JSON.parse(process.env.OPENCODE_AGENTNAVE_RUN)
   const subagents = new Set()
   const asked = new Set()
-  const landings = new Map()
-  const calls = new Set()
+  const editedPaths = new Map()
+  const started = new Set()
+  const ended = new Set()
   let isFirstMessage = true
   let isWorking = false
 
   const { AgentNave } = await import(process.env.OPENCODE_AGENTNAVE_PLUGIN)
   const headless = await AgentNave(context, {
-    tell: (kind, { toolCallId, paths }) => kind === "edit" && landings.set(toolCallId, paths),
+    tell: (kind, { toolCallId, paths }) => kind === "edit" && editedPaths.set(toolCallId, paths),
   })
 
-  const isOrdinary = (path) =>
-    path?.startsWith(`${cwd}/`) && !/\/(\.git|\.opencode|opencode\.jsonc?)(\/|$)/i.test(path.slice(cwd.length))
-
-  const settled = ({ permission, tool }) => {
-    if (access === "full") return "once"
-    const paths = landings.get(tool?.callID) ?? []
-    landings.delete(tool?.callID)
-    const editsInCwd = permission === "edit" && paths.length > 0 && paths.every(isOrdinary)
-    if (editsInCwd && (access === "edit" || access === "ask")) return "once"
-    return access === "edit" || access === "read_only" ? "reject" : null
+  // With no gate, the user's configuration applies, and what it asks about is left to a person.
+  const decisionOn = ({ permission, tool }) => {
+    const paths = editedPaths.get(tool?.callID)
+    editedPaths.delete(tool?.callID)
+    if (!gate) return "ask"
+    try {
+      const input = JSON.stringify({ permission, paths })
+      return JSON.parse(spawnSync(gate[0], gate.slice(1), { input, encoding: "utf8" }).stdout).decision
+    } catch {
+      tell("denied", { tool: permission })
+      return "deny"
+    }
   }
 
   const onPermission = async (event) => {
     const { id, sessionID, permission, patterns, metadata } = event.properties
     await headless.event({ event })
-    const response = settled(event.properties)
-    if (!response) {
+    const decision = decisionOn(event.properties)
+    if (decision === "ask") {
       asked.add(id)
       return tell("asks", { text: `${permission} ${metadata?.command ?? patterns?.join(" ")}` })
     }
-    if (response === "reject") tell("denied", { tool: permission })
     await context.client.postSessionIdPermissionsPermissionId({
       path: { id: sessionID, permissionID: id },
-      body: { response },
+      body: { response: decision === "allow" ? "once" : "reject" },
     })
   }
 
@@ -53,10 +56,17 @@ export const AgentNaveTerminal = async (context) => {
     if (!isOurs) return
     // The user's own text has no times.
     if (part.type === "text" && part.time?.end) return tell("said", { text: part.text })
-    if (part.type !== "tool" || part.state.status === "pending" || calls.has(part.callID)) return
-    calls.add(part.callID)
-    const { command, filePath, pattern, tool } = part.state.input ?? {}
-    tell("tool", { tool: part.tool, text: command ?? filePath ?? pattern, missing: tool })
+    if (part.type !== "tool" || part.state.status === "pending") return
+    const { callID, state } = part
+    if (!started.has(callID)) {
+      started.add(callID)
+      const { command, filePath, pattern, tool } = state.input ?? {}
+      tell("tool", { callID, tool: part.tool, text: command ?? filePath ?? pattern, missing: tool })
+    }
+    if (state.status === "running" || part.tool === "invalid" || ended.has(callID)) return
+    ended.add(callID)
+    const [failed, exit] = [state.status === "error", state.metadata?.exit]
+    tell("tool_end", { callID, tool: part.tool, failed, exit, text: state.output ?? state.error })
   }
 
   return {

@@ -13,6 +13,7 @@ from agentnave.adapters.providers.channels.acp.sessions import bad_option, confi
 from agentnave.adapters.providers.channels.acp.steps import CallFailed, GiveUp, RpcCall, Steps
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
 from agentnave.adapters.providers.channels.json_rpc import INVALID_PARAMS
+from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.wire import JsonObject, object_at, text_at, value_at
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.events import Described, Failed, Said, SessionOpened, Spent, TurnEnded
@@ -27,7 +28,6 @@ HELLO: JsonObject = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": 
 UNKNOWN_USAGE = Spent(Usage(), frozenset(FIGURES))
 
 _HELP = re.compile(r"^(Usage|Options):", re.MULTILINE | re.IGNORECASE)
-_COMMAND_MARKS = ("/", "$", "!")
 
 
 class AcpStage(Enum):
@@ -237,9 +237,3 @@ class AcpConversation(AcpPermissions):
 
 def prompt_of(text: str) -> JsonObject:
     return {"prompt": [{"type": "text", "text": as_plain_text(text)}]}
-
-
-def as_plain_text(text: str) -> str:
-    """Agents run, or drop, what looks like a command of theirs. Leading space does not help."""
-    first = next((char for char in text if not char.isspace() and char != "\ufeff"), "")
-    return f"Task:\n{text}" if first in _COMMAND_MARKS else text

@@ -1,20 +1,24 @@
-"""An agent's tool calls and permission requests, settled by the access level.
+"""Follows an ACP agent's tool calls, and has its permission requests decided.
 
 Permission is only ever given once: an "always" would outlive the run in the agent's own settings.
 """
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import partial
 
-from agentnave.adapters.providers.channels.acp.tool_call import AcpToolCall
+from agentnave.adapters.providers.channels.acp.tool_call import ENDED, AcpToolCall, text_of
 from agentnave.adapters.providers.channels.json_rpc import JsonRpcConversation, RequestId
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.domain.access import Access
-from agentnave.domain.events import ApprovalRequested, ApprovalWithdrawn, ToolDenied, ToolStarted
+from agentnave.domain.events import (
+    ToolDenied,
+    ToolEnded,
+    ToolStarted,
+)
+from agentnave.domain.permissions import Decision, Grant
 from agentnave.domain.request import Request
-
-EDITING = (Access.EDIT, Access.ASK)
+from agentnave.domain.tool_call import ToolCall
 
 _OPEN_CALLS = 1000
 _CANCELLED: JsonObject = {"outcome": {"outcome": "cancelled"}}
@@ -42,26 +46,34 @@ class AcpPermissions(JsonRpcConversation):
         """Whether a turn is running and has not been interrupted."""
 
     def tool_name(self, update: JsonObject) -> str:
-        """From the first message about a call. The protocol has no field for it."""
+        """The tool's name, from the first message about a call. ACP has no field for it."""
         return text_at(update, "kind") or text_at(update, "title")
 
     def is_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
         """Whether the agent itself stopped the call, going by its last update."""
         return False
 
-    def is_within_level(self, call: AcpToolCall, params: JsonObject) -> bool:
-        """Whether the level allows, with nobody asked, what the agent asks for."""
-        return False
+    def describe(self, call: AcpToolCall) -> ToolCall:
+        """The call in the domain's terms. A driver adds what it knows of its own agent."""
+        return call.as_tool_call(self.request.cwd)
 
-    def describe(self, call: AcpToolCall) -> str:
-        return call.detail(self.request.cwd)
+    def subject(self, call: AcpToolCall) -> str:
+        """The call's command or paths, for the event log."""
+        return call.subject(self.request.cwd)
+
+    def grant_for(self, call: ToolCall) -> Grant:
+        return Grant.of(self.request)
+
+    def exit_code_in(self, ending: JsonObject) -> int | None:
+        """The exit code that a command's last update states. The protocol has no field for it."""
+        return None
 
     def refusal(self, reason: str | None) -> JsonObject:
         """What to add to a refusal, for an agent that can pass a reason on to its model."""
         return {}
 
     def on_tool_completed(self, call: AcpToolCall) -> None:
-        """The call has run."""
+        """Called when a call has run to its end."""
 
     def on_tool_update(self, update: JsonObject) -> None:
         call = self._call_in(update)
@@ -69,15 +81,19 @@ class AcpPermissions(JsonRpcConversation):
         # A pending call with structured input may not have its arguments yet.
         if status != "pending" or "rawInput" not in update:
             self._announce(call)
-        if status in ("completed", "failed"):
-            if self.is_denial(call, update):
-                self.deny(call)
-            elif status == "completed":
-                self.on_tool_completed(call)
-            del self.calls[call.id]
-            for key in [key for key, asked in self._questions.items() if asked.call is call]:
-                self.respond(self._questions.pop(key).request_id, _CANCELLED)
-                self.emit(ApprovalWithdrawn(key))
+        if status not in ENDED:
+            return
+        if self.is_denial(call, update):
+            self.deny(call)
+        elif status == "completed":
+            self.on_tool_completed(call)
+        if not call.denied:
+            code = self.exit_code_in(update) if call.kind == "execute" else None
+            failed = status == "failed" or bool(code)
+            self.emit(ToolEnded(call.name, call.id, failed, code, text_of(update)))
+        del self.calls[call.id]
+        for key in [key for key, asked in self._questions.items() if asked.call is call]:
+            self._cancel_question(key)
 
     def on_request(self, request_id: RequestId, method: str, params: JsonObject) -> None:
         if method != "session/request_permission":
@@ -86,54 +102,51 @@ class AcpPermissions(JsonRpcConversation):
         if not self.takes_questions():
             self.respond(request_id, _CANCELLED)
             return
-        call = self._call_in(object_at(params, "toolCall"))
-        call.asked = True
+        call = self._call_in(object_at(params, "toolCall"), asks=True)
         self._announce(call)
         options = {text_at(o, "kind"): text_at(o, "optionId") for o in list_at(params, "options")}
-        question = _Question(request_id, call, options)
-        if self.request.access is Access.FULL or self.is_within_level(call, params):
-            self._settle(question, allow=True)
-        elif self.request.access is Access.ASK and "allow_once" in options:
-            self._asked += 1
-            key = str(self._asked)
-            self._questions[key] = question
-            self.emit(ApprovalRequested(key, call.name, self.describe(call)))
+        self._asked += 1
+        key = str(self._asked)
+        self._questions[key] = _Question(request_id, call, options)
+        if "allow_once" in options:
+            described = self.describe(call)
+            settle = partial(self._settle, key)
+            self.approvals.submit(key, described, self.grant_for(described), settle)
         else:
-            self._settle(question, allow=False)
-
-    def answer(self, request_id: str, allow: bool, reason: str | None) -> None:
-        if question := self._questions.pop(request_id, None):
-            self._settle(question, allow=allow, reason=reason)
+            self._settle(key, Decision.DENY, None)
 
     def cancel_questions(self) -> None:
-        for key, question in self._questions.items():
-            self.respond(question.request_id, _CANCELLED)
-            self.emit(ApprovalWithdrawn(key))
-        self._questions.clear()
+        for key in list(self._questions):
+            self._cancel_question(key)
+
+    def _cancel_question(self, key: str) -> None:
+        self.respond(self._questions.pop(key).request_id, _CANCELLED)
+        self.approvals.withdraw(key)
 
     def deny(self, call: AcpToolCall) -> None:
         if not call.denied:
             call.denied = self.was_denied = True
             self.emit(ToolDenied(call.name))
 
-    def _settle(self, question: _Question, *, allow: bool, reason: str | None = None) -> None:
-        allow = allow and "allow_once" in question.options
+    def _settle(self, key: str, decision: Decision, reason: str | None) -> None:
+        question, allow = self._questions.pop(key), decision is Decision.ALLOW
         option = question.options.get("allow_once" if allow else "reject_once")
         reply = {"outcome": {"outcome": "selected", "optionId": option}} if option else _CANCELLED
         self.respond(question.request_id, reply if allow else {**reply, **self.refusal(reason)})
         if not allow:
             self.deny(question.call)
 
-    def _call_in(self, update: JsonObject) -> AcpToolCall:
+    def _call_in(self, update: JsonObject, *, asks: bool = False) -> AcpToolCall:
         call_id = text_at(update, "toolCallId")
         if call_id not in self.calls:
             if len(self.calls) >= _OPEN_CALLS:
                 del self.calls[next(iter(self.calls))]
             self.calls[call_id] = AcpToolCall(call_id, self.tool_name(update)[:200] or "tool")
+        self.calls[call_id].asked |= asks
         self.calls[call_id].absorb(update)
         return self.calls[call_id]
 
     def _announce(self, call: AcpToolCall) -> None:
         if not call.announced:
             call.announced = True
-            self.emit(ToolStarted(call.name, self.describe(call)))
+            self.emit(ToolStarted(call.name, self.subject(call), call.id))

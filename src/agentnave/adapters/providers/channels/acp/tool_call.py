@@ -1,6 +1,7 @@
-"""One tool call, pieced together from the messages that mention it."""
+"""One ACP tool call, pieced together from the messages that mention it."""
 
 import posixpath
+import shlex
 from dataclasses import dataclass
 
 from agentnave.adapters.providers.common.wire import (
@@ -8,11 +9,18 @@ from agentnave.adapters.providers.common.wire import (
     json_text,
     list_at,
     object_at,
+    parse_object,
     text_at,
 )
+from agentnave.domain.tool_call import ToolCall, ToolKind, spelt_paths
+
+ENDED = ("completed", "failed")
 
 _KEPT_CHARS = 64 * 1024
 _PATH_ARGUMENTS = ("file_path", "target_file")
+_COMMAND_ARGUMENTS = ("command", "CommandLine", "cmd")
+# An agent's own word that a tool only reads is not enough: a driver must know the tool.
+_KINDS = {"edit": ToolKind.EDIT, "execute": ToolKind.COMMAND}
 
 
 @dataclass(slots=True)
@@ -27,46 +35,68 @@ class AcpToolCall:
     announced: bool = False
     asked: bool = False
     denied: bool = False
+    has_raw_input: bool = False
 
     def absorb(self, update: JsonObject) -> None:
-        """A field that the update leaves out keeps its value."""
+        """Takes in an update. A field that the update leaves out keeps its value."""
         given = object_at(update, "rawInput")
+        self.has_raw_input |= bool(given)
+        if not (self.has_raw_input or self.asked or update.get("status") in ENDED):
+            given = _arguments_in_text(update)
         places = (*list_at(update, "locations"), *list_at(update, "content"))
         named = [text_at(given, key) for key in _PATH_ARGUMENTS]
         paths = dict.fromkeys(filter(None, (*named, *(text_at(p, "path") for p in places))))
         self.kind = text_at(update, "kind") or self.kind
         self.title = text_at(update, "title") or self.title
-        self.command = text_at(given, "command") or self.command
+        self.command = _command_in(given) or self.command
         self.paths = tuple(paths) or self.paths
-        if given and (self.kind == "other" or not (self.command or self.paths)):
+        is_told_otherwise = self.command or (self.paths and self.kind != "execute")
+        if given and (self.kind == "other" or not is_told_otherwise):
             self.arguments = json_text(given)[:_KEPT_CHARS]
 
-    def detail(self, directory: str) -> str:
-        """The exact command or paths; for any other tool, its arguments."""
+    def subject(self, cwd: str) -> str:
+        """The command or the paths; for any other tool, its arguments; failing that, its title."""
         if self.kind == "execute":
             return self.command or self.title
         if self.kind == "other" and self.arguments:
             return self.arguments
-        paths = dict.fromkeys(posixpath.join(directory, path) for path in self.paths)
+        paths = dict.fromkeys(posixpath.join(cwd, path) for path in self.paths)
         return self.command or "\n".join(paths) or self.arguments or self.title
 
-    def edits_within(self, directory: str) -> bool:
-        """By the spelling of its paths. Links are for each agent's own check to see through."""
-        inside = (is_within(path, directory) for path in self.paths)
-        return self.kind == "edit" and bool(self.paths) and all(inside)
+    def as_tool_call(self, cwd: str) -> ToolCall:
+        """The agent is taken to ask for its own reasons, unless its driver knows better."""
+        detail = self.subject(cwd)
+        if self.kind == "execute" and not self.command:
+            # A title may be a summary, or be cut short.
+            clues = " ".join(filter(None, (self.title, self.arguments))) or "nothing"
+            detail = f"The exact command is unknown. The agent says only: {clues}"
+        kind = _KINDS.get(self.kind, ToolKind.OTHER)
+        return ToolCall(self.name, kind, detail, spelt_paths(self.paths), cli_objects=True)
 
 
-def is_within(path: str, directory: str) -> bool:
-    # Some tools expand `~` after they have asked.
-    whole = posixpath.normpath(posixpath.join(directory, path))
-    return not path.startswith("~") and whole.startswith(directory.rstrip("/") + "/")
+def _command_in(arguments: JsonObject) -> str:
+    """The protocol gives a tool's arguments no fixed shape."""
+    for key in _COMMAND_ARGUMENTS:
+        if command := text_at(arguments, key) or _shell_words(arguments, key):
+            return f"{command} {_shell_words(arguments, 'args')}".removesuffix(" ")
+    return ""
+
+
+def _shell_words(arguments: JsonObject, key: str) -> str:
+    return shlex.join(map(str, list_at(arguments, key)))
+
+
+def _arguments_in_text(update: JsonObject) -> JsonObject:
+    """Kimi sends a call's arguments as JSON text, before it asks about the call."""
+    text = text_of(update)
+    return (parse_object(text) or {}) if text.startswith("{") and text.endswith("}") else {}
 
 
 def text_of(update: JsonObject) -> str:
-    """What a tool call's update says in words."""
+    """The text in a tool call's update."""
     return "".join(text_at(part, "content", "text") for part in list_at(update, "content"))
 
 
 def error_of(update: JsonObject) -> str:
-    """The start of what a failed call says. One that worked may have printed anything."""
+    """The start of a failed call's text. Empty if the call worked, whatever it printed."""
     return text_of(update)[:500] if update.get("status") == "failed" else ""

@@ -5,28 +5,27 @@ both ways beside them. What a `result` means differs, and is left to each CLI's 
 """
 
 from abc import abstractmethod
-from collections import deque
 from collections.abc import Callable
 from typing import ClassVar
 
 from agentnave.adapters.providers.channels.json_lines import JsonLinesConversation
 from agentnave.adapters.providers.channels.stream_json.calls import (
-    EDIT_TOOLS,
+    SHELL_TOOL,
     ToolUse,
-    is_ordinary_file,
 )
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain import events as ev
-from agentnave.domain.access import Access
 from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.permissions import Decision, Grant
 from agentnave.domain.request import Request
 
 Reply = Callable[[str | None], JsonObject]
-"""Words a decision for the CLI, given the reason for a denial, or None to allow."""
+"""Builds the CLI's reply from the reason for a denial, or from None to allow."""
 
 _NO_APPROVER = "This run's access level does not allow that, and nobody can approve it."
+_TURN_IS_OVER = "The turn is over."
 
 
 class StreamJsonConversation(JsonLinesConversation):
@@ -46,8 +45,8 @@ class StreamJsonConversation(JsonLinesConversation):
         self._model = ""
         self._last_message_id: object = None
         self._denied_calls: set[str] = set()
-        self._approvals: dict[str, tuple[ToolUse, Reply]] = {}
-        self._unfollowed: deque[tuple[str, ToolUse, Reply]] = deque()
+        self._stopped_calls: set[str] = set()
+        """The calls that we denied and that have no outcome yet."""
         self._controls_sent = 0
         self._prerequisites: dict[str, tuple[Reason, JsonObject]] = {}
         self._awaited: dict[str, str] = {}
@@ -61,7 +60,7 @@ class StreamJsonConversation(JsonLinesConversation):
 
     @abstractmethod
     def on_request(self, request_id: str, asked: JsonObject) -> None:
-        """The CLI waits until this gets `decide`, `respond` or `reject`."""
+        """The CLI waits until this gets `submit`, `settle`, `respond` or `reject`."""
 
     @abstractmethod
     def on_other(self, kind: object, message: JsonObject) -> None:
@@ -70,6 +69,10 @@ class StreamJsonConversation(JsonLinesConversation):
     @abstractmethod
     def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
         """Whether a `tool_result` block of this message says that the CLI stopped the call."""
+
+    @abstractmethod
+    def exit_code_in(self, outcome: JsonObject, output: str) -> int | None:
+        """The exit code that the shell tool's `tool_result` block states, if it states one."""
 
     @property
     def is_preparing(self) -> bool:
@@ -92,12 +95,10 @@ class StreamJsonConversation(JsonLinesConversation):
             # Before `init` there is nothing to interrupt, and the request would be lost.
             if self.working:
                 self.control("interrupt", **self.interrupt_fields)
-            for request_id in list(self._approvals):
-                self.answer(request_id, False, "The turn was interrupted.")
+            self.approvals.deny_all("The turn was interrupted.")
 
     def answer(self, request_id: str, allow: bool, reason: str | None) -> None:
-        if pending := self._approvals.pop(request_id, None):
-            self._settle(request_id, *pending, None if allow else reason or "The user denied this.")
+        super().answer(request_id, allow, reason or "The user denied this.")
 
     def send_text(self, text: str, **fields: str) -> None:
         content = {"role": "user", "content": text}
@@ -121,43 +122,43 @@ class StreamJsonConversation(JsonLinesConversation):
         response = {"subtype": "error", "request_id": request_id, "error": "Not offered."}
         self.send({"type": "control_response", "response": response})
 
+    def submit(
+        self,
+        request_id: str,
+        call: ToolUse,
+        reply: Reply,
+        grant: Grant,
+        *,
+        cli_objects: bool = False,
+    ) -> None:
+        """Has a permission request decided, and then replies to it."""
+
+        def settle(decision: Decision, reason: str | None = None) -> None:
+            denial = None if decision is Decision.ALLOW else reason or _NO_APPROVER
+            self.settle(request_id, call, reply, denial)
+
+        if self._takes_requests:
+            tool_call = call.as_tool_call(cli_objects=cli_objects)
+            self.approvals.submit(request_id, tool_call, grant, settle)
+        else:
+            settle(Decision.DENY, _TURN_IS_OVER)
+
+    def settle(self, request_id: str, call: ToolUse, reply: Reply, denial: str | None) -> None:
+        """Replies to a permission request. Once the turn is over, nothing is allowed."""
+        if denial is None and not self._takes_requests:
+            denial = _TURN_IS_OVER
+        self.respond(request_id, reply(denial))
+        if denial is not None:
+            self._stopped_calls.add(call.id)
+            self._denied_calls.discard(call.id)  # some models give every call the same id
+            self.deny(call.id, call.tool)
+
     @property
-    def path_to_resolve(self) -> str | None:
-        return self._unfollowed[0][1].target_in(self.request.cwd) if self._unfollowed else None
-
-    def on_path_resolved(self, real_path: str | None) -> None:
-        spelt = self.path_to_resolve
-        request_id, call, reply = self._unfollowed.popleft()
-        stays = real_path is not None and is_ordinary_file(real_path, self.request.cwd)
-        leads_to = "" if real_path in (spelt, None) else f" (a link to {real_path})"
-        self.decide(request_id, call, reply, routine=stays, remark=leads_to)
-
-    def decide_by_spelling(
-        self, request_id: str, call: ToolUse, reply: Reply, *, looks_routine: bool
-    ) -> None:
-        """An edit that seems to lie in `cwd` may go through a link, and the CLIs do not say."""
-        if looks_routine and call.tool in EDIT_TOOLS and call.stays_in(self.request.cwd):
-            self._unfollowed.append((request_id, call, reply))
-        else:
-            self.decide(request_id, call, reply, routine=looks_routine)
-
-    def decide(
-        self, request_id: str, call: ToolUse, reply: Reply, *, routine: bool, remark: str = ""
-    ) -> None:
-        """Settle a call by the access level. `routine` calls lie within it."""
-        access = self.request.access
-        if not self.in_turn or self.interrupting:
-            self._settle(request_id, call, reply, "The turn is over.")
-        elif routine or access is Access.FULL:
-            self._settle(request_id, call, reply, None)
-        elif access is Access.ASK:
-            self._approvals[request_id] = (call, reply)
-            self.emit(ev.ApprovalRequested(request_id, call.tool, call.exact_detail + remark))
-        else:
-            self._settle(request_id, call, reply, _NO_APPROVER)
+    def _takes_requests(self) -> bool:
+        return self.in_turn and not self.interrupting
 
     def deny(self, call_id: str, tool: str) -> None:
-        """A denial can be reported in three places, and in later results; it counts once."""
+        """Reports a denial once, although the CLI mentions it in several places."""
         if call_id in self._denied_calls:
             return
         if call_id:
@@ -174,7 +175,7 @@ class StreamJsonConversation(JsonLinesConversation):
         if self.in_turn:
             self.emit(end)
         self.in_turn = self.interrupting = False
-        self._approvals.clear()
+        self.approvals.clear()
 
     def handle(self, message: JsonObject) -> None:
         match kind := message.get("type"):
@@ -189,8 +190,7 @@ class StreamJsonConversation(JsonLinesConversation):
             case "control_request":
                 self.on_request(text_at(message, "request_id"), object_at(message, "request"))
             case "control_cancel_request":
-                if self._approvals.pop(request_id := text_at(message, "request_id"), None):
-                    self.emit(ev.ApprovalWithdrawn(request_id))
+                self.approvals.withdraw(text_at(message, "request_id"))
             case "control_response":
                 self._on_response(object_at(message, "response"))
             case _:
@@ -223,19 +223,32 @@ class StreamJsonConversation(JsonLinesConversation):
 
     def on_call(self, call: ToolUse) -> None:
         self.open_calls[call.id] = call.tool
-        self.emit(ev.ToolStarted(call.tool, call.subject))
+        self.emit(ev.ToolStarted(call.tool, call.subject, call.id))
 
     def close_call(self, call_id: str) -> str:
-        """The name of the tool whose outcome has come."""
+        """Forgets a call whose outcome has come, and returns its tool's name."""
         return self.open_calls.pop(call_id, "")
 
     def _on_user(self, message: JsonObject) -> None:
         for block in list_at(message, "message", "content"):
             if text_at(block, "type") == "tool_result":
-                call_id = text_at(block, "tool_use_id")
-                tool = self.close_call(call_id)
-                if self.is_denial(object_at(block), message):
-                    self.deny(call_id, tool)
+                self._on_outcome(object_at(block), message)
+
+    def _on_outcome(self, outcome: JsonObject, message: JsonObject) -> None:
+        call_id = text_at(outcome, "tool_use_id")
+        tool = self.close_call(call_id)
+        was_stopped = call_id in self._stopped_calls
+        self._stopped_calls.discard(call_id)
+        if self.is_denial(outcome, message):
+            self.deny(call_id, tool)
+        elif tool and not was_stopped:
+            output = whole_text(outcome)
+            code = self.exit_code_in(outcome, output) if tool == SHELL_TOOL else None
+            failed = bool(code) or self.is_failure(outcome, output)
+            self.emit(ev.ToolEnded(tool, call_id, failed, code, output))
+
+    def is_failure(self, outcome: JsonObject, output: str) -> bool:
+        return outcome.get("is_error") is True
 
     def _on_response(self, response: JsonObject) -> None:
         subtype = self._awaited.pop(text_at(response, "request_id"), None)
@@ -257,6 +270,7 @@ class StreamJsonConversation(JsonLinesConversation):
     def _on_any_result(self, result: JsonObject) -> None:
         self.working = False
         self.open_calls.clear()
+        self._stopped_calls.clear()
         # A failure to start names a session that was never made.
         if not result.get("is_error"):
             self._note_session(result)
@@ -276,12 +290,6 @@ class StreamJsonConversation(JsonLinesConversation):
             self._model = model
             self.emit(ev.Described(model=model))
 
-    def _settle(self, request_id: str, call: ToolUse, reply: Reply, denial: str | None) -> None:
-        self.respond(request_id, reply(denial))
-        if denial is not None:
-            self._denied_calls.discard(call.id)  # some models give every call the same id
-            self.deny(call.id, call.tool)
-
 
 def control_request(request_id: str, subtype: str, **fields: object) -> JsonObject:
     request = {"subtype": subtype, **fields}
@@ -292,6 +300,12 @@ def content_text(holder: object) -> str:
     """The first text of a message or a `tool_result`, whose content is a string or blocks."""
     blocks = list_at(holder, "content")
     return text_at(blocks[0], "text") if blocks else text_at(holder, "content")
+
+
+def whole_text(holder: object) -> str:
+    """All the text of a `tool_result`."""
+    texts = (text_at(block, "text") for block in list_at(holder, "content"))
+    return text_at(holder, "content") or "\n".join(filter(None, texts))
 
 
 def result_error(result: JsonObject) -> str:
