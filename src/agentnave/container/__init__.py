@@ -10,6 +10,7 @@ from dependency_injector.providers import Dependency, Object, Provider, Selector
 
 from agentnave.adapters.json_schema.checker import JsonSchemaChecker
 from agentnave.adapters.posix.clock import SystemClock
+from agentnave.adapters.posix.installation import restart_advice
 from agentnave.adapters.workspace.changes import GitChangeTracker
 from agentnave.application.ports.windows import Windows
 from agentnave.application.running.background import Background, shielded
@@ -84,6 +85,7 @@ class Container(containers.DeclarativeContainer):
         clock=clock,
         background=background,
         checkpoint_seconds=Singleton(core.checkpoint_seconds, settings),
+        restart_advice=restart_advice,
     )
 
     # Terminal windows. Nothing here is built unless a `Selector` finds the toolset on.

@@ -142,7 +142,8 @@ class Inbox:
                 self._warn("This message was not delivered, as a later one went ahead", message)
 
     def _admit(self, message: Message) -> None:
-        if len(self._waiting) + len(self._offered) >= limits.QUEUED_MESSAGES:
+        queued = sum(message.delivery is not None for message in self._waiting)
+        if queued + len(self._offered) >= limits.QUEUED_MESSAGES:
             raise RequestError(
                 f"The message was not delivered: {limits.QUEUED_MESSAGES} are already waiting. "
                 "Call wait_agent, then retry."

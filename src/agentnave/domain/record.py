@@ -8,6 +8,9 @@ from agentnave.domain.redaction import EXACT, UNMASKED
 from agentnave.domain.request import Request
 from agentnave.domain.result import Error, ErrorCode, Result, Status
 
+CHANGES_UNKNOWN_AFTER_RESTART = (
+    "changed_files is unknown: the server that started this run could not compare the files."
+)
 _SERVER_ENDED = "The server ended while this run was live."
 
 
@@ -60,6 +63,7 @@ class RunRecord:
 
     def result_after_crash(self, message: str = _SERVER_ENDED) -> Result:
         """The result of a run whose server went away before it could record one."""
+        may_have_edited = self.request.access is not Access.READ_ONLY
         hint = (
             "Continue it with send_agent; check its directory for half-done work."
             if self.session_id
@@ -71,6 +75,7 @@ class RunRecord:
             output=self.partial_text,
             partial=bool(self.partial_text),
             session_id=self.session_id,
+            warnings=(CHANGES_UNKNOWN_AFTER_RESTART,) if may_have_edited else (),
             duration_ms=max(0, round((self.updated_at - self.started_at) * 1000)),
             error=Error(ErrorCode.SUPERVISION_LOST, message, hint),
         )

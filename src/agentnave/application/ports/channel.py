@@ -42,6 +42,15 @@ class AgentChannel(Controls, Protocol):
         """It had served an earlier turn, and went away without a word in this one."""
         ...
 
+    @property
+    def timed_out(self) -> bool:
+        """The deadline ended the CLI."""
+        ...
+
+    def set_deadline(self, seconds: float) -> None:
+        """Have the CLI ended that many seconds from now, even if this server is paused."""
+        ...
+
     async def listen(self) -> None:
         """Feed the sink until the CLI is gone. Cancelling loses nothing.
 

@@ -24,6 +24,9 @@ class WindowTurn:
     signals_path: str | None = None
     mark: int = 0
     """Where its signals start in that file."""
+    queued: tuple[tuple[str, str | None], ...] = ()
+    """The text and the model of each message that waits for a turn of its own."""
+    earlier_outputs: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)

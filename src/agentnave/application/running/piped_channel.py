@@ -31,6 +31,7 @@ class PipedChannel:
         self._next_model: str | None = None
         self._has_had_a_turn = False
         self.was_stale = False
+        self.timed_out = False
 
     @property
     def stderr(self) -> str:
@@ -41,6 +42,9 @@ class PipedChannel:
         self._next_model = None if model == self.wanted.request.option("model") else model
         self.wanted, self._sink = wanted, sink
         self._stderr.clear()
+
+    def set_deadline(self, seconds: float) -> None:
+        self._process.set_deadline(seconds)
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
         self.was_stale, self._has_had_a_turn = self._has_had_a_turn, True
@@ -70,6 +74,7 @@ class PipedChannel:
             while path := self._conversation.path_to_resolve:
                 await self._follow(path)
         exit = await self._process.stop()
+        self.timed_out = exit.timed_out
         if not self.was_stale:
             self._take_lines(self._splitter.flush())
             self._conversation.conclude(exit, self.stderr)
@@ -77,6 +82,7 @@ class PipedChannel:
 
     async def close(self, how: Closing, session_id: str | None) -> Exit:
         if how is Closing.IDLE and session_id and self._keep_warm(self, session_id):
+            self._process.set_deadline(None)
             self._sink = lambda _: None
             return Exit()
         exit = await self._process.stop(gently=how in (Closing.IDLE, Closing.GENTLE))

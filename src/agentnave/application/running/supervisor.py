@@ -1,11 +1,13 @@
 """The one task of each invocation. Whatever happens, it leaves no process, and one result."""
 
 import logging
+from collections.abc import Callable
 
 from agentnave.application.ports.channel import Connector
 from agentnave.application.ports.clock import Clock
 from agentnave.application.running.background import Background
 from agentnave.application.running.checkpoints import Checkpoints
+from agentnave.application.running.deadline import Deadline
 from agentnave.application.running.outcome_collector import OutcomeCollector, unchecked_answer
 from agentnave.application.running.rate_limit_history import RateLimitHistory
 from agentnave.application.running.registry import RunRegistry
@@ -32,7 +34,10 @@ class Supervisor:
         clock: Clock,
         background: Background,
         checkpoint_seconds: float | None,
+        restart_advice: Callable[[], str | None],
     ) -> None:
+        """`restart_advice` gives a hint if an upgrade under this server explains a defect."""
+        self._restart_advice = restart_advice
         self._registry = registry
         self._store = store
         self._outcomes = outcomes
@@ -67,18 +72,18 @@ class Supervisor:
                     await run.ticket.wait()
                 if not run.invocation.advance(Trigger.ADMIT):
                     return
-                seconds = run.invocation.request.options.timeout_seconds
-                timer = self._clock.call_later(seconds, lambda: run.end(Ending.TIMED_OUT))
+                deadline = Deadline(run, self._clock)
                 try:
-                    await turns.take_all()
+                    await turns.take_all(deadline)
                 finally:
-                    timer.cancel()
+                    deadline.cancel()
         except LaunchError as error:
             run.end(Ending.LAUNCH_FAILED, error.failure)
         except LineTooLong:
             run.end(Ending.OVERFLOWED)
         except Exception as error:
-            run.end(Ending.BROKE, Failure(Reason.UNKNOWN, _report_defect(run, error)))
+            message, hint = _report_defect(run, error), self._restart_advice()
+            run.end(Ending.BROKE, Failure(Reason.UNKNOWN, message, hint=hint))
 
     async def _conclude(self, run: Run, turns: TurnLoop) -> RunRecord:
         """Ends the run's processes, and gives its last record, which has its result."""

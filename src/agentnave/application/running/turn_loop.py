@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from agentnave.application.ports.channel import AgentChannel, Closing, Connector, ConnectRequest
 from agentnave.application.running.background import shielded
+from agentnave.application.running.deadline import Deadline
 from agentnave.application.running.run import Run
 from agentnave.domain.failure import Exit
 from agentnave.domain.lifecycle import Ending, Trigger
 from agentnave.domain.provider import Interrupt
 from agentnave.domain.turn import TurnState, TurnTrigger
 
-# A CLI that leaves silently this soon was already on its way out. Later than that, the message may
+# A CLI that exits silently this soon had already begun to exit. Later than that, the message may
 # have reached the model, and must not be sent twice.
 _STALE_SECONDS = 1
 
@@ -25,22 +26,26 @@ class TurnLoop:
         self._connector = connector
         self._before_first = before_first
         self._needs_restart = False
+        self._survivors: tuple[str, ...] = ()
+        """The processes that could not be ended, also those of a CLI that was restarted."""
 
-    async def take_all(self) -> None:
-        """Ends the run, unless something else does so first. May raise what a link raises."""
-        channel = await self._connect()
+    async def take_all(self, deadline: Deadline) -> None:
+        """Ends the run, unless something else does so first. May raise what a channel raises."""
+        channel = await self._connect(deadline)
         # The CLI boots meanwhile, so this costs the run next to nothing.
         await self._before_first()
         self._invocation.advance(Trigger.LAUNCH)
         switches_model = self._invocation.profile.abilities.switch_model
         while not self._invocation.ending:
             model = self._invocation.inbox.next_model
-            if self._needs_restart or (model and not switches_model):
+            if deadline.has_passed:
+                self._run.end(Ending.TIMED_OUT)
+            elif self._needs_restart or (model and not switches_model):
                 await self._close(Closing.GENTLE)
-                channel = await self._connect()
+                channel = await self._connect(deadline)
                 self._needs_restart = False
-                continue
-            await self._take_one(channel)
+            else:
+                await self._take_one(channel)
 
     async def finish(self) -> Exit:
         """Let go of the CLI, once the run has ended."""
@@ -53,21 +58,23 @@ class TurnLoop:
             return await self._close(Closing.ABRUPT)
         return await self._close(Closing.GENTLE if self._needs_restart else Closing.IDLE)
 
-    async def _connect(self) -> AgentChannel:
+    async def _connect(self, deadline: Deadline) -> AgentChannel:
         invocation, run = self._invocation, self._run
         invocation.apply_next_model()
         request = replace(invocation.request, session_id=invocation.session_id)
         run.channel = await self._connector.connect(
             ConnectRequest(run.id, request, run.follows), run.observe
         )
+        run.channel.set_deadline(deadline.seconds_for_keeper)
         return run.channel
 
     async def _close(self, how: Closing) -> Exit:
         if (channel := self._run.channel) is None:
-            return Exit()
+            return Exit(survivors=self._survivors)
         exit = await shielded(channel.close(how, self._invocation.session_id))
         self._run.detach_channel()
-        return exit
+        self._survivors += exit.survivors
+        return replace(exit, survivors=self._survivors)
 
     async def _take_one(self, channel: AgentChannel) -> None:
         run, invocation = self._run, self._invocation
@@ -87,7 +94,7 @@ class TurnLoop:
         else:
             invocation.end_turn()
             self._needs_restart = has_left or not self._cli_is_idle()
-            if ending := self._ending_after_turn(has_left):
+            if ending := self._ending_after_turn(has_left, channel.timed_out):
                 run.end(ending)
         run.advance_turn(TurnTrigger.RESET)
 
@@ -98,11 +105,13 @@ class TurnLoop:
         was_interrupted = invocation.turn.state is not TurnState.ENDED
         return bool(invocation.progress.turn_end) and (stops_commands or not was_interrupted)
 
-    def _ending_after_turn(self, has_left: bool) -> Ending | None:
+    def _ending_after_turn(self, has_left: bool, timed_out: bool) -> Ending | None:
         """None if another turn follows."""
         invocation, progress = self._invocation, self._invocation.progress
         if invocation.turn.state is TurnState.CANCELLED:
             return Ending.CANCELLED
+        if timed_out and not progress.turn_end:
+            return Ending.TIMED_OUT
         if invocation.turn.state is TurnState.INTERRUPTED and not progress.failure:
             return None
         if has_left and not progress.turn_end:

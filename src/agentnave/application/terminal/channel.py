@@ -17,7 +17,6 @@ from agentnave.application.terminal.turn_watch import TurnWatch
 from agentnave.application.terminal.window_registry import OpenWindow, WindowRegistry
 from agentnave.domain import events as ev
 from agentnave.domain.failure import Exit, LaunchError
-from agentnave.domain.lifecycle import Ending
 from agentnave.domain.lines import LineSplitter
 from agentnave.domain.request import Request
 
@@ -26,6 +25,7 @@ LOOK_SECONDS = 0.2
 
 class TerminalChannel:
     was_stale = False
+    timed_out = False
 
     def __init__(
         self,
@@ -57,6 +57,10 @@ class TerminalChannel:
         self._opened.awaits_answer = self._wants_interrupt = False
         self._watch = self._new_watch()
         self._keys.clear()
+        self._opened.save_messages(self._run.invocation)
+
+    def set_deadline(self, seconds: float) -> None:
+        """The window has its own, which the connector set and which outlasts this turn."""
 
     def steer(self, message_id: str, text: str) -> None:
         self._sink([ev.Steered(message_id, ev.Steer.REFUSED)])
@@ -224,7 +228,7 @@ class TerminalChannel:
         if self._run.invocation.progress.turn_end:
             return
         if window_exit.has_expired:
-            self._run.end(Ending.TIMED_OUT)
+            self.timed_out = True
             return
         self.stderr = window_exit.last_words
         failure = self._watch.obstacle

@@ -48,7 +48,7 @@ class TerminalConnector:
         opened = self._windows.of(run.id) or self._window_for(run, wanted)
         opened.state.turn.request = run.invocation.request
         run.outlives_server = opened.window.pane is not None
-        self._keep_result(run, opened)
+        self._save_on_change(run, opened)
         return TerminalChannel(run, wanted.request, opened, self._windows, sink, self._clock)
 
     def _window_for(self, run: Run, wanted: ConnectRequest) -> OpenWindow:
@@ -68,11 +68,16 @@ class TerminalConnector:
         opened.save()
         return opened
 
-    def _keep_result(self, run: Run, opened: OpenWindow) -> None:
-        def keep() -> None:
-            if run.invocation.result:
-                run.watchers.discard(keep)
-                if self._windows.of(run.id) is opened:
-                    opened.window.keep(run.record())
+    def _save_on_change(self, run: Run, opened: OpenWindow) -> None:
+        """Keeps the window's files up to date with what a later server would need of this run."""
 
-        run.watchers.add(keep)
+        def save() -> None:
+            invocation, is_its_window = run.invocation, self._windows.of(run.id) is opened
+            if invocation.result:
+                run.watchers.discard(save)
+                if is_its_window:
+                    opened.window.keep(run.record())
+            elif is_its_window and not invocation.ending:
+                opened.save_messages(invocation)
+
+        run.watchers.add(save)

@@ -1,4 +1,4 @@
-"""Taking over the windows of a server that has gone, under the same invocation ids."""
+"""Takes over the windows of a server that has gone, under the same invocation ids."""
 
 import logging
 from collections.abc import Callable
@@ -13,10 +13,12 @@ from agentnave.application.running.run import Run
 from agentnave.application.running.supervisor import Supervisor
 from agentnave.application.terminal.connector import Tuis
 from agentnave.application.terminal.window_registry import OpenWindow, WindowRegistry
+from agentnave.domain.access import Access
 from agentnave.domain.errors import RequestError
+from agentnave.domain.inbox import Message
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.policy import Policy
-from agentnave.domain.record import RunRecord
+from agentnave.domain.record import CHANGES_UNKNOWN_AFTER_RESTART, RunRecord
 from agentnave.domain.redaction import Redactor
 from agentnave.domain.request import Request
 
@@ -69,6 +71,11 @@ class Recovery:
         if not turn.is_submitted:
             request = replace(request, prompt=turn.text)
         invocation = Invocation(turn.invocation_id, request, opened.tui.profile, self.redactor)
+        for text, model in turn.queued:
+            invocation.inbox.queue(Message(text, model))
+        invocation.progress.earlier_outputs += turn.earlier_outputs
+        if request.access is not Access.READ_ONLY:
+            invocation.notices.append(CHANGES_UNKNOWN_AFTER_RESTART)
         try:
             run = Run(invocation, self.machines.get(None), self.clock, started_at=turn.started_at)
             run.outlives_server = True

@@ -8,6 +8,7 @@ from agentnave.application.ports.multiplexer import Window, WindowExit, WindowSt
 from agentnave.application.ports.tui import Tui
 from agentnave.application.ports.windows import Pane
 from agentnave.domain import limits
+from agentnave.domain.invocation import Invocation
 from agentnave.domain.request import Request
 
 
@@ -18,9 +19,22 @@ class OpenWindow:
     state: WindowState
     awaits_answer: bool = False
     """An earlier server has sent the prompt of the turn in the notes."""
+    _saved_messages: object = None
 
     def save(self) -> None:
         self.window.save(self.state)
+
+    def save_messages(self, invocation: Invocation) -> None:
+        """Saves the waiting messages and the earlier answers, so that a later server has them."""
+        turn, waiting = self.state.turn, invocation.inbox.waiting
+        # The prompt has no delivery, and is saved as the turn's own text.
+        queued = tuple((message.text, message.model) for message in waiting if message.delivery)
+        earlier = tuple(invocation.progress.earlier_outputs)
+        if (queued, earlier) != self._saved_messages:
+            self._saved_messages = queued, earlier
+            turn.queued = queued
+            turn.earlier_outputs = tuple(map(invocation.redactor.mask_known, earlier))
+            self.save()
 
 
 def holds(state: WindowState, request: Request) -> bool:

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import anyio
 
 from agentnave.adapters.stores.sqlite import schema
-from agentnave.adapters.stores.sqlite.directory import StateDirectory, may_pass
+from agentnave.adapters.stores.sqlite.directory import JournalConnection, StateDirectory, may_pass
 from agentnave.adapters.stores.sqlite.schema import JournalRefused
 from agentnave.application.ports.store import StoreError
 
@@ -42,9 +42,9 @@ class Database:
     def __init__(self, path: Path) -> None:
         """Raises `JournalRefused`. A full disk is only a warning, and each use tries again."""
         self._directory = StateDirectory(path)
-        self.presence = self._directory.presence
-        self._writing: sqlite3.Connection | None = None
-        self._reading: sqlite3.Connection | None = None
+        self.server_locks = self._directory.server_locks
+        self._writing = JournalConnection(self._directory)
+        self._reading = JournalConnection(self._directory)
         self._queue: dict[Hashable, _Job] = {}
         self._lock = threading.Lock()
         self._closed = False
@@ -52,7 +52,7 @@ class Database:
         self._writer = ThreadPoolExecutor(1, "journal-writer")
         self._reader = ThreadPoolExecutor(1, "journal-reader")
         try:
-            self._writing = self._directory.connect()
+            self._writing.get()
         except (OSError, sqlite3.Error) as error:
             if not may_pass(error):
                 raise JournalRefused(
@@ -67,10 +67,9 @@ class Database:
             self._closed = True
         self._writer.shutdown()
         self._reader.shutdown()
-        for connection in (self._reading, self._writing):
-            if connection:
-                connection.close()
-        self.presence.withdraw()
+        self._reading.close()
+        self._writing.close()
+        self.server_locks.release_own()
 
     async def read(self, work: Work[T]) -> T:
         if self._closed:
@@ -108,8 +107,7 @@ class Database:
 
     def _read(self, work: Work[T]) -> T:
         try:
-            self._reading = self._reading or self._directory.connect()
-            return work(self._reading)
+            return work(self._reading.get())
         except _FAULTS as error:
             raise StoreError(str(error)) from error
 
@@ -139,7 +137,7 @@ class Database:
                 job.done.set_result(value)
 
     def _commit(self, jobs: list[_Job]) -> list[Any]:
-        connection = self._writing = self._writing or self._directory.connect()
+        connection = self._writing.get()
         durable = any(job.durable for job in jobs)
         connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         with connection:

@@ -11,7 +11,7 @@ from typing import Any
 
 from agentnave.adapters.stores.codec import to_json
 from agentnave.adapters.stores.sqlite import rows
-from agentnave.adapters.stores.sqlite.presence import Presence
+from agentnave.adapters.stores.sqlite.server_locks import ServerLocks
 from agentnave.domain import limits
 from agentnave.domain.errors import SessionBusy
 from agentnave.domain.record import RunRecord, RunSummary
@@ -23,9 +23,9 @@ LIVE = "(status IS NULL AND instr(:gone, server) = 0)"
 
 
 class Runs:
-    def __init__(self, connection: sqlite3.Connection, presence: Presence) -> None:
+    def __init__(self, connection: sqlite3.Connection, server_locks: ServerLocks) -> None:
         self._connection = connection
-        self._presence = presence
+        self._server_locks = server_locks
 
     def add(self, record: RunRecord, ended_here: Container[str]) -> None:
         """`ended_here` are runs whose result could not be written; they hold no session."""
@@ -43,16 +43,16 @@ class Runs:
 
     def discard(self, run_id: str) -> None:
         ours = "DELETE FROM runs WHERE id = ? AND status IS NULL AND server = ?"
-        self._connection.execute(ours, (run_id, self._presence.name))
+        self._connection.execute(ours, (run_id, self._server_locks.own_name))
 
     def note(self, record: RunRecord) -> None:
         ours = "SELECT 1 FROM runs WHERE id = ? AND status IS NULL AND server = ?"
-        if self._connection.execute(ours, (record.id, self._presence.name)).fetchall():
+        if self._connection.execute(ours, (record.id, self._server_locks.own_name)).fetchall():
             self.save(record, with_request=False)
 
     def save(self, record: RunRecord, *, with_request: bool = True) -> None:
         execute = self._connection.execute
-        values = rows.columns(record) | {"server": self._presence.name}
+        values = rows.columns(record) | {"server": self._server_locks.own_name}
         execute(
             f"INSERT INTO runs ({', '.join(values)}) VALUES (:{', :'.join(values)}) "
             f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = :{name}' for name in values)}",
@@ -117,7 +117,7 @@ class Runs:
             "LIMIT -1 OFFSET :keep) ORDER BY updated_at DESC",
             keep=keep,
         )
-        alive = {name for name in {row[2] for row in found} if not self._presence.is_gone(name)}
+        alive = {name for name in {row[2] for row in found} if not self._server_locks.is_gone(name)}
         awaited = [run_id for run_id, sent, server in found if not sent and server in alive]
         spared = set(awaited[: limits.KEPT_RESULTS])
         return [row[0] for row in found if row[0] not in spared]
@@ -130,5 +130,5 @@ class Runs:
         # Who is gone is settled before the query takes its snapshot. The other way round, a
         # server that finished a run and left in between would seem to have crashed.
         servers = self._connection.execute("SELECT DISTINCT server FROM runs WHERE status IS NULL")
-        gone = ",".join(name for (name,) in servers.fetchall() if self._presence.is_gone(name))
+        gone = ",".join(name for (name,) in servers.fetchall() if self._server_locks.is_gone(name))
         return self._connection.execute(sql, values | {"gone": gone}).fetchall()

@@ -110,4 +110,4 @@ class SqliteStore:
         return await self._database.read(lambda db: self._runs(db).newest(where, limit, **values))
 
     def _runs(self, db: sqlite3.Connection) -> Runs:
-        return Runs(db, self._database.presence)
+        return Runs(db, self._database.server_locks)

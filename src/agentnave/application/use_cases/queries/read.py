@@ -10,6 +10,7 @@ from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.run import Run, wait_until
 from agentnave.domain.errors import RequestError
 from agentnave.domain.event_log import LoggedEvent
+from agentnave.domain.limits import MIB
 from agentnave.domain.record import RunRecord
 from agentnave.domain.result import Report
 from agentnave.domain.text import json_size, prefix_within
@@ -29,6 +30,9 @@ class View(StrEnum):
 
 WINDOW_VIEWS = (View.SCREEN, View.LOG)
 
+_OPEN_TEXTS = 64
+_OPEN_CHARS = 64 * MIB
+
 
 @dataclass(frozen=True, slots=True)
 class Page:
@@ -41,12 +45,16 @@ class Reader:
     def __init__(self, finder: RunFinder, windows: Windows) -> None:
         self._finder = finder
         self._windows = windows
+        self._open_texts: dict[tuple[str, View], str] = {}
+        """The texts of finished runs that are part read, least recently used first."""
 
     async def read(self, invocation_id: str, view: View, cursor: str | None, room: int) -> Page:
         """`room` bounds the text's size inside a JSON string."""
+        start, key = parse_cursor(cursor), (invocation_id, view)
+        if start and (whole := self._open_texts.get(key)) is not None:
+            return self._page_of_finished(key, whole, start, room)
         found = await self._finder.find(invocation_id)
         record = found.record() if isinstance(found, Run) else found
-        start = parse_cursor(cursor)
         if view is View.EVENTS:
             return _page_of_events(record, start, room)
         if view is View.DETAILS:
@@ -55,6 +63,8 @@ class Reader:
             whole = await self._windows.text(found.id, whole_log=view is View.LOG)
         else:
             whole = self._text_of(record, view)
+        if record.result and view not in WINDOW_VIEWS:
+            return self._page_of_finished(key, whole, start, room)
         text = prefix_within(whole[start : start + room], room)
         end = start + len(text)
         if end < len(whole):
@@ -63,6 +73,18 @@ class Reader:
             return Page(text, None)
         # A live run's latest text is replaced as it goes on, so there is no place to go on from.
         return Page(text, "0" if view in (View.OUTPUT, View.SCREEN) else str(end))
+
+    def _page_of_finished(self, key: tuple[str, View], whole: str, start: int, room: int) -> Page:
+        """Keeps the text until its last page is read, so that only the first page loads it."""
+        text = prefix_within(whole[start : start + room], room)
+        self._open_texts.pop(key, None)
+        if (end := start + len(text)) >= len(whole):
+            return Page(text, None)
+        texts = self._open_texts
+        while texts and (len(texts) >= _OPEN_TEXTS or sum(map(len, texts.values())) > _OPEN_CHARS):
+            del texts[next(iter(texts))]
+        texts[key] = whole
+        return Page(text, str(end))
 
     async def follow(self, invocation_id: str) -> AsyncIterator[LoggedEvent]:
         """The run's events from its first kept one; for a run of this server, up to its end."""

@@ -10,31 +10,32 @@ import uuid
 from pathlib import Path
 
 
-class Presence:
+class ServerLocks:
     def __init__(self, folder: Path) -> None:
-        self.name = uuid.uuid4().hex
+        self.own_name = uuid.uuid4().hex
         self._folder = folder
         self._held: int | None = None
 
-    def announce(self) -> None:
+    def take_own(self) -> None:
         """Call under the directory's lock, or a file not yet locked would be swept as dead."""
-        if self._held is not None:
+        if self._held is not None and self._file(self.own_name).exists():
             return
+        self.release_own()
         self._folder.mkdir(mode=0o700, exist_ok=True)
         for file in self._folder.glob("*.lock"):
             if self.is_gone(file.stem):
                 file.unlink(missing_ok=True)
-        self._held = os.open(self._file(self.name), os.O_RDWR | os.O_CREAT, 0o600)
+        self._held = os.open(self._file(self.own_name), os.O_RDWR | os.O_CREAT, 0o600)
         fcntl.flock(self._held, fcntl.LOCK_EX)
 
-    def withdraw(self) -> None:
+    def release_own(self) -> None:
         if self._held is not None:
-            self._file(self.name).unlink(missing_ok=True)
+            self._file(self.own_name).unlink(missing_ok=True)
             os.close(self._held)
             self._held = None
 
     def is_gone(self, server: str) -> bool:
-        if server == self.name:
+        if server == self.own_name:
             return False
         try:
             with self._file(server).open("rb") as file:
