@@ -16,6 +16,7 @@ from tests.support.waiting import eventually, is_alive
 # Programs for the model to run. No CLI knows them, so none takes them for harmless.
 _PROGRAMS = {
     "mark": 'echo marked > "$1"',
+    "forbidden": 'echo ran > "$1"',
     "hold": 'echo $$ > "$1.pid"; until [ -e "$1.go" ]; do sleep 0.1; done',
     "detach": """
         setsid env -i PATH="$PATH" sh -c 'echo $$ > "$0.pid"; exec sleep 600' "$1" \\

@@ -41,7 +41,7 @@ def test(arguments: list[str]) -> None:
 
 
 def record(arguments: list[str]) -> None:
-    """Record tests/contract/fixtures anew: all, or the providers and scenarios named."""
+    """Record the contract fixtures anew: all, or the providers, scenarios or `matrix` named."""
     if chosen_version() != "pinned":
         sys.exit("The fixtures are those of the pinned versions: unset RIG_VERSION.")
     exec_isolated([sys.executable, "-m", "tests.rig.recorder", *arguments])

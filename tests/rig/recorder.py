@@ -16,6 +16,7 @@ from tests.live.lab import Lab
 from tests.rig.clis import PINS, PROVIDERS
 from tests.rig.editing import anonymous, compact_probes, compact_run, parsed
 from tests.rig.scenarios import SCENARIOS
+from tests.support.matrix import MATRIX
 from tests.support.server import PATIENCE
 from tests.support.transcripts import PROBES, Playback, findings_of, replay, save
 
@@ -137,9 +138,10 @@ async def record_run(provider, name):
         fixture = _heading(provider) | anonymous(recording, lab)
     compact_run(provider, fixture)
     fixture["expected"] = result = replay(provider, fixture).result()
-    assert ends in (result["status"], result.get("error", {}).get("reason")), result
+    status, reason = result["status"], result.get("error", {}).get("reason")
+    assert ends in (None, status, reason), result
     save(provider, name, fixture)
-    return ends
+    return reason or status
 
 
 async def record_probes(provider):
@@ -155,6 +157,8 @@ async def record_probes(provider):
 
 async def record(arguments):
     names = [*SCENARIOS, PROBES]
+    if "matrix" in arguments:
+        arguments = [*(set(arguments) - {"matrix"}), *(case.fixture for case in MATRIX)]
     if unknown := set(arguments) - {*PROVIDERS, *names}:
         sys.exit(f"unknown: {', '.join(unknown)}; choose from {', '.join([*PROVIDERS, *names])}")
     failures = 0

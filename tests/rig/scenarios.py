@@ -1,6 +1,9 @@
 """What `python -m tests.rig record` has each real CLI do. Each function gives one fixture."""
 
+import anyio
+
 from agentnave.domain.provider import Interrupt
+from tests.support.matrix import MATRIX, STALL_SECONDS
 
 SCHEMA = {
     "type": "object",
@@ -12,7 +15,7 @@ SCENARIOS = {}
 
 
 def scenario(ends, *, needs=lambda lab: True, **setup):
-    """`ends` is the status or reason that a recording must show; `setup` is for its `Lab`."""
+    """`ends` is any status or reason that a recording must show; `setup` is for its `Lab`."""
 
     def register(perform):
         SCENARIOS[perform.__name__] = (perform, ends, needs, setup)
@@ -106,3 +109,18 @@ async def unknown_session(studio):
 @scenario("not_signed_in", signed_in=False)
 async def signed_out(studio):
     await studio.run("SAY:hello")
+
+
+def _matrix_scenario(case):
+    async def perform(studio):
+        take = await studio.begin(*case.steps, access="full")
+        if studio.lab.traits.own_endings.get(case.name) == "keeps trying":
+            with anyio.move_on_after(STALL_SECONDS):
+                await take.finish()
+            take.call("interrupt")
+        await take.finish()
+
+    return perform, None, lambda lab: True, {}
+
+
+SCENARIOS |= {case.fixture: _matrix_scenario(case) for case in MATRIX}

@@ -70,10 +70,12 @@ async def _inspect_all(container: Container) -> list[ProviderReport]:
 
 
 def _is_usable(report: ProviderReport) -> bool:
-    """Whether the CLI runs and is signed in. One that cannot tell counts as signed in."""
+    """Whether the CLI runs, is new enough and is signed in. One that cannot tell counts as so."""
     if report.is_excluded or report.location.path is None:
         return False
     findings = report.findings
+    if report.profile.problem_with_version(findings.version):
+        return False
     # An operator's ACP agent need not tell its version. A built-in CLI that does not is broken.
     may_be_silent = report.profile.name not in BUILT_IN and not report.problems
     runs = bool(findings.version or findings.signed_in) or may_be_silent
@@ -106,6 +108,8 @@ def _facts(report: ProviderReport) -> Iterator[str]:
     }
     yield f"{version}, {sign_in[findings.signed_in]}"
     yield path
+    if problem := profile.problem_with_version(findings.version):
+        yield f"problem: {problem}"
     yield from (f"hides {other}" for other in report.location.shadowed)
     yield from (f"problem: {one_line(problem, 200)}" for problem in report.problems)
 

@@ -25,6 +25,13 @@ class Described:
 
 
 @dataclass(frozen=True, slots=True)
+class VersionStated:
+    """The CLI named its version. One older than the profile's oldest ends the run."""
+
+    version: str
+
+
+@dataclass(frozen=True, slots=True)
 class Said:
     """Text from the model: a new message or, with `continues`, more of the open one.
 
@@ -181,6 +188,7 @@ class TurnEnded:
 Event = (
     SessionOpened
     | Described
+    | VersionStated
     | Said
     | ToolStarted
     | ToolEnded

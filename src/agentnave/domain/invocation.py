@@ -5,8 +5,15 @@ from dataclasses import replace
 
 from agentnave.domain import limits
 from agentnave.domain.event_log import KEPT_CHARS, EventLog
-from agentnave.domain.events import ApprovalRequested, ApprovalWithdrawn, Event, Steered, ToolDenied
-from agentnave.domain.failure import Failure
+from agentnave.domain.events import (
+    ApprovalRequested,
+    ApprovalWithdrawn,
+    Event,
+    Steered,
+    ToolDenied,
+    VersionStated,
+)
+from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.inbox import Inbox, Message
 from agentnave.domain.lifecycle import TRANSITIONS, Ending, Phase, Trigger
 from agentnave.domain.progress import Progress
@@ -122,8 +129,15 @@ class Invocation:
                 self.turn.add_approval(event)
             elif type(event) is ApprovalWithdrawn:
                 self.turn.withdraw_approval(event.request_id)
+            elif type(event) is VersionStated:
+                self._check_version(event.version, seconds)
             self.progress.apply(event, seconds)
         self._advance_turn()
+
+    def _check_version(self, version: str, seconds: float) -> None:
+        if problem := self.profile.problem_with_version(version):
+            hint = f"Ask the user to update {self.profile.executable}."
+            self.progress.abort(Failure(Reason.CLI_MISMATCH, problem, hint=hint), seconds)
 
     def _advance_turn(self) -> None:
         """Fires the triggers that the CLI's events have made true. Repeating one does nothing."""

@@ -84,6 +84,11 @@ class Progress:
             del outputs[0]
             self.dropped_outputs += 1
 
+    def abort(self, failure: Failure, seconds: float) -> None:
+        """Ends a turn that must not go on, though the CLI is still working on it."""
+        self.apply(ev.Failed(failure), seconds)
+        self.apply(ev.TurnEnded(interrupted=True), seconds)
+
     def warn(self, text: str) -> None:
         _add_note(self.warnings, text)
 
@@ -126,7 +131,7 @@ class Progress:
                 )
             case ev.SessionOpened():
                 self._open_session(event.session_id, seconds)
-            case ev.Steered():
+            case ev.Steered() | ev.VersionStated():
                 pass
             case _:
                 self.flush_log()
@@ -182,8 +187,7 @@ class Progress:
             self._log.add(seconds, "session", session_id)
             return
         message = f"The CLI did not find session {self._expected_session} and began a new one."
-        self.apply(ev.Failed(Failure(Reason.SESSION_NOT_FOUND, message)), seconds)
-        self.apply(ev.TurnEnded(interrupted=True), seconds)
+        self.abort(Failure(Reason.SESSION_NOT_FOUND, message), seconds)
 
     def _record(self, seconds: float, kind: str, text: str) -> None:
         self._action = (kind, text[:KEPT_CHARS])

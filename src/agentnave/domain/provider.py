@@ -1,11 +1,14 @@
 """What the use cases may know of a provider. They ask this, and never branch on its name."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 from agentnave.domain import limits
 from agentnave.domain.access import Access
+
+_VERSION = re.compile(r"\d{1,9}(?:\.\d{1,9})+")
 
 
 class OptionKind(StrEnum):
@@ -57,6 +60,21 @@ class Profile:
     """How a person signs in, to follow "Ask the user to": "run `x login`"."""
     tested_version: str | None = None
     prompt_bytes: int = limits.PROMPT_BYTES
+    oldest_version: str | None = None
+    """A CLI that states an older version is refused."""
+
+    def problem_with_version(self, version: str | None) -> str | None:
+        """Says that `version` is too old, if it is. A build from source, 0.0.0, is not."""
+        found, oldest = _numbers_in(version), _numbers_in(self.oldest_version)
+        if any(found) and found < oldest:
+            shown = ".".join(map(str, found))
+            return f"{self.name} {shown} is too old: {self.oldest_version} or later is needed."
+        return None
+
+
+def _numbers_in(version: str | None) -> tuple[int, ...]:
+    found = _VERSION.search(version or "")
+    return tuple(map(int, f"{found[0]}.0".split(".")[:3])) if found else ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,11 +46,20 @@ class Traits:
     the outcome at each level. The provider's page in the manual must state each one."""
     own_terminal_outcomes: Mapping[str, str] = field(default_factory=dict)
     """More of those, in its TUI alone."""
+    own_endings: Mapping[str, str] = field(default_factory=dict)
+    """The cases of tests/support/matrix.py in which the CLI gives too little sign for a right
+    outcome, with the outcome. The provider's page in the manual must state each one."""
     states_exit_codes: bool = True
     needing_approval: Callable[[str], str] = lambda command: f"RUN:{command}"
     """The script step with which a model runs a command that needs approval."""
     loosen: Callable[[object], None] = lambda box: None
     """Makes the rig's permissive config more so, in ways that only this CLI has."""
+    customise: Callable[[object], None] | None = None
+    """Makes the home look used: a hook or plugin that creates the file `hook-ran` in HOME, a rule
+    that allows the command `mark`, one that denies the command `forbidden`, and an MCP server
+    that exits at once."""
+    deny_rules_hold_at: frozenset[str] = frozenset({"inherit", "ask", "full"})
+    """Of these three levels. The provider's page in the manual must state any other."""
 
 
 def traits_of(provider):

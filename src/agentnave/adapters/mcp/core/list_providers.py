@@ -68,6 +68,7 @@ class ProviderReply(Reply):
     # The other fields are sent only when the caller names a provider.
     version: Annotated[str | None, _SHORT_LINE] = None
     tested_version: str | None = None
+    oldest_version: str | None = None
     signed_in: bool | None = None
     auth_source: Annotated[str | None, _SHORT_LINE] = None
     options: Annotated[dict[str, str] | None, Whole()] = None
@@ -140,6 +141,7 @@ def _detailed(report: ProviderReport, policy: Policy) -> ProviderReply:
         _brief(report),
         version=findings.version,
         tested_version=profile.tested_version,
+        oldest_version=profile.oldest_version,
         signed_in=findings.signed_in,
         auth_source=findings.auth_source,
         options=profile.options,
@@ -165,6 +167,8 @@ def _hint(report: ProviderReport) -> str | None:
     if report.location.path is None:
         setting = f"AGENTNAVE_BIN_{profile.name.upper()}"
         return f"Ask the user to install {profile.executable}, or to set {setting}."
+    if problem := profile.problem_with_version(report.findings.version):
+        return f"{problem} Ask the user to update it."
     if report.findings.signed_in is False:
         return f"Ask the user to {profile.sign_in}."
     return None

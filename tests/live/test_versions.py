@@ -1,0 +1,23 @@
+"""A run learns its CLI's version from the CLI's own output, and the rig tests the oldest."""
+
+import anyio
+
+from agentnave.domain.events import VersionStated
+from tests.rig.clis import pin_of
+from tests.rig.recorder import Studio
+
+
+def test_a_run_hears_the_version_before_the_model_acts(lab):
+    async def events_of_a_run():
+        async with Studio(lab) as studio:
+            take = await studio.begin("HANG")
+            await take.until(lambda: take.has_reported("VersionStated"))
+            return take.events
+
+    stated = [event for event in anyio.run(events_of_a_run) if isinstance(event, VersionStated)]
+
+    assert pin_of(lab.provider).version in stated[0].version
+
+
+def test_the_rig_has_the_oldest_version_that_the_driver_accepts(lab):
+    assert pin_of(lab.provider, "oldest").version == lab.profile.oldest_version
