@@ -2,7 +2,13 @@
 
 import pytest
 
-from agentnave.domain.events import ApprovalRequested, ApprovalWithdrawn, TurnEnded
+from agentnave.domain.events import (
+    ApprovalRequested,
+    ApprovalWithdrawn,
+    ToolDenied,
+    TurnEnded,
+    VersionStated,
+)
 from tests.contract.acp_peer import CWD, OPTIONS, Peer, choice_in
 
 COMMAND = {"kind": "execute", "title": "Run", "rawInput": {"command": "make test"}}
@@ -21,6 +27,8 @@ def able_to(**abilities):
         ("max_turn_requests", ("failed", "limit_reached")),
         ("cancelled", ("failed", "unknown")),
         ("newly_invented", ("failed", "unknown")),
+        ("", ("failed", "unknown")),
+        (None, ("failed", "unknown")),
     ],
 )
 def test_only_end_turn_is_a_success_and_the_text_is_kept(stop_reason, verdict):
@@ -58,6 +66,13 @@ def test_an_agent_that_speaks_otherwise_is_a_mismatch_and_gets_no_prompt(replies
     peer = Peer().shake_hands(replies)
 
     assert (peer.verdict(), peer.params_of("session/prompt")) == (("failed", "cli_mismatch"), [])
+
+
+def test_the_version_in_the_greeting_is_stated_before_a_session_opens():
+    greeting = {"protocolVersion": 1, "agentInfo": {"name": "guest", "version": "3.2.1"}}
+    peer = Peer().shake_hands({"initialize": greeting}, until="session/new")
+
+    assert peer.events == [VersionStated("3.2.1")]
 
 
 def test_the_answer_is_our_sessions_last_message():
@@ -120,6 +135,14 @@ def test_a_prompt_that_looks_like_a_command_gets_a_line_in_front(prompt):
 )
 def test_permission_follows_the_level_and_is_never_for_always(access, options, choice):
     assert Peer(access=access).shake_hands().ask_permission(options, **COMMAND) == choice
+
+
+def test_a_denial_names_the_command_and_the_level_that_would_allow_it():
+    peer = Peer().shake_hands()
+    peer.ask_permission(**COMMAND)
+
+    [denial] = peer.reported(ToolDenied)
+    assert (denial.detail, denial.least_access) == ("make test", "ask")
 
 
 def test_an_approval_shows_every_path_and_is_answered_once():

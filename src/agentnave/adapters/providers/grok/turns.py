@@ -8,7 +8,7 @@ from agentnave.adapters.providers.channels.acp.conversation import (
     AcpStage,
     prompt_of,
 )
-from agentnave.adapters.providers.channels.acp.errors import failure_of_stop, retrying
+from agentnave.adapters.providers.channels.acp.errors import retrying
 from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.wire import (
@@ -219,7 +219,7 @@ class GrokConversation(GrokSession):
             said = text_at(completed, "agent_result") or stop_reason
             failure = self.failure_in({"message": said})
             known = failure.reason is not Reason.UNKNOWN or stop_reason == "error"
-            self.end_turn(failure if known else failure_of_stop(stop_reason))
+            self.end_turn(failure if known else self.failure_of_stop(stop_reason))
         else:
             self._end_if_idle()
 

@@ -7,16 +7,26 @@ the words of an agent's own subagents thus never become output.
 import re
 from enum import Enum, auto
 
-from agentnave.adapters.providers.channels.acp.errors import failure_of, failure_of_stop, status_of
+from agentnave.adapters.providers.channels.acp.endings import STOP_REASONS
+from agentnave.adapters.providers.channels.acp.errors import failure_of, status_of
 from agentnave.adapters.providers.channels.acp.permissions import AcpPermissions
 from agentnave.adapters.providers.channels.acp.sessions import bad_option, config_option, no_session
 from agentnave.adapters.providers.channels.acp.steps import CallFailed, GiveUp, RpcCall, Steps
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
 from agentnave.adapters.providers.channels.json_rpc import INVALID_PARAMS
 from agentnave.adapters.providers.common.arguments import as_plain_text
+from agentnave.adapters.providers.common.endings import Endings, failure_of_ending
 from agentnave.adapters.providers.common.wire import JsonObject, object_at, text_at, value_at
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.domain.events import Described, Failed, Said, SessionOpened, Spent, TurnEnded
+from agentnave.domain.events import (
+    Described,
+    Failed,
+    Said,
+    SessionOpened,
+    Spent,
+    TurnEnded,
+    VersionStated,
+)
 from agentnave.domain.failure import Exit, Failure, Reason
 from agentnave.domain.request import Request
 from agentnave.domain.usage import FIGURES, Usage
@@ -39,6 +49,8 @@ class AcpStage(Enum):
 
 
 class AcpConversation(AcpPermissions):
+    stop_reasons: Endings = STOP_REASONS
+
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
         self.session_id = ""
@@ -102,6 +114,8 @@ class AcpConversation(AcpPermissions):
     def _prepare(self, model: str | None) -> Steps:
         if not self._is_set_up:
             self.greeting = yield RpcCall("initialize", HELLO)
+            if version := self.stated_version():
+                self.emit(VersionStated(version))
             if self.greeting.get("protocolVersion") != PROTOCOL_VERSION:
                 problem = f"The agent does not speak version {PROTOCOL_VERSION} of the protocol."
                 raise GiveUp(Failure(Reason.CLI_MISMATCH, problem))
@@ -110,6 +124,9 @@ class AcpConversation(AcpPermissions):
             self._is_set_up = True
         elif model:
             yield from self.set_model(model)
+
+    def stated_version(self) -> str:
+        return text_at(self.greeting, "agentInfo", "version")
 
     def offers(self, ability: str) -> bool:
         stated = value_at(self.greeting, "agentCapabilities", "sessionCapabilities", ability)
@@ -187,7 +204,10 @@ class AcpConversation(AcpPermissions):
         stop_reason = text_at(result, "stopReason")
         # Some agents give up a turn in which a tool was refused; the denial is the verdict.
         gave_up = stop_reason == "cancelled" and self.was_denied
-        self.end_turn(None if gave_up else failure_of_stop(stop_reason))
+        self.end_turn(None if gave_up else self.failure_of_stop(stop_reason))
+
+    def failure_of_stop(self, stop_reason: str) -> Failure | None:
+        return failure_of_ending(stop_reason, self.stop_reasons, "stop reason")
 
     def on_prompt_error(self, error: JsonObject) -> None:
         self.end_turn(self.failure_in(error))

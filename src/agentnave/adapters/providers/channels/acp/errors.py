@@ -1,4 +1,4 @@
-"""What an agent's JSON-RPC errors and stop reasons mean."""
+"""What an agent's JSON-RPC errors mean."""
 
 from dataclasses import replace
 
@@ -9,12 +9,6 @@ from agentnave.domain.events import Retrying
 from agentnave.domain.failure import Failure, Reason
 
 _AUTHENTICATION_REQUIRED = -32000
-
-_STOPS = {
-    "refusal": Failure(Reason.REFUSED, "The model refused to go on."),
-    "max_tokens": Failure(Reason.LIMIT_REACHED, "The model reached its token limit."),
-    "max_turn_requests": Failure(Reason.LIMIT_REACHED, "The turn reached its limit of requests."),
-}
 
 
 def error_message(error: JsonObject) -> str:
@@ -44,10 +38,3 @@ def retrying(cause: Failure, attempt: int | None) -> Retrying:
     """An agent retries only what may pass, so an unknown cause counts as an outage."""
     is_known = cause.reason is not Reason.UNKNOWN
     return Retrying(cause.reason if is_known else Reason.PROVIDER_UNAVAILABLE, attempt or 1)
-
-
-def failure_of_stop(stop_reason: str) -> Failure | None:
-    if stop_reason == "end_turn":
-        return None
-    unknown = f"The agent ended its turn early (stop reason: {stop_reason[:80] or 'none'})."
-    return _STOPS.get(stop_reason, Failure(Reason.UNKNOWN, unknown))

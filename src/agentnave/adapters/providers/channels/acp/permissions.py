@@ -6,17 +6,15 @@ Permission is only ever given once: an "always" would outlive the run in the age
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
+from posixpath import normpath
 
 from agentnave.adapters.providers.channels.acp.tool_call import ENDED, AcpToolCall, text_of
 from agentnave.adapters.providers.channels.json_rpc import JsonRpcConversation, RequestId
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.domain.events import (
-    ToolDenied,
-    ToolEnded,
-    ToolStarted,
-)
-from agentnave.domain.permissions import Decision, Grant
+from agentnave.domain.access import Access
+from agentnave.domain.events import ToolDenied, ToolEnded, ToolStarted
+from agentnave.domain.permissions import Decision, Grant, decide
 from agentnave.domain.request import Request
 from agentnave.domain.tool_call import ToolCall
 
@@ -63,6 +61,16 @@ class AcpPermissions(JsonRpcConversation):
 
     def grant_for(self, call: ToolCall) -> Grant:
         return Grant.of(self.request)
+
+    def least_access(self, call: AcpToolCall) -> Access | None:
+        """The lowest level that would let a denied call run. None if the agent never asked."""
+        if not call.asked:
+            return None
+        cwd = self.request.cwd
+        # It only serves a hint, so the spelling of the paths is enough.
+        described = self.describe(call).resolved_by(normpath, cwd)
+        is_covered = decide(described, Grant(Access.EDIT, cwd)) is Decision.ALLOW
+        return Access.EDIT if is_covered else Access.ASK
 
     def exit_code_in(self, ending: JsonObject) -> int | None:
         """The exit code that a command's last update states. The protocol has no field for it."""
@@ -126,7 +134,7 @@ class AcpPermissions(JsonRpcConversation):
     def deny(self, call: AcpToolCall) -> None:
         if not call.denied:
             call.denied = self.was_denied = True
-            self.emit(ToolDenied(call.name))
+            self.emit(ToolDenied(call.name, self.subject(call), self.least_access(call)))
 
     def _settle(self, key: str, decision: Decision, reason: str | None) -> None:
         question, allow = self._questions.pop(key), decision is Decision.ALLOW
