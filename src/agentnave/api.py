@@ -111,7 +111,7 @@ class Client:
         self, invocation_id: str, request_id: str, *, allow: bool, reason: str | None = None
     ) -> None:
         """Allow or deny the request in `report.snapshot.approval`."""
-        # "no" would be true.
+        # The text "no" would count as true.
         _require("allow", allow, bool, "True or False")
         await self._services.approver.answer(invocation_id, request_id, allow, reason)
 

@@ -86,8 +86,8 @@ FIXED: Mapping[str, Parser] = {
 }
 # The token is no flag, because any user of the machine can read a command line.
 FLAGS = tuple(name for name in FIXED if name != "HTTP_TOKEN")
-LISTS = ("EXCLUDED_PROVIDERS", "ALLOWED_ROOTS", "WITHHOLD_ENV", "TOOLSETS")
-"""The settings whose flag may be repeated, to add to the list."""
+LISTS = ("EXCLUDED_PROVIDERS", "WITHHOLD_ENV")
+"""A repeated flag of these adds to the list, since dropping an item would open a guard."""
 
 PER_PROVIDER: Mapping[str, Parser] = {
     "GUIDANCE": values.free_text,
@@ -96,8 +96,6 @@ PER_PROVIDER: Mapping[str, Parser] = {
 }
 NAMED: Mapping[str, Parser] = {"ACP": values.command, "REMOTE": values.local_command}
 
-# A misspelt name of one of these stops start-up, since the guard would be off without a word.
-_GUARDS = (*_DISTINCT_GUARDS, "MAX_CONCURRENT", "MAX_DEPTH")
 _MAY_HOLD_A_KEY = ("WITHHOLD_ENV", "HTTP_TOKEN", "TERMINAL", "BIN_", "ARGS_", "ACP_", "REMOTE_")
 
 
@@ -125,7 +123,6 @@ def read_settings(environ: Mapping[str, str], flags: Mapping[str, str] | None = 
     for name in unknown:
         if name.removeprefix(PREFIX) in (flags or {}):
             raise SettingsError(f"{name.removeprefix(PREFIX).lower()} is not a setting.")
-        _refuse_misspelt_guard(name, given)
     settings = Settings(**fields, unknown_names=tuple(sorted(unknown)))
     _check_together(settings)
     return settings
@@ -133,7 +130,7 @@ def read_settings(environ: Mapping[str, str], flags: Mapping[str, str] | None = 
 
 def warn_of_unknown_names(settings: Settings) -> None:
     for name in settings.unknown_names:
-        advice = "" if name.startswith(PREFIX) else f" A setting's name starts with {PREFIX}."
+        advice = f" Did you mean {PREFIX}{meant}?" if (meant := _nearest_setting(name)) else ""
         logger.warning("%s is not a setting, and is ignored.%s", name, advice)
 
 
@@ -148,17 +145,12 @@ def _with_wrong_prefix(environ: Mapping[str, str], given: Mapping[str, str]) -> 
     ]
 
 
-def _refuse_misspelt_guard(name: str, given: Mapping[str, str]) -> None:
+def _nearest_setting(name: str) -> str | None:
     import difflib
 
-    if not (prefix := _ANY_PREFIX.match(name)):
-        return  # With no prefix at all, it may belong to another program.
-    typed = re.sub(r"[^A-Z]+", "_", name[prefix.end() :].upper()).strip("_")
-    meant = difflib.get_close_matches(typed, FIXED, n=1, cutoff=0.75) or [
-        guard for guard in _GUARDS if guard[:7] == typed[:7]
-    ]
-    if meant and meant[0] in _GUARDS and not given.get(meant[0]):
-        raise SettingsError(f"{name.strip()} is not a setting. Did you mean {PREFIX}{meant[0]}?")
+    typed = re.sub(r"[^A-Z]+", "_", _ANY_PREFIX.sub("", name).upper()).strip("_")
+    same_start = [setting for setting in FIXED if setting[:7] == typed[:7]]
+    return next(iter(difflib.get_close_matches(typed, FIXED, 1, 0.75) or same_start), None)
 
 
 def _parse(name: str, text: str, parse: Parser, environ: Mapping[str, str]) -> object:

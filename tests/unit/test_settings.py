@@ -33,7 +33,7 @@ def test_an_acp_agent_is_a_provider_with_settings_of_its_own():
 
 
 def test_a_misspelt_name_is_reported():
-    names = read(MAX_ACESS="full", MAX_ACCESS="edit", BIN_CLOUD="/x").unknown_names
+    names = read(MAX_ACESS="full", BIN_CLOUD="/x").unknown_names
     assert names == ("AGENTNAVE_BIN_CLOUD", "AGENTNAVE_MAX_ACESS")
 
 
@@ -152,12 +152,15 @@ def test_an_address_is_not_a_url():
         ("AGENTNAVE_MAX_CONCURRENCY", "MAX_CONCURRENT"),
     ],
 )
-def test_a_misspelt_guard_stops_start_up(name, guard):
-    with pytest.raises(SettingsError, match=f"Did you mean AGENTNAVE_{guard}"):
-        read_settings({name: "1"})
+def test_the_warning_of_a_misspelt_guard_names_the_right_spelling(name, guard, caplog):
+    warn_of_unknown_names(read_settings({name: "1"}))
+
+    assert caplog.messages == [
+        f"{name} is not a setting, and is ignored. Did you mean AGENTNAVE_{guard}?"
+    ]
 
 
-def test_other_unknown_names_only_get_a_warning(caplog):
+def test_other_unknown_names_get_a_warning(caplog):
     names = ("AGENTNAVE_KEEP_RUN", "AGENTNAVE_MAX_WAIT", "WITHHOLD_ENV", "agentnave_watch")
 
     warn_of_unknown_names(read_settings(dict.fromkeys((*names, "MAX_DEPTH"), "1")))

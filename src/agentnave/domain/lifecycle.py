@@ -33,7 +33,7 @@ TRANSITIONS = {
 
 
 class Ending(Enum):
-    """What fired END."""
+    """Why an invocation ended."""
 
     COMPLETED = auto()
     """The last turn ended, well or badly."""

@@ -1,4 +1,4 @@
-"""The one line splitter. Each byte is scanned once, however a long line is cut into chunks."""
+"""Splits a stream into lines. Each byte is scanned once, however the stream is cut into chunks."""
 
 from agentnave.domain import limits
 

@@ -1,4 +1,4 @@
-"""The operator's guards. No argument gets round one, and each refusal names its setting."""
+"""The operator's guards. No argument can bypass one, and each refusal names its setting."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from agentnave.domain.provider import Profile
 @dataclass(frozen=True, slots=True)
 class Policy:
     providers: tuple[str, ...]
-    """All that are known, the excluded ones too."""
+    """Every known provider, the excluded ones too."""
     excluded: frozenset[str] = frozenset()
     max_access: Access = Access.ASK
     max_depth: int = 1

@@ -1,4 +1,4 @@
-"""The far end of a `FakeDriver`: a pretend CLI that records what it is sent."""
+"""A pretend CLI for a `FakeDriver` to talk to. It records what it is sent."""
 
 import json
 import uuid

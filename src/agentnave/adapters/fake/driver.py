@@ -1,4 +1,4 @@
-"""A driver whose wire is the domain itself: controls go out by name, and events come in whole."""
+"""A driver with no protocol of its own: it sends each control by name, and receives domain events."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -81,7 +81,7 @@ class FakeDriver:
         return None
 
     def check(self, request: Request, directory: Directory) -> None:
-        """It can honour anything."""
+        """Refuses nothing."""
 
     def open(self, request: Request) -> FakeConversation:
         settings = [request.session_id, request.option("model"), request.access]

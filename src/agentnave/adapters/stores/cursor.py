@@ -1,4 +1,7 @@
-"""Cursors for lists of runs. One names a position, so it outlives the run that stood there."""
+"""Cursors for lists of runs.
+
+A cursor names a position, so it stays valid if that run is deleted.
+"""
 
 import re
 from collections.abc import Sequence

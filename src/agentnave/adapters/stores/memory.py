@@ -61,7 +61,7 @@ class MemoryStore:
         entry.record, entry.size = record, size
         self._sent.pop(record.id, None)
         self._unsent.pop(record.id, None)
-        # Room is made before the newcomer is listed, so that it is never the one to go.
+        # Room is made before the new run is listed, so that it is never the one dropped.
         self._make_room()
         self._unsent[record.id] = None
         if ended := self._live.pop(record.id, None):

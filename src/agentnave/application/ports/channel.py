@@ -12,12 +12,12 @@ from agentnave.domain.provider import Profile
 from agentnave.domain.request import Request
 
 EventSink = Callable[[Sequence[Event]], None]
-"""Takes a link's events as they happen. An empty batch is a sign of life."""
+"""Takes a channel's events as they happen. An empty batch shows that the CLI is alive."""
 
 
 class Closing(Enum):
     IDLE = auto()
-    """The CLI is between turns and sound, so a connector may keep it for a follow-up."""
+    """The CLI is between turns and in good order, so a connector may keep it for a follow-up."""
     GENTLE = auto()
     """End it, but let it save its session first."""
     ABRUPT = auto()
@@ -39,12 +39,12 @@ class AgentChannel(Controls, Protocol):
 
     @property
     def was_stale(self) -> bool:
-        """It had served an earlier turn, and went away without a word in this one."""
+        """Whether the CLI had served an earlier turn, and exited in this one with no output."""
         ...
 
     @property
     def timed_out(self) -> bool:
-        """The deadline ended the CLI."""
+        """Whether the deadline ended the CLI."""
         ...
 
     def set_deadline(self, seconds: float) -> None:

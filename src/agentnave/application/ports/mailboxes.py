@@ -7,7 +7,9 @@ from typing import Protocol
 
 @dataclass(frozen=True, slots=True)
 class MailPosition:
-    """A point in a mailbox: so many characters into the first message with at least this id."""
+    """A place in a mailbox: a number of characters into the first message that has this id or a
+    later one.
+    """
 
     message_id: int
     offset: int = 0

@@ -65,7 +65,10 @@ class CannotShow(Exception):
 
 
 class Window(Protocol):
-    """A pane with a keeper in it, and its files. Once it is gone, looking and typing do nothing."""
+    """A pane with a keeper in it, and its files.
+
+    Once the pane is gone, reading and typing do nothing.
+    """
 
     @property
     def id(self) -> str: ...
@@ -84,7 +87,7 @@ class Window(Protocol):
         ...
 
     def close_at(self, moment: float) -> None:
-        """The window ends itself then, with or without a server."""
+        """Sets the time at which the window ends itself, with or without a server."""
         ...
 
     async def look(self) -> Screen | None: ...
@@ -92,7 +95,7 @@ class Window(Protocol):
     async def press(self, strokes: Sequence[Stroke]) -> None: ...
 
     async def show(self, how: Watch) -> str:
-        """Says what it did. Raises `CannotShow`."""
+        """Brings the window before the user, and says how. Raises `CannotShow`."""
         ...
 
     def size_of(self, signals_path: str) -> int: ...
@@ -132,7 +135,7 @@ class Multiplexer(Protocol):
         ...
 
     def create(self, window_id: str) -> Window:
-        """Its files, held by this server. Raises `LaunchError`."""
+        """Creates a window's files, held by this server. Raises `LaunchError`."""
         ...
 
     def others(self) -> Sequence[tuple[str, WindowState]]:
@@ -140,5 +143,5 @@ class Multiplexer(Protocol):
         ...
 
     def claim(self, window_id: str) -> tuple[Window, WindowState] | None:
-        """None while a live server holds it."""
+        """Takes over a window. None while a live server holds it."""
         ...

@@ -7,5 +7,5 @@ from typing import Protocol, runtime_checkable
 @runtime_checkable
 class RunPruner(Protocol):
     async def prune(self, ended_before: float, *, dry_run: bool) -> Sequence[str]:
-        """The ids that went, or would go, oldest first. A live run never does."""
+        """The ids of the runs that were deleted, or would be, oldest first. A live run never is."""
         ...

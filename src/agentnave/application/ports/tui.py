@@ -33,7 +33,7 @@ class ScreenState:
     """The input box may hold text, or be in a mode of its own."""
     dialog: str | None = None
     is_signalled: bool = False
-    """Signals report this kind of dialog, if it is not one that the access level settles."""
+    """Whether signals report this kind of dialog, unless the access level settles it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +82,7 @@ class Tui(Protocol):
 
     @property
     def clear_keys(self) -> Sequence[str]:
-        """They leave the input box empty and in its plain mode."""
+        """The keys that leave the input box empty and in its plain mode."""
         ...
 
     @property

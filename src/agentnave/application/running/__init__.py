@@ -1,1 +1,1 @@
-"""What carries a run from its queue ticket to its result."""
+"""The services that take a run from the queue to its result."""

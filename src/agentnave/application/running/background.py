@@ -23,7 +23,10 @@ async def shielded(work: Awaitable[T]) -> T:
 
 
 async def _run_alone(work: Callable[[], Awaitable[None]]) -> None:
-    """An exception that left a task would cancel the whole group, and with it the server."""
+    """Logs what the task raises.
+
+    An exception that left it would cancel the group, and with it the server.
+    """
     try:
         await shielded(work())
     except Exception:
@@ -31,7 +34,10 @@ async def _run_alone(work: Callable[[], Awaitable[None]]) -> None:
 
 
 class Background:
-    """Its tasks are never cancelled, since they own processes. They are told to stop instead."""
+    """Runs tasks for the life of the server.
+
+    They own processes, so they are told to stop and are never cancelled.
+    """
 
     def __init__(self) -> None:
         self._group: TaskGroup | None = None
@@ -51,7 +57,7 @@ class Background:
 
     @asynccontextmanager
     async def running(self) -> AsyncGenerator[None]:
-        """Leaving stops every task, and waits for it."""
+        """The block in which tasks can run. Leaving it stops every task, and waits for each."""
         escaped: BaseException | None = None
         async with anyio.create_task_group() as self._group:
             try:

@@ -6,7 +6,10 @@ from agentnave.application.running.run import Run
 
 
 class Checkpoints:
-    """A new session id is noted at once; anything else after `seconds`, or never if it is None."""
+    """Saves a new session id at once, and any other change after `seconds`.
+
+    With None, other changes are not saved.
+    """
 
     def __init__(self, run: Run, store: RunStore, clock: Clock, seconds: float | None) -> None:
         self._run = run

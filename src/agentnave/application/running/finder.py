@@ -21,7 +21,10 @@ class RunFinder:
         self._clock = clock
 
     async def find(self, invocation_id: str) -> Run | RunRecord:
-        """A record is of a run that has finished, or that is live under another server."""
+        """The live run if it is this server's.
+
+        Otherwise its record: it has finished, or is another server's.
+        """
         invocation_id = await self._windows.resolve(invocation_id)
         found = self._registry.live.get(invocation_id) or await self._store.get(invocation_id)
         if found is None:

@@ -1,4 +1,6 @@
-"""A link over pipes: a launcher's process, the line splitter and a driver's conversation."""
+"""The `AgentChannel` of a headless CLI: it passes lines between a process and a driver's
+conversation.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Gets a piped link for a run: a warm one if one fits, or else a new process."""
+"""Gets a `PipedChannel` for a run: a warm one if one fits, or else one on a new process."""
 
 from dataclasses import replace
 
@@ -41,7 +41,10 @@ class PipedConnector:
         return PipedChannel(wanted, machine.launcher, process, conversation, sink, self._warm.keep)
 
     def _can_reuse(self, kept: ConnectRequest, wanted: ConnectRequest) -> bool:
-        """Not if another server has used the session since: this process lacks those turns."""
+        """Whether the warm CLI can take this request.
+
+        It cannot if another server has used the session since, because it lacks those turns.
+        """
         before, now = kept.request, wanted.request
         if self.profile(now.provider).abilities.switch_model:
             before = before.with_model(now.option("model"))

@@ -1,4 +1,4 @@
-"""A live invocation, where its supervising task and the tool calls meet.
+"""A live invocation, shared by the task that supervises it and by the tool calls.
 
 Tool calls only observe and signal it, so a cancelled call never ends a run.
 """
@@ -50,7 +50,7 @@ class Run:
         self.alive = anyio.CancelScope()
         """Cancelled when the invocation ends."""
         self.outlives_server = False
-        """It is in a window, where a later server can find it."""
+        """Whether it is in a terminal window, where a later server can find it."""
         self._clock = clock
         self._started_at = started_at or clock.wall()
         self._began = clock.now() - (max(0, clock.wall() - started_at) if started_at else 0)

@@ -14,7 +14,10 @@ class Slots:
         self._queue: deque[anyio.Event] = deque()
 
     def take_ticket(self) -> anyio.Event:
-        """An event that is set once the holder may run. Every ticket must be given back."""
+        """Joins the queue.
+
+        The event is set once the holder may run, and must always be given back.
+        """
         ticket = anyio.Event()
         if self.free:
             self.free -= 1

@@ -1,4 +1,7 @@
-"""The one task of each invocation. Whatever happens, it leaves no process, and one result."""
+"""Runs one task for each invocation.
+
+Whatever happens, that task leaves one result and no process.
+"""
 
 import logging
 from collections.abc import Callable

@@ -48,7 +48,7 @@ class TurnLoop:
                 await self._take_one(channel)
 
     async def finish(self) -> Exit:
-        """Let go of the CLI, once the run has ended."""
+        """Closes the channel to the CLI, once the run has ended."""
         invocation = self._invocation
         end = invocation.progress.turn_end
         if invocation.ending is Ending.SHUTDOWN:

@@ -27,7 +27,7 @@ class UnsentResults:
         self._store.mark_sent(invocation_id)
 
     async def for_client(self, client: str) -> list[str]:
-        """Oldest first, without those that have been evicted."""
+        """The ids of the client's runs, oldest first, without those that the store has dropped."""
         kept: list[str] = []
         for invocation_id in [name for name, owner in self._client_of.items() if owner == client]:
             try:

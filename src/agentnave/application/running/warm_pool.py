@@ -42,7 +42,10 @@ class WarmPool:
     async def take(
         self, request: Request, fits: Callable[[ConnectRequest], bool]
     ) -> PipedChannel | None:
-        """The session's warm link, if it fits. If not it is ended, as it holds the session."""
+        """Takes the session's warm CLI, if it fits.
+
+        One that does not is ended, since it keeps the session busy.
+        """
         for kept in self._kept:
             held = kept.channel.wanted.request
             if (held.provider, kept.session_id) == (request.provider, request.session_id):
@@ -66,7 +69,7 @@ class WarmPool:
 
     async def _release(self, kept: _Kept) -> None:
         kept.waiting.cancel()
-        # A taken link must reach its new owner, or nobody would end it.
+        # A channel that was taken must reach its new owner, or nobody would end it.
         with anyio.CancelScope(shield=kept.is_taken):
             await kept.released.wait()
 

@@ -17,7 +17,10 @@ class BatchStarter:
     async def start(
         self, client: str, tasks: Iterable[Callable[[], Task]]
     ) -> list[str | RequestError]:
-        """An id or a refusal for each, in order. Building a task may raise `RequestError` too."""
+        """Starts each task, and gives its id or its refusal, in order.
+
+        Building a task may raise `RequestError` too.
+        """
         outcomes: list[str | RequestError] = []
         for build in tasks:
             try:

@@ -1,4 +1,4 @@
-"""One invocation's hold on a window: it gets the prompt in, and reports what comes of it."""
+"""The `AgentChannel` of a CLI in a window: it types the prompt, and reports how the turn goes."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -60,7 +60,10 @@ class TerminalChannel:
         self._opened.save_messages(self._run.invocation)
 
     def set_deadline(self, seconds: float) -> None:
-        """The window has its own, which the connector set and which outlasts this turn."""
+        """Does nothing.
+
+        The connector gave the window its own deadline, which outlasts this turn.
+        """
 
     def steer(self, message_id: str, text: str) -> None:
         self._sink([ev.Steered(message_id, ev.Steer.REFUSED)])
@@ -156,7 +159,7 @@ class TerminalChannel:
         return True
 
     async def _await_input_box(self) -> ScreenState | None:
-        """Returns once it is seen to be free twice running, or with None if the window is gone."""
+        """Waits until two looks in a row show the input box free. None if the window is gone."""
         was_free = False
         while reading := await self._look():
             is_free = reading.is_ready and not reading.is_busy
@@ -173,7 +176,7 @@ class TerminalChannel:
         turn.mark = self._window.size_of(path) if path else 0
 
     async def _find_signals(self) -> str | None:
-        """None until the CLI has written some."""
+        """The path of the signals file. None until the CLI has written to it."""
         pattern = self._tui.own_signals(self._title, self._opened.state.session_id)
         if pattern:
             return await self._run.machine.launcher.find_file(pattern)

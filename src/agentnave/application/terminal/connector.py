@@ -17,7 +17,7 @@ from agentnave.domain.provider import Profile
 Tuis = Callable[[str], Tui]
 """Raises `InvalidRequest` for a provider that has none."""
 
-# A server that is there ends the run first, and can say more about it than the window can.
+# The window's deadline comes later than the server's, since a server can report more.
 _GRACE_SECONDS = 2
 
 

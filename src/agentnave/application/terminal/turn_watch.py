@@ -1,4 +1,8 @@
-"""Decides how a turn in a window is going. Signals are believed; the screen is a last resort."""
+"""Decides how a turn in a window is going.
+
+It relies on signals, the lines that the CLI's hooks append to a file. It reads the screen only for
+what they do not report.
+"""
 
 from collections.abc import Iterable
 
@@ -96,7 +100,7 @@ class TurnWatch:
 
     def _dialog_in(self, reading: ScreenState) -> str | None:
         shown = None if reading.is_signalled and self._is_heard else reading.dialog
-        # Twice running, so that half a frame is never taken for a dialog.
+        # Two looks in a row, so that half a frame is never taken for a dialog.
         before, self._dialog_on_last_screen = self._dialog_on_last_screen, shown
         if self.obstacle:
             return f"{_NEEDS_A_PERSON[self.obstacle.reason]}: {self.obstacle.message}"

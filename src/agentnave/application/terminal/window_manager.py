@@ -1,4 +1,4 @@
-"""What the core tools do about windows."""
+"""Finds, reads and closes terminal windows for the core tools."""
 
 import anyio
 
@@ -102,7 +102,7 @@ class WindowManager:
         return dialog and one_line(self._redactor.mask_suspected(dialog), DIALOG_CHARS)
 
     def _runs_in(self, opened: OpenWindow) -> list[Run]:
-        """Its live turn, or the one that is queued for it."""
+        """The run that the window is working on, or the one that is queued for it."""
         return [
             run
             for run in self._registry.live.values()

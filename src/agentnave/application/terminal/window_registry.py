@@ -18,7 +18,7 @@ class OpenWindow:
     tui: Tui
     state: WindowState
     awaits_answer: bool = False
-    """An earlier server has sent the prompt of the turn in the notes."""
+    """Whether an earlier server has already sent the prompt of the turn in `state`."""
     _saved_messages: object = None
 
     def save(self) -> None:

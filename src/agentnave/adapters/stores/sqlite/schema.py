@@ -69,7 +69,7 @@ def version_of(connection: sqlite3.Connection) -> int:
 
 
 def migrate(connection: sqlite3.Connection, target: int) -> None:
-    """All steps or none."""
+    """Brings the format up to date, with all steps or none."""
     if version_of(connection) >= target:
         return
     with connection:

@@ -17,7 +17,11 @@ class ServerLocks:
         self._held: int | None = None
 
     def take_own(self) -> None:
-        """Call under the directory's lock, or a file not yet locked would be swept as dead."""
+        """Takes this server's lock.
+
+        Call it under the directory's lock, or another server may remove the file before it is
+        locked.
+        """
         if self._held is not None and self._file(self.own_name).exists():
             return
         self.release_own()

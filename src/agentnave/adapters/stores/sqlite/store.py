@@ -90,7 +90,7 @@ class SqliteStore:
         return await self._database.write(lambda db: self._runs(db).delete(old(db)))
 
     def apply_retention(self) -> None:
-        """In the background. Every `finish` does it too."""
+        """Deletes old runs in the background. Every `finish` does so too."""
         self._database.write_later("retention", partial(self._expire, sparing=None))
 
     def _expire(self, db: sqlite3.Connection, sparing: str | None) -> None:

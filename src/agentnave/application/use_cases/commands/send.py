@@ -23,7 +23,7 @@ INTERRUPT_SECONDS = 30
 @dataclass(frozen=True, slots=True)
 class Sent:
     invocation_id: str
-    """A new one if the delivery is `resumed`."""
+    """The run that has the message. It is a new one if the delivery is `resumed`."""
     delivery: Delivery
 
 

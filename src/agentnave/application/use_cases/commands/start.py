@@ -1,4 +1,4 @@
-"""Starting a run. Every way in passes the same guards here, before anything is spawned."""
+"""Starting a run. Every front end passes the same guards here, before any process starts."""
 
 import uuid
 from collections.abc import Callable
