@@ -13,7 +13,7 @@ from pathlib import Path
 import agentnave
 from benchmarks.measures import NAMES, WITH_REAL_CLIS
 from benchmarks.peers import install_peers
-from benchmarks.report import ProbeResult, markdown
+from benchmarks.report import Findings, markdown
 from tests.rig.clis import is_installed
 from tests.rig.install import install_clis
 from tests.rig.isolation import exec_isolated, require_isolation
@@ -48,14 +48,14 @@ def prepare(names: list[str]) -> None:
 def measure_all(names: list[str], quick: bool) -> int:
     require_isolation()
     load, began = os.getloadavg()[0], time.monotonic()
-    findings: dict[str, ProbeResult] = {}
+    findings: dict[str, Findings] = {}
     for name in names:
         print(f"{time.monotonic() - began:4.0f} s  {name}", file=sys.stderr)
         try:
             findings[name] = import_module(f"benchmarks.measures.{name}").measure(quick)
         except Exception as error:
             traceback.print_exc()
-            findings[name] = ProbeResult(note=f"**failed**: {error!r:.300}")
+            findings[name] = Findings(note=f"**failed**: {error!r:.300}")
     circumstances = (
         f"{'This quick run, too small to quote,' if quick else 'This run'} took "
         f"{time.monotonic() - began:.0f} s; the load average before it was {load:.1f}."

@@ -76,7 +76,7 @@ class Row:
 
 
 @dataclass
-class ProbeResult:
+class Findings:
     rows: list[Row] = field(default_factory=list[Row])
     note: str = ""
     """What the figures include."""
@@ -86,7 +86,7 @@ def _verdict(is_met: bool) -> str:
     return "met" if is_met else "**missed**"
 
 
-def markdown(findings: Mapping[str, ProbeResult], circumstances: str) -> str:
+def markdown(findings: Mapping[str, Findings], circumstances: str) -> str:
     head = ["Measure", *_SERVERS, "Reference", "Ratio", "Target", "Verdict"]
     rows = [row.cells() for found in findings.values() for row in found.rows]
     table = map(_table_line, [head, ["---"] * len(head), *rows])

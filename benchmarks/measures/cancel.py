@@ -6,12 +6,12 @@ import time
 from functools import partial
 
 from benchmarks.contenders import WITH_START_AND_WAIT, AgentDispatch, Contender, enter
-from benchmarks.report import OURS, ProbeResult, Row, Target
+from benchmarks.report import OURS, Findings, Row, Target
 from benchmarks.sampling import PAUSE_SECONDS, count_of, interleave, medians
 from benchmarks.stage import ConnectRequest, Stage
 
 
-def measure(quick: bool) -> ProbeResult:
+def measure(quick: bool) -> Findings:
     with Stage() as stage:
         trials = {kind.name: partial(_cancel, enter(stage, kind)) for kind in WITH_START_AND_WAIT}
         with stage.gate_shut():
@@ -23,7 +23,7 @@ def measure(quick: bool) -> ProbeResult:
         "first, and replies once the whole tree is gone. agent-dispatch kills without asking or "
         "confirming. agentprism closes stdin and waits 2 s before it signals."
     )
-    return ProbeResult([Row("Cancel, until the process is gone", times, target=target)], note)
+    return Findings([Row("Cancel, until the process is gone", times, target=target)], note)
 
 
 def _cancel(server: Contender) -> float:

@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.contenders import AgentNave, AgentPrism, enter
-from benchmarks.report import OURS, ProbeResult, Row
+from benchmarks.report import OURS, Findings, Row
 from benchmarks.sampling import PAUSE_SECONDS, count_of, interleave, medians, timed
 from benchmarks.stage import ConnectRequest, Stage
 
 _STATUS = "one `git status`"
 
 
-def measure(quick: bool) -> ProbeResult:
+def measure(quick: bool) -> Findings:
     files = 2000 if quick else 50_000
     with Stage() as stage:
         repository = stage.repository(files)
@@ -40,7 +40,7 @@ def measure(quick: bool) -> ProbeResult:
         "but the stand-in does not hide it. agentprism looks only afterwards, so it also lists "
         "what was changed before the run."
     )
-    return ProbeResult([Row(f"`changed_files` among {files:,} files", medians(samples))], note)
+    return Findings([Row(f"`changed_files` among {files:,} files", medians(samples))], note)
 
 
 def _extra(run: Callable[[Path], None], repository: Path, plain: Path) -> float:

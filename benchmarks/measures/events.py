@@ -4,12 +4,12 @@ from functools import partial
 
 from benchmarks import processes
 from benchmarks.contenders import WITH_START_AND_WAIT, Contender, enter
-from benchmarks.report import OURS, ProbeResult, Row, Target, mib
+from benchmarks.report import OURS, Findings, Row, Target, mib
 from benchmarks.sampling import count_of, interleave, medians, timed
 from benchmarks.stage import BLOCK_MB, ConnectRequest, Stage
 
 
-def measure(quick: bool) -> ProbeResult:
+def measure(quick: bool) -> Findings:
     size = 10 if quick else 100
     with Stage() as stage:
         stage.write_events()
@@ -35,7 +35,7 @@ def measure(quick: bool) -> ProbeResult:
         "1,000 bytes: text, a tool call and its result, in turn. Linear and flat are judged with "
         "10% of slack. The peak is the server process's RSS. claude-code-mcp reads no events."
     )
-    return ProbeResult(rows, note)
+    return Findings(rows, note)
 
 
 def _flood(server: Contender, megabytes: int) -> float:

@@ -4,11 +4,11 @@ import time
 
 from benchmarks import processes
 from benchmarks.contenders import ALL, enter
-from benchmarks.report import OURS, ProbeResult, Row, Rule
+from benchmarks.report import OURS, Findings, Row, Rule
 from benchmarks.stage import Stage
 
 
-def measure(quick: bool) -> ProbeResult:
+def measure(quick: bool) -> Findings:
     seconds = 2 if quick else 10
     with Stage() as stage:
         pids = {kind.name: enter(stage, kind).pid for kind in ALL}
@@ -23,4 +23,4 @@ def measure(quick: bool) -> ProbeResult:
     }
     row = Row(f"Wake-ups in {seconds} idle seconds", woken, str, Rule("none", not woken[OURS]))
     note = "Context switches of every thread of the server and its helpers, after one run."
-    return ProbeResult([row], note)
+    return Findings([row], note)

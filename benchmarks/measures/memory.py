@@ -4,7 +4,7 @@ import time
 
 from benchmarks import processes
 from benchmarks.contenders import ALL, Contender, minimal_server, warm_up
-from benchmarks.report import OURS, ProbeResult, Row, Rule, Target, mib
+from benchmarks.report import OURS, Findings, Row, Rule, Target, mib
 from benchmarks.stage import ConnectRequest, Stage
 
 _MINIMAL = "minimal SDK server"
@@ -12,7 +12,7 @@ _SETTLE_SECONDS = 0.5
 _MIB_A_RUN = 5
 
 
-def measure(quick: bool) -> ProbeResult:
+def measure(quick: bool) -> Findings:
     live = 3 if quick else 8
     with Stage() as stage:
         # One at a time, since servers that share libraries would lower each other's PSS.
@@ -33,7 +33,7 @@ def measure(quick: bool) -> ProbeResult:
         "PSS of the server and its descendants, without the stand-ins; one reading each. After a "
         "run, AgentNave's includes the spare keeper."
     )
-    return ProbeResult(rows, note)
+    return Findings(rows, note)
 
 
 def _readings(stage: Stage, kind: type[Contender], live: int) -> tuple[float, float, float]:

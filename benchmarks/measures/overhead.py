@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.contenders import ALL, AgentPrism, ClaudeCodeMcp, enter
-from benchmarks.report import OURS, ProbeResult, Row, Target
+from benchmarks.report import OURS, Findings, Row, Target
 from benchmarks.sampling import interleave, timed
 from benchmarks.stage import ConnectRequest, Stage
 
@@ -25,7 +25,7 @@ _NOTE = (
 Runner = Callable[[ConnectRequest, Path], object]
 
 
-def measure(quick: bool) -> ProbeResult:
+def measure(quick: bool) -> Findings:
     most = 5 if quick else 20
     with Stage() as stage:
         servers = {kind.name: enter(stage, kind) for kind in ALL}
@@ -52,7 +52,7 @@ def measure(quick: bool) -> ProbeResult:
             *case("back to back", stage.work, 6, most // 5),
             *case("paced, in a small Git repository", repository, 1, most),
         ]
-    return ProbeResult(rows, _NOTE.format(most=most))
+    return Findings(rows, _NOTE.format(most=most))
 
 
 def _rows(title: str, times: dict[str, float]) -> list[Row]:

@@ -5,7 +5,7 @@ from functools import partial
 from statistics import median
 
 from benchmarks.bare_cli import run_bare
-from benchmarks.report import OURS, ProbeResult, Row, Target, ms
+from benchmarks.report import OURS, Findings, Row, Target, ms
 from benchmarks.sampling import count_of, interleave, timed
 from tests.live.lab import Lab, answer_of, unique
 from tests.rig import PROVIDERS
@@ -20,8 +20,8 @@ _NOTE = (
 )
 
 
-def measure(quick: bool) -> ProbeResult:
-    return ProbeResult([_row(provider, 1 if quick else 15) for provider in PROVIDERS], _NOTE)
+def measure(quick: bool) -> Findings:
+    return Findings([_row(provider, 1 if quick else 15) for provider in PROVIDERS], _NOTE)
 
 
 def _row(provider: str, most: int) -> Row:

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 
 from benchmarks.contenders import WITH_START_AND_WAIT, Contender, enter
-from benchmarks.report import OURS, ProbeResult, Row, Target
+from benchmarks.report import OURS, Findings, Row, Target
 from benchmarks.sampling import PAUSE_SECONDS, count_of, interleave, rounds, timed
 from benchmarks.stage import ConnectRequest, Stage
 from tests.support.waiting import is_alive
@@ -15,7 +15,7 @@ _GAP_SECONDS = 0.002
 _MOST_BLOCKS = 1000
 
 
-def measure(quick: bool) -> ProbeResult:
+def measure(quick: bool) -> Findings:
     calls, seconds = (30, 1) if quick else (250, 2.5)
     with Stage() as stage:
         stage.write_events()
@@ -37,7 +37,7 @@ def measure(quick: bool) -> ProbeResult:
         "The call is a wait for a run that has finished, one at a time and 2 ms apart. AgentNave "
         f"answered {len(flooded[OURS])} in the flood, and each server at least {count_of(flooded)}."
     )
-    return ProbeResult(rows, note)
+    return Findings(rows, note)
 
 
 def _idle_then_flooded(server: Contender, calls: int, seconds: float) -> tuple[list[float], ...]:

@@ -7,12 +7,12 @@ from statistics import median
 
 from benchmarks import processes
 from benchmarks.contenders import ALL, AT_ONCE, Contender, enter
-from benchmarks.report import OURS, ProbeResult, Row, Target
+from benchmarks.report import OURS, Findings, Row, Target
 from benchmarks.sampling import count_of, interleave
 from benchmarks.stage import ConnectRequest, Stage
 
 
-def measure(quick: bool) -> ProbeResult:
+def measure(quick: bool) -> Findings:
     few, many = (4, 16) if quick else (25, AT_ONCE)
     with Stage() as stage:
         trials = {kind.name: partial(_both_sizes, enter(stage, kind), few, many) for kind in ALL}
@@ -33,7 +33,7 @@ def measure(quick: bool) -> ProbeResult:
         "the number of runs. Every answer was correct. CPU covers the server and all that it "
         f"starts. The concurrency limits of AgentNave and agent-dispatch are raised to {AT_ONCE}."
     )
-    return ProbeResult(rows, note)
+    return Findings(rows, note)
 
 
 def _both_sizes(server: Contender, few: int, many: int) -> tuple[float, ...]:

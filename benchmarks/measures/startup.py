@@ -8,7 +8,7 @@ from functools import partial
 
 from agentnave.version import VERSION
 from benchmarks.contenders import ALL, Contender, minimal_server
-from benchmarks.report import OURS, ProbeResult, Row, Rule, Target
+from benchmarks.report import OURS, Findings, Row, Rule, Target
 from benchmarks.sampling import count_of, interleave, medians
 from benchmarks.stage import Stage
 from tests.support.server import COMMAND
@@ -16,7 +16,7 @@ from tests.support.server import COMMAND
 _IMPORT = "`import mcp.server`"
 
 
-def measure(quick: bool) -> ProbeResult:
+def measure(quick: bool) -> Findings:
     with Stage() as stage:
         trials = {kind.name: partial(_list_tools, stage, kind) for kind in ALL}
         trials[_IMPORT] = partial(_import_sdk, stage)
@@ -33,7 +33,7 @@ def measure(quick: bool) -> ProbeResult:
         "import is timed until it is done, without the interpreter's slow exit. The two Python "
         "peers load version 1 of the SDK, and AgentNave version 2."
     )
-    return ProbeResult(rows, note)
+    return Findings(rows, note)
 
 
 def _list_tools(stage: Stage, kind: type[Contender]) -> float:

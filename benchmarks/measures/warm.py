@@ -4,7 +4,7 @@ from functools import partial
 from statistics import median
 
 from benchmarks.measures.real_clis import check_turn
-from benchmarks.report import OURS, ProbeResult, Row, Target
+from benchmarks.report import OURS, Findings, Row, Target
 from benchmarks.sampling import count_of, interleave, medians, timed
 from tests.live.lab import Lab, answer_of, follow_up
 from tests.rig import PROVIDERS
@@ -28,7 +28,7 @@ class _Session:
         return answer_of(self._server.result(self._last))
 
 
-def measure(quick: bool) -> ProbeResult:
+def measure(quick: bool) -> Findings:
     rows: list[Row] = []
     gains: dict[str, float] = {}
     for provider in PROVIDERS:
@@ -40,7 +40,7 @@ def measure(quick: bool) -> ProbeResult:
     figures = {OURS: median(gains.values())}
     target = Target(f"a {_COLD}'s speed", 1, 5, at_least=True)
     rows.append(Row("Gain from keeping warm, median provider", figures, _times, target))
-    return ProbeResult(rows, _NOTE)
+    return Findings(rows, _NOTE)
 
 
 def _samples(provider: str, most: int) -> dict[str, list[float]]:

@@ -47,3 +47,5 @@ def test_a_denied_command_does_not_run_even_if_the_user_config_allows_it(provide
         assert [f"mark {target}" in approval["detail"] for approval in asked] == [True]
         assert verdict(result) == ("blocked", "permission_denied")
         assert result["denied_tools"] == [asked[0]["tool"]]
+        assert f"mark {target}" in result["error"]["message"]
+        assert result["error"]["hint"].startswith("You denied this.")

@@ -83,3 +83,19 @@ def test_an_interrupt_ends_the_running_command_and_keeps_the_conversation(lab):
 
     assert answer_of(resumed) == "RECALL:never said"
     assert resumed["session_id"] == ended["session_id"]
+
+
+def test_no_older_message_runs_after_a_stop(lab):
+    server, command, plan = lab.server, unique("command"), lab.work / unique("old-plan")
+    run = server.start(**lab.task(f"RUN:hold {command}", "SAY:never said", access="full"))
+    lab.await_pid(command, server, run)
+
+    send(server, run, message=f"WRITE:{plan}")
+    send(server, run, interrupt=True, message="SAY:stopped")
+    result = server.result(run)
+
+    assert answer_of(result) == "stopped"
+    assert not plan.exists()
+    heard = "\n".join(lab.model.requests[-1].prompts)
+    came_in_order = 0 <= heard.find(plan.name) < heard.find("SAY:stopped")
+    assert came_in_order or plan.name in str(result.get("warnings")), (heard, result)

@@ -21,7 +21,9 @@ class World:
     def __init__(self, script, driver, environ, settings, adapters):
         self.agents = []
         self.clock = FakeClock()
-        self.launcher = FakeLauncher(lambda process: self.agents.append(FakeAgent(process, script)))
+        self.launcher = FakeLauncher(
+            lambda process: self.agents.append(FakeAgent(process, script)), clock=self.clock
+        )
         self.container = Container(
             settings=Settings(**settings),
             environ=environ,

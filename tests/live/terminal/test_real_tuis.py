@@ -94,12 +94,14 @@ def test_a_window_takes_turns_survives_its_server_and_closes_clean(lab):
 
         unattended = follow_up(server, pane, "GATE:away", "SAY:epsilon")
         lab.await_request("GATE:away")
+        server.call("send_agent", invocation_id=unattended, message="SAY:zeta")
     lab.model.open("away")
     eventually(lambda: tmux(env, "capture-pane", "-p", "-t", pane).stdout.count("epsilon") > 1)
 
     with serve(lab) as server:
         result = server.result(unattended)
-        assert (answer_of(result), result["session_id"]) == ("epsilon", session)
+        assert (result["earlier_outputs"], result["session_id"]) == (["epsilon"], session)
+        assert answer_of(result) == "zeta"
         assert answer_of(server.result(first)) == "alpha"
 
         signed_out = follow_up(server, pane, "HTTP:401")

@@ -1,4 +1,4 @@
-"""A driver with no protocol of its own: it sends each control by name, and receives domain events."""
+"""A driver with no protocol of its own: it sends controls by name, and receives domain events."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -30,6 +30,14 @@ def event_line(event: Event) -> bytes:
     return encode_line({"event": name, "fields": _codec(name).dump_python(event, mode="json")})
 
 
+def event_in(message: JsonObject) -> Event | None:
+    """The event that `event_line` wrote. None for any other message."""
+    try:
+        return _codec(text_at(message, "event")).validate_python(message.get("fields"))
+    except (KeyError, ValidationError):
+        return None
+
+
 class FakeConversation(JsonLinesConversation):
     def __init__(self, launch_spec: LaunchSpec) -> None:
         super().__init__(launch_spec)
@@ -37,9 +45,7 @@ class FakeConversation(JsonLinesConversation):
         self._held_end: TurnEnded | None = None
 
     def handle(self, message: JsonObject) -> None:
-        try:
-            event: Event = _codec(text_at(message, "event")).validate_python(message.get("fields"))
-        except (KeyError, ValidationError):
+        if (event := event_in(message)) is None:
             return
         if isinstance(event, TurnEnded):
             self._held_end = event

@@ -27,6 +27,8 @@ class WindowTurn:
     queued: tuple[tuple[str, str | None], ...] = ()
     """The text and the model of each message that waits for a turn of its own."""
     earlier_outputs: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    """The warnings of messages that were not delivered."""
 
 
 @dataclass(slots=True)

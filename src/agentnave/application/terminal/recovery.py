@@ -74,6 +74,7 @@ class Recovery:
         for text, model in turn.queued:
             invocation.inbox.queue(Message(text, model))
         invocation.progress.earlier_outputs += turn.earlier_outputs
+        invocation.notices += (n for n in turn.notices if n != CHANGES_UNKNOWN_AFTER_RESTART)
         if request.access is not Access.READ_ONLY:
             invocation.notices.append(CHANGES_UNKNOWN_AFTER_RESTART)
         try:

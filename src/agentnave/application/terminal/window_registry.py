@@ -25,14 +25,16 @@ class OpenWindow:
         self.window.save(self.state)
 
     def save_messages(self, invocation: Invocation) -> None:
-        """Saves the waiting messages and the earlier answers, so that a later server has them."""
+        """Saves the waiting and the lost messages, and the earlier answers, for a later server."""
         turn, waiting = self.state.turn, invocation.inbox.waiting
         # The prompt has no delivery, and is saved as the turn's own text.
         queued = tuple((message.text, message.model) for message in waiting if message.delivery)
         earlier = tuple(invocation.progress.earlier_outputs)
-        if (queued, earlier) != self._saved_messages:
-            self._saved_messages = queued, earlier
+        notices = tuple(invocation.notices)
+        if (queued, earlier, notices) != self._saved_messages:
+            self._saved_messages = queued, earlier, notices
             turn.queued = queued
+            turn.notices = tuple(map(invocation.redactor.mask_known, notices))
             turn.earlier_outputs = tuple(map(invocation.redactor.mask_known, earlier))
             self.save()
 
