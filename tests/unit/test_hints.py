@@ -73,6 +73,13 @@ async def test_a_denial_offers_only_levels_that_would_help(ceiling, access, leas
         assert (await error_after(w, denied, access=Access(access))).hint.endswith(advice)
 
 
+async def test_no_level_is_offered_for_what_the_users_own_settings_deny():
+    async with world() as w:
+        denied = ev.ToolDenied("Write", by_user_settings=True)
+        error = await error_after(w, denied, access=Access.EDIT)
+    assert error.hint.endswith("own settings deny this; ask the user to change them.")
+
+
 async def test_a_level_that_the_runs_options_rule_out_is_not_offered():
     class Particular(FakeDriver):
         def check(self, request, directory):

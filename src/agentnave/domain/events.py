@@ -74,6 +74,8 @@ class ToolDenied:
     """Its command or path, where that is known."""
     least_access: Access | None = field(default=None, compare=False)
     """The lowest level that would let it run, unasked or on approval, where that is known."""
+    by_user_settings: bool = field(default=False, compare=False)
+    """A deny rule or a hook of the user's stopped it, so no level would let it run."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -104,6 +104,9 @@ class Hints:
         denials = [d for d in invocation.progress.denials if d.tool not in denied_by_manager]
         if denied_by_manager and not denials:
             return "You denied this. If the answer is incomplete, say how to go on with send_agent."
+        own_settings = f"{name}'s own settings deny this; ask the user to change them."
+        if denials and all(denial.by_user_settings for denial in denials):
+            return own_settings
         if access is Access.ASK:
             return (
                 f"No approval was asked for: {name}'s own settings or sandbox stopped this. "
@@ -118,7 +121,7 @@ class Hints:
             and not any(least.exceeds(level) for least in needed)
         ]
         if not wider:
-            return f"{name}'s own settings deny this; ask the user to change them."
+            return own_settings
         alternatives = self._alternatives
         if not (
             allowed := [level for level in wider if not level.exceeds(alternatives.max_access)]
