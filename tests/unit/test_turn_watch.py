@@ -6,6 +6,7 @@ import pytest
 
 from agentnave.application.ports.tui import (
     ApprovalSought,
+    PromptDropped,
     SandboxStopped,
     Screen,
     ScreenState,
@@ -107,3 +108,10 @@ def test_a_failure_that_a_person_can_cure_holds_the_turn_until_the_next_try(reas
     assert not ends(watch.hear([TurnBegan("s"), ev.Failed(Failure(reason, "no")), ev.TurnEnded()]))
     assert stare(watch, IDLE, 0, HOUR) == [ev.DialogChanged(f"{kind}: no")]
     assert ends(watch.hear([TurnBegan("s"), ev.TurnEnded("yes")])) == [ev.TurnEnded("yes")]
+
+
+def test_a_dropped_prompt_fails_only_a_turn_that_never_began():
+    dropped = PromptDropped(Failure(Reason.REFUSED, "A hook rejected it."))
+
+    assert watch_of().hear([dropped]) == [ev.Failed(dropped.failure), ev.TurnEnded()]
+    assert watch_of().hear([TurnBegan("s"), dropped]) == [ev.SessionOpened("s")]

@@ -55,7 +55,14 @@ class ApprovalSought:
     """The model has asked for approval."""
 
 
-Signal = Event | TurnBegan | SandboxStopped | ApprovalSought
+@dataclass(frozen=True, slots=True)
+class PromptDropped:
+    """The CLI ended a turn. If it never took the prompt, the turn fails with `failure`."""
+
+    failure: Failure
+
+
+Signal = Event | TurnBegan | SandboxStopped | ApprovalSought | PromptDropped
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +77,8 @@ Stroke = str | Paste
 class Tui(Protocol):
     """How to drive one CLI's own interface.
 
-    It does no I/O, except that `launch` may look at files: a terminal is always on this machine.
+    It does no I/O, except that `launch` may look at files, and make a folder beside
+    `signals_path`, which goes with the window: a terminal is always on this machine.
     No input makes `read` or `hear` raise.
     """
 

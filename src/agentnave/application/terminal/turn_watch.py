@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from agentnave.application.ports.tui import (
     ApprovalSought,
+    PromptDropped,
     SandboxStopped,
     Screen,
     ScreenState,
@@ -55,6 +56,9 @@ class TurnWatch:
                 events.append(self._begin(signal.session_id))
             elif isinstance(signal, ev.Described):
                 events.append(signal)
+            elif isinstance(signal, PromptDropped):
+                if not self._is_heard:
+                    events += [ev.Failed(signal.failure), ev.TurnEnded()]
             elif not self._is_heard or self.obstacle:
                 continue  # the tail of an earlier turn, or of the attempt that was blocked
             elif isinstance(signal, ev.DialogChanged):
