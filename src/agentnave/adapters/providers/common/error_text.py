@@ -121,6 +121,7 @@ def reason_for_status(status: int | None) -> Reason:
         401: Reason.NOT_SIGNED_IN,
         402: Reason.QUOTA_EXHAUSTED,
         404: Reason.MODEL_NOT_FOUND,
+        413: Reason.LIMIT_REACHED,
         429: Reason.RATE_LIMITED,
     }.get(status or 0, Reason.UNKNOWN)
 
