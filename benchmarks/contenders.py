@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from agentnave.adapters.providers.registry import BUILT_IN
 from benchmarks.peers import command_of
-from benchmarks.stage import ConnectRequest, Stage
+from benchmarks.stage import Order, Stage
 from tests.support.server import COMMAND, Server
 
 AT_ONCE = 256
@@ -33,7 +33,7 @@ class Contender(ExitStack, ABC):
         return command_of(self.name)
 
     @abstractmethod
-    def start(self, order: ConnectRequest, cwd: Path) -> Any:
+    def start(self, order: Order, cwd: Path) -> Any:
         """Returns a handle on the run."""
 
     @abstractmethod
@@ -46,7 +46,7 @@ class Contender(ExitStack, ABC):
     def tidy(self) -> None:
         """End what finished runs have left running. This is never timed."""
 
-    def run(self, order: ConnectRequest, cwd: Path | None = None) -> Any:
+    def run(self, order: Order, cwd: Path | None = None) -> Any:
         handle = self.start(order, cwd or self.stage.work)
         order.check(self.wait(handle))
         return handle
@@ -67,7 +67,7 @@ class AgentNave(Contender):
         env["AGENTNAVE_MAX_WAIT_SECONDS"] = str(_WAIT_SECONDS)
         return list(COMMAND)
 
-    def start(self, order: ConnectRequest, cwd: Path) -> str:
+    def start(self, order: Order, cwd: Path) -> str:
         return self.server.start(provider="claude", prompt=order.prompt, cwd=str(cwd))
 
     def wait(self, handle: str) -> object:
@@ -75,7 +75,7 @@ class AgentNave(Contender):
             self.server.call("wait_agent", invocation_id=handle, wait_timeout_seconds=_WAIT_SECONDS)
         )
 
-    def run_in_one_call(self, order: ConnectRequest, cwd: Path) -> dict[str, Any]:
+    def run_in_one_call(self, order: Order, cwd: Path) -> dict[str, Any]:
         task = {"provider": "claude", "prompt": order.prompt, "cwd": str(cwd)}
         reply = self.server.call("start_agent", **task, wait_timeout_seconds=_WAIT_SECONDS)
         order.check(self._answer(reply))
@@ -101,7 +101,7 @@ class AgentDispatch(Contender):
         env["AGENT_DISPATCH_CONFIG"] = str(config)
         return super().prepare(env)
 
-    def start(self, order: ConnectRequest, cwd: Path) -> str:
+    def start(self, order: Order, cwd: Path) -> str:
         if cwd not in self._agents:
             self._agents[cwd] = name = f"agent{len(self._agents)}"
             self.call("add_agent", name=name, directory=str(cwd), description="Stand-in")
@@ -123,7 +123,7 @@ class AgentPrism(Contender):
         super().__init__(stage)
         self._sessions: set[str] = set()
 
-    def start(self, order: ConnectRequest, cwd: Path) -> str:
+    def start(self, order: Order, cwd: Path) -> str:
         reply = self.call("agent_spawn", provider="claude", task=order.prompt, cwd=str(cwd))
         self._sessions.add(reply["session_id"])
         return reply["session_id"]
@@ -147,7 +147,7 @@ class ClaudeCodeMcp(Contender):
 
     name = "claude-code-mcp"
 
-    def start(self, order: ConnectRequest, cwd: Path) -> Any:
+    def start(self, order: Order, cwd: Path) -> Any:
         arguments = {"prompt": order.prompt, "workFolder": str(cwd)}
         return self.server.submit("tools/call", {"name": "claude_code", "arguments": arguments})
 
@@ -168,7 +168,7 @@ def enter(stage: Stage, kind: type[Contender]) -> Contender:
 
 
 def warm_up(contender: Contender) -> None:
-    contender.run(ConnectRequest())
+    contender.run(Order())
     contender.tidy()
 
 

@@ -20,7 +20,7 @@ _serial = itertools.count(1)
 
 
 @dataclass(frozen=True)
-class ConnectRequest:
+class Order:
     """Each has its own answer, so that no cached or crossed reply passes."""
 
     verb: str = "answer"
@@ -67,12 +67,12 @@ class Stage(ExitStack):
         finally:
             os.close(writer)
 
-    def await_pid(self, order: ConnectRequest) -> int:
+    def await_pid(self, order: Order) -> int:
         """The stand-in's process id, once it holds or floods."""
         path = self.work / f"{order.token}.pid"
         return int(eventually(lambda: path.exists() and path.read_text()))
 
-    def stop_flood(self, order: ConnectRequest) -> None:
+    def stop_flood(self, order: Order) -> None:
         (self.work / f"{order.token}.stop").touch()
 
     def write_events(self) -> None:

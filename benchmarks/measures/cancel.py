@@ -8,7 +8,7 @@ from functools import partial
 from benchmarks.contenders import WITH_START_AND_WAIT, AgentDispatch, Contender, enter
 from benchmarks.report import OURS, Findings, Row, Target
 from benchmarks.sampling import PAUSE_SECONDS, count_of, interleave, medians
-from benchmarks.stage import ConnectRequest, Stage
+from benchmarks.stage import Order, Stage
 
 
 def measure(quick: bool) -> Findings:
@@ -27,7 +27,7 @@ def measure(quick: bool) -> Findings:
 
 
 def _cancel(server: Contender) -> float:
-    order = ConnectRequest("hold")
+    order = Order("hold")
     handle = server.start(order, server.stage.work)
     process = os.pidfd_open(server.stage.await_pid(order))
 

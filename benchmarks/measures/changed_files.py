@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.contenders import AgentNave, AgentPrism, enter
 from benchmarks.report import OURS, Findings, Row
 from benchmarks.sampling import PAUSE_SECONDS, count_of, interleave, medians, timed
-from benchmarks.stage import ConnectRequest, Stage
+from benchmarks.stage import Order, Stage
 
 _STATUS = "one `git status`"
 
@@ -20,12 +20,12 @@ def measure(quick: bool) -> Findings:
         ours, prism = enter(stage, AgentNave), enter(stage, AgentPrism)
 
         def run_ours(cwd: Path) -> None:
-            result = ours.run_in_one_call(ConnectRequest("edit"), cwd)
+            result = ours.run_in_one_call(Order("edit"), cwd)
             expected = ["edited.txt"] if cwd == repository else None
             assert result.get("changed_files") == expected, result
 
         def run_prism(cwd: Path) -> None:
-            prism.run(ConnectRequest("edit"), cwd)
+            prism.run(Order("edit"), cwd)
 
         trials = {
             OURS: partial(_extra, run_ours, repository, stage.work),

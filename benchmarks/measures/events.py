@@ -6,7 +6,7 @@ from benchmarks import processes
 from benchmarks.contenders import WITH_START_AND_WAIT, Contender, enter
 from benchmarks.report import OURS, Findings, Row, Target, mib
 from benchmarks.sampling import count_of, interleave, medians, timed
-from benchmarks.stage import BLOCK_MB, ConnectRequest, Stage
+from benchmarks.stage import BLOCK_MB, Order, Stage
 
 
 def measure(quick: bool) -> Findings:
@@ -39,6 +39,6 @@ def measure(quick: bool) -> Findings:
 
 
 def _flood(server: Contender, megabytes: int) -> float:
-    seconds = timed(server.run, ConnectRequest("flood", megabytes // BLOCK_MB))
+    seconds = timed(server.run, Order("flood", megabytes // BLOCK_MB))
     server.tidy()
     return seconds

@@ -5,7 +5,7 @@ import time
 from benchmarks import processes
 from benchmarks.contenders import ALL, Contender, minimal_server, warm_up
 from benchmarks.report import OURS, Findings, Row, Rule, Target, mib
-from benchmarks.stage import ConnectRequest, Stage
+from benchmarks.stage import Order, Stage
 
 _MINIMAL = "minimal SDK server"
 _SETTLE_SECONDS = 0.5
@@ -41,7 +41,7 @@ def _readings(stage: Stage, kind: type[Contender], live: int) -> tuple[float, fl
         fresh = _pss(stage, server.pid)
         warm_up(server)
         used = _pss(stage, server.pid)
-        orders = [ConnectRequest("hold") for _ in range(live)]
+        orders = [Order("hold") for _ in range(live)]
         with stage.gate_shut():
             handles = [server.start(order, stage.work) for order in orders]
             for order in orders:

@@ -11,7 +11,7 @@ from statistics import median
 from benchmarks.contenders import ALL, AgentPrism, ClaudeCodeMcp, enter
 from benchmarks.report import OURS, Findings, Row, Target
 from benchmarks.sampling import interleave, timed
-from benchmarks.stage import ConnectRequest, Stage
+from benchmarks.stage import Order, Stage
 
 _BARE, _ONE_CALL = "bare run", "one call"
 _NOTE = (
@@ -22,7 +22,7 @@ _NOTE = (
     "so the spare keeper is ready; back to back, a run waits for its keeper to start."
 )
 
-Runner = Callable[[ConnectRequest, Path], object]
+Runner = Callable[[Order, Path], object]
 
 
 def measure(quick: bool) -> Findings:
@@ -34,7 +34,7 @@ def measure(quick: bool) -> Findings:
         runners[_BARE] = partial(_run_bare, stage.claude, stage.environment())
 
         def burst(runner: Runner, cwd: Path, length: int) -> list[float]:
-            times = [timed(runner, ConnectRequest(), cwd) for _ in range(length)]
+            times = [timed(runner, Order(), cwd) for _ in range(length)]
             servers[AgentPrism.name].tidy()
             # The first of several had a pause before it.
             return times[1:] or times
@@ -46,7 +46,7 @@ def measure(quick: bool) -> Findings:
 
         repository = stage.repository(files=100)
         for server in servers.values():
-            server.run(ConnectRequest(), repository)
+            server.run(Order(), repository)
         rows = [
             *case("paced", stage.work, 1, most),
             *case("back to back", stage.work, 6, most // 5),
@@ -73,7 +73,7 @@ def _rows(title: str, times: dict[str, float]) -> list[Row]:
     ]
 
 
-def _run_bare(claude: Path, env: dict[str, str], order: ConnectRequest, cwd: Path) -> None:
+def _run_bare(claude: Path, env: dict[str, str], order: Order, cwd: Path) -> None:
     line = json.dumps({"type": "user", "message": {"role": "user", "content": order.prompt}})
     command = [claude, "--input-format=stream-json"]
     # With a time-out `subprocess` would poll for the exit, and so flatter every server.

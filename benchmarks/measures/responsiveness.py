@@ -8,7 +8,7 @@ from itertools import chain
 from benchmarks.contenders import WITH_START_AND_WAIT, Contender, enter
 from benchmarks.report import OURS, Findings, Row, Target
 from benchmarks.sampling import PAUSE_SECONDS, count_of, interleave, rounds, timed
-from benchmarks.stage import ConnectRequest, Stage
+from benchmarks.stage import Order, Stage
 from tests.support.waiting import is_alive
 
 _GAP_SECONDS = 0.002
@@ -41,7 +41,7 @@ def measure(quick: bool) -> Findings:
 
 
 def _idle_then_flooded(server: Contender, calls: int, seconds: float) -> tuple[list[float], ...]:
-    stage, earlier, flood = server.stage, ConnectRequest(), ConnectRequest("flood", _MOST_BLOCKS)
+    stage, earlier, flood = server.stage, Order(), Order("flood", _MOST_BLOCKS)
     finished = server.run(earlier)
 
     def call() -> float:

@@ -9,7 +9,7 @@ from benchmarks import processes
 from benchmarks.contenders import ALL, AT_ONCE, Contender, enter
 from benchmarks.report import OURS, Findings, Row, Target
 from benchmarks.sampling import count_of, interleave
-from benchmarks.stage import ConnectRequest, Stage
+from benchmarks.stage import Order, Stage
 
 
 def measure(quick: bool) -> Findings:
@@ -41,7 +41,7 @@ def _both_sizes(server: Contender, few: int, many: int) -> tuple[float, ...]:
 
 
 def _cost_per_run(server: Contender, runs: int) -> tuple[float, float]:
-    stage, orders = server.stage, [ConnectRequest("hold") for _ in range(runs)]
+    stage, orders = server.stage, [Order("hold") for _ in range(runs)]
     cpu_before, began = processes.cpu_seconds(server.pid), time.perf_counter()
     with ThreadPoolExecutor(runs) as pool:
         with stage.gate_shut():
