@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeVar
 
 from agentnave.domain import limits
 from agentnave.domain.events import ToolEnded, ToolStarted
@@ -12,6 +12,11 @@ from agentnave.domain.text import one_line, start_and_end
 _SHOWN_CHARS = 300
 # More is kept than shown, so that a credential across the cut is still whole when it is masked.
 KEPT_CHARS = 600
+_KEPT_CALL_CHARS = 2 * KEPT_CHARS
+
+_Note = tuple[str, str]
+"""The kind and the text of an event that has no more fields."""
+_CallEvent = TypeVar("_CallEvent", ToolStarted, ToolEnded)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,38 +55,58 @@ class EventPage:
 
 
 class EventLog:
-    """Adding is cheap: an event is masked and cut only if it is still kept when somebody reads."""
+    """Adding is cheap: an event is worded and masked only if it is still kept when it is read."""
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
-        self._unread: deque[tuple[Any, ...]] = deque(maxlen=limits.LOGGED_EVENTS)
-        """The fields of each event that has not been masked yet."""
+        self._unread: deque[tuple[float, _Note | ToolStarted | ToolEnded]] = deque(
+            maxlen=limits.LOGGED_EVENTS
+        )
         self._entries: deque[LoggedEvent] = deque(maxlen=limits.LOGGED_EVENTS)
         self.count = 0
 
-    def add(self, seconds: float, kind: str, text: str, *details: object) -> None:
-        """`details` are the further fields of a `LoggedEvent`, in their order."""
-        self._unread.append((seconds, kind, text[:KEPT_CHARS], *details))
+    def add(self, seconds: float, kind: str, text: str) -> None:
+        self._unread.append((seconds, (kind, text[:KEPT_CHARS])))
         self.count += 1
 
-    def add_tool_start(self, seconds: float, event: ToolStarted, text: str) -> None:
-        self.add(seconds, "tool", text, event.tool[:KEPT_CHARS], event.call_id[:KEPT_CHARS] or None)
+    def add_tool_start(self, seconds: float, event: ToolStarted) -> None:
+        if len(event.tool) + len(event.call_id) + len(event.detail) > _KEPT_CALL_CHARS:
+            event = _with_short_names(replace(event, detail=event.detail[:KEPT_CHARS]))
+        self._unread.append((seconds, event))
+        self.count += 1
 
     def add_tool_end(self, seconds: float, event: ToolEnded) -> None:
-        tool, call_id = event.tool[:KEPT_CHARS], event.call_id[:KEPT_CHARS] or None
-        if event.exit_code is not None:
-            text = f"{tool} exit {event.exit_code}"
-        else:
-            text = f"{tool} failed" if event.failed else tool
-        output = start_and_end(event.output, 2 * KEPT_CHARS)
-        self.add(seconds, "tool_end", text, tool, call_id, event.exit_code, output)
+        if len(event.tool) + len(event.call_id) + len(event.output) > _KEPT_CALL_CHARS:
+            output = start_and_end(event.output, 2 * KEPT_CHARS)
+            event = _with_short_names(replace(event, output=output))
+        self._unread.append((seconds, event))
+        self.count += 1
 
     def page(self) -> EventPage:
         while self._unread:
-            self._entries.append(
-                _shortened(self._redactor.mask(LoggedEvent(*self._unread.popleft())))
-            )
+            self._entries.append(_shortened(self._redactor.mask(_logged(*self._unread.popleft()))))
         return EventPage(self.count - len(self._entries), tuple(self._entries))
+
+
+def text_of_call(event: ToolStarted) -> str:
+    return f"{event.tool[:KEPT_CHARS]} {event.detail[:KEPT_CHARS]}"
+
+
+def _with_short_names(event: _CallEvent) -> _CallEvent:
+    return replace(event, tool=event.tool[:KEPT_CHARS], call_id=event.call_id[:KEPT_CHARS])
+
+
+def _logged(seconds: float, event: _Note | ToolStarted | ToolEnded) -> LoggedEvent:
+    if isinstance(event, tuple):
+        return LoggedEvent(seconds, *event)
+    tool, call_id = event.tool, event.call_id or None
+    if isinstance(event, ToolStarted):
+        return LoggedEvent(seconds, "tool", text_of_call(event), tool, call_id)
+    if event.exit_code is not None:
+        text = f"{tool} exit {event.exit_code}"
+    else:
+        text = f"{tool} failed" if event.failed else tool
+    return LoggedEvent(seconds, "tool_end", text, tool, call_id, event.exit_code, event.output)
 
 
 def _shortened(event: LoggedEvent) -> LoggedEvent:

@@ -25,6 +25,7 @@ from agentnave.domain.text import one_line
 from agentnave.domain.turn import Turn, TurnTrigger
 
 _ACTION_CHARS = 120
+_OWN_EVENTS = frozenset({Steered, ApprovalRequested, ApprovalWithdrawn, VersionStated})
 _MORE_MESSAGES_LOST = "More messages were not delivered than are listed here."
 
 
@@ -123,16 +124,20 @@ class Invocation:
     def observe(self, events: Iterable[Event], seconds: float) -> None:
         self._last_event_at = seconds
         for event in events:
-            if type(event) is Steered:
-                self.inbox.settle(event)
-            elif type(event) is ApprovalRequested:
-                self.turn.add_approval(event)
-            elif type(event) is ApprovalWithdrawn:
-                self.turn.withdraw_approval(event.request_id)
-            elif type(event) is VersionStated:
-                self._check_version(event.version, seconds)
+            if type(event) in _OWN_EVENTS:
+                self._take_own_event(event, seconds)
             self.progress.apply(event, seconds)
         self._advance_turn()
+
+    def _take_own_event(self, event: Event, seconds: float) -> None:
+        if isinstance(event, Steered):
+            self.inbox.settle(event)
+        elif isinstance(event, ApprovalRequested):
+            self.turn.add_approval(event)
+        elif isinstance(event, ApprovalWithdrawn):
+            self.turn.withdraw_approval(event.request_id)
+        elif isinstance(event, VersionStated):
+            self._check_version(event.version, seconds)
 
     def _check_version(self, version: str, seconds: float) -> None:
         if problem := self.profile.problem_with_version(version):

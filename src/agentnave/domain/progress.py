@@ -5,7 +5,7 @@ from dataclasses import replace
 from agentnave.domain import events as ev
 from agentnave.domain import limits
 from agentnave.domain.answer import TurnText
-from agentnave.domain.event_log import KEPT_CHARS, EventLog
+from agentnave.domain.event_log import KEPT_CHARS, EventLog, text_of_call
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.usage import Usage
 
@@ -22,7 +22,7 @@ class Progress:
         self._usage = Usage()
         self._gaps: frozenset[str] = frozenset()
         self._unlogged_since: float | None = None
-        self._action: tuple[str, str] | None = None
+        self._action: tuple[str, str] | ev.ToolStarted | None = None
         self.session_id: str | None = None
         self.facts = ev.Described()
         self.text = TurnText()
@@ -62,6 +62,8 @@ class Progress:
     def last_action(self) -> str | None:
         if self._unlogged_since is not None:
             return f"said: {self.text.last_message[:KEPT_CHARS]}"
+        if isinstance(self._action, ev.ToolStarted):
+            return f"tool: {text_of_call(self._action)}"
         return self._action and ": ".join(self._action)
 
     def begin_turn(self) -> None:
@@ -115,9 +117,8 @@ class Progress:
                 self.tool_calls += 1
                 self.text.is_open = False
                 self.retrying = self.background_work = None
-                text = f"{event.tool} {event.detail[:KEPT_CHARS]}"
-                self._action = ("tool", text)
-                self._log.add_tool_start(seconds, event, text)
+                self._action = event
+                self._log.add_tool_start(seconds, event)
             case ev.ToolEnded():
                 self._log.add_tool_end(seconds, event)
             case ev.Spent():
