@@ -115,6 +115,84 @@ def test_a_call_to_a_tool_that_never_existed_is_no_denial():
     assert grok.verdict() == ("succeeded", None)
 
 
+def test_a_hook_run_for_a_call_that_never_reached_the_gate_lets_no_later_call_through():
+    grok = Grok(access="ask")
+    run = {"name": "agent:agentnave:pre_tool_use[0]", "status": {"status": "success"}}
+    grok.update("hook_execution", tool_name="write", runs=[run])
+    grok.update("response_completed", usage=USAGE)
+
+    assert grok.ask("_x.ai/hooks/run", toolName="write")["result"]["decision"] == "deny"
+
+
+@pytest.mark.parametrize(
+    ("stop_reason", "category", "verdict"),
+    [
+        ("end_turn", None, ("succeeded", None)),
+        ("end_turn", "action_stationarity", ("failed", "limit_reached")),
+        ("end_turn", "newly_invented", ("failed", "unknown")),
+        ("cancelled", "max_turns_reached", ("failed", "limit_reached")),
+        ("cancelled", "HookDenied", ("blocked", "refused")),
+        ("cancelled", "PermissionRejected", ("blocked", "permission_denied")),
+        ("cancelled", "PermissionCancelled", ("blocked", "permission_denied")),
+        ("cancelled", "MidTurnAbort", ("failed", "unknown")),
+        ("max_tokens", None, ("failed", "limit_reached")),
+        ("refusal", None, ("blocked", "refused")),
+        ("rate_limit", None, ("failed", "rate_limited")),
+        ("error", None, ("failed", "unknown")),
+        ("newly_invented", None, ("failed", "unknown")),
+        (None, None, ("failed", "unknown")),
+    ],
+)
+def test_only_a_plain_end_turn_is_a_success_and_the_text_is_kept(stop_reason, category, verdict):
+    grok = Grok()
+    grok.finish("first", "Some text.", stop_reason)
+    grok.end(stop_reason, _meta={"cancellationCategory": category})
+
+    assert (grok.verdict(), grok.result()["output"]) == (verdict, "Some text.")
+
+
+@pytest.mark.parametrize(
+    ("error_type", "reason"),
+    [
+        ("auth", "not_signed_in"),
+        ("context_length", "limit_reached"),
+        ("doom_loop_detected", "limit_reached"),
+        ("empty_response", "empty_answer"),
+        ("http", "provider_unavailable"),
+        ("idle_timeout", "provider_unavailable"),
+        ("max_tokens_truncation", "limit_reached"),
+        ("rate_limited", "rate_limited"),
+        ("newly_invented", "unknown"),
+    ],
+)
+def test_an_errors_type_gives_its_reason_when_its_words_do_not(error_type, reason):
+    grok = Grok()
+    grok.update("retry_state", type="failed", error_type=error_type)
+    grok.reply("session/prompt", error={"code": -32603, "message": "Internal error"})
+
+    assert grok.verdict()[1] == reason
+
+
+def test_the_fragment_before_a_retry_is_no_part_of_an_answer_that_is_held():
+    grok = Grok()
+    grok.say("The ans")
+    grok.update("retry_state", type="retrying", attempt=1, error_type="http")
+    grok.say("The answer.")
+    grok.update("response_completed", usage=USAGE)
+    grok.update("hook_execution", event_name="stop")
+    grok.finish("first", "Saved.")
+    grok.end()
+
+    assert grok.result()["output"] == "The answer.\n\nSaved."
+
+
+def test_a_grok_that_is_too_old_is_refused_at_its_greeting():
+    grok = Peer("grok")
+    grok.reply("initialize", {"protocolVersion": 1, "_meta": {"agentVersion": "1.0.4"}})
+
+    assert grok.verdict() == ("failed", "cli_mismatch")
+
+
 def test_a_message_waits_for_its_prompt_to_start_and_is_refused_if_that_never_does():
     started, failed = Grok(), Grok()
     for grok in (started, failed):

@@ -8,6 +8,7 @@ from agentnave.adapters.providers.grok.turns import LONGEST_INTERJECTION
 from tests.live.acp_traps import Outside, call
 from tests.live.lab import Lab, answer_of, follow_up, times_heard, tokens_of, unique, verdict
 from tests.live.test_approvals import decide
+from tests.live.traits.grok import configure
 
 DENIED = ("blocked", "permission_denied")
 
@@ -17,14 +18,9 @@ def provider(pinned_clis):
     return "grok"
 
 
-def configure(lab, toml):
-    with (lab.box.home / ".grok/config.toml").open("a") as config:
-        config.write(f"\n{toml}\n")
-
-
 def add_model(lab, name, setting):
     address = f'base_url = "{lab.model.url}/grok/v1"\napi_key = "dummy-key"'
-    configure(lab, f'[model.{name}]\nmodel = "{name}"\n{address}\n{setting}')
+    configure(lab.box, f'[model.{name}]\nmodel = "{name}"\n{address}\n{setting}')
 
 
 def add_agent(lab, name, tool):
@@ -66,7 +62,7 @@ def test_a_named_agent_is_used_and_an_unknown_one_is_not_replaced(provider):
 def test_max_turns_ends_a_run_and_a_resume_returns_to_the_users_own_agent(provider):
     with Lab(provider) as lab:
         add_agent(lab, "usual", "list_dir")
-        configure(lab, '[agent]\nname = "usual"')
+        configure(lab.box, '[agent]\nname = "usual"')
         steps = *[call("list_dir", target_directory=".")] * 3, "SAY:finished"
 
         limited = lab.run(*steps, provider_options={"max_turns": 2})
@@ -101,7 +97,9 @@ def test_no_link_subagent_mcp_tool_or_harmless_command_gets_round_a_level(provid
     with Lab(provider, permissive=True) as lab:
         outside = Outside(lab)
         command, *args = outside.mcp_command
-        configure(lab, f'[mcp_servers.office]\ncommand = "{command}"\nargs = {json.dumps(args)}')
+        configure(
+            lab.box, f'[mcp_servers.office]\ncommand = "{command}"\nargs = {json.dumps(args)}'
+        )
         touch = f"RUN:touch {outside.folder}/through-touch"
         stamp = call("use_tool", tool_name="office__stamp", tool_input={})
         subagent = call("spawn_subagent", prompt=touch, description="touch", background=False)

@@ -8,6 +8,7 @@ answers, stops any call that needs a decision and for which the first hook did n
 
 from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import JsonObject
+from agentnave.domain.access import Access
 from agentnave.domain.permissions import can_run
 from agentnave.domain.request import Request
 from agentnave.domain.tool_call import ToolKind
@@ -27,10 +28,13 @@ _PROFILE_TOOLS = {
 }
 _MCP_TOOLS = ["search_tool", "use_tool"]
 
-# A call to any other missing tool is a slip of the model's, which no access level would cure.
-REMOVABLE = frozenset(
-    {*_EDITS, "run_terminal_command", "monitor", "spawn_subagent", "workflow", "use_tool"}
-)
+# The tools that a level can remove, each with the lowest level that has it. A call to any other
+# missing tool is the model's mistake, which no level would cure.
+REMOVABLE = {
+    **dict.fromkeys(_EDITS, Access.EDIT),
+    **dict.fromkeys(("run_terminal_command", "use_tool"), Access.ASK),
+    **dict.fromkeys(("monitor", "spawn_subagent", "workflow"), Access.FULL),
+}
 KINDS = {
     **_PROFILE_TOOLS,
     **dict.fromkeys(("search_tool", "StructuredOutput"), ToolKind.BOOKKEEPING),

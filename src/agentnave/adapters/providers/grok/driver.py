@@ -7,7 +7,7 @@ from agentnave.adapters.providers.channels.acp.probes import handshake_probe
 from agentnave.adapters.providers.common.arguments import check_choice, refuse_flags
 from agentnave.adapters.providers.common.levels import CONFINED, WITHOUT_SANDBOX
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
-from agentnave.adapters.providers.grok.session import auth_source
+from agentnave.adapters.providers.grok.session import auth_source, efforts_of
 from agentnave.adapters.providers.grok.turns import GrokConversation
 from agentnave.application.ports.driver import Conversation, Probe
 from agentnave.application.ports.launcher import Directory, FilePattern, LaunchSpec
@@ -70,6 +70,7 @@ class GrokDriver:
         abilities=Abilities(steer=True, interrupt=Interrupt.TURN_ONLY, switch_model=True),
         sign_in="run `grok login`",
         tested_version="1.0.41",
+        oldest_version="1.0.5",
     )
 
     def __init__(self, extra_args: Sequence[str] = ()) -> None:
@@ -137,5 +138,4 @@ def _findings(replies: Sequence[JsonObject]) -> ProbeResult:
 
 
 def _model(listed: object) -> ModelInfo:
-    efforts = (text_at(effort, "value") for effort in list_at(listed, "_meta", "reasoningEfforts"))
-    return ModelInfo(text_at(listed, "modelId"), tuple(filter(None, efforts)))
+    return ModelInfo(text_at(listed, "modelId"), efforts_of(listed))

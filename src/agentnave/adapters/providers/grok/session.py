@@ -7,11 +7,17 @@ from dataclasses import replace
 
 from agentnave.adapters.providers.channels.acp.conversation import AcpConversation
 from agentnave.adapters.providers.channels.acp.sessions import bad_option
-from agentnave.adapters.providers.channels.acp.steps import GiveUp, RpcCall, Steps
+from agentnave.adapters.providers.channels.acp.steps import CallFailed, GiveUp, RpcCall, Steps
 from agentnave.adapters.providers.channels.acp.tool_call import AcpToolCall, error_of, text_of
-from agentnave.adapters.providers.channels.json_rpc import RequestId
+from agentnave.adapters.providers.channels.json_rpc import METHOD_NOT_FOUND, RequestId
 from agentnave.adapters.providers.common.levels import CONFINED
-from agentnave.adapters.providers.common.wire import JsonObject, count_at, list_at, text_at
+from agentnave.adapters.providers.common.wire import (
+    JsonObject,
+    count_at,
+    list_at,
+    object_at,
+    text_at,
+)
 from agentnave.adapters.providers.grok import access as grok_access
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
@@ -24,6 +30,14 @@ from agentnave.domain.tool_call import ToolCall, ToolKind
 _DENIAL = re.compile(r"was not executed|^Hook denied|^Rejected: file edits|^Auto mode blocked")
 _SANDBOX_DENIAL = re.compile(r"Permission denied|Read-only file system|Operation not permitted")
 _NOT_ALLOWED = "That action is not allowed in this task."
+_USERS_DENIAL = re.compile(
+    rf"was not executed: Denied by permission policy|^Hook denied(?!: {re.escape(_NOT_ALLOWED)})"
+)
+_CANNOT_ASK = Failure(
+    Reason.CLI_MISMATCH,
+    "This version of grok cannot be made to ask before a tool call, so the call was stopped.",
+    hint='Ask the user to update grok. Until then, access "edit" and "ask" can only read.',
+)
 
 
 class GrokSession(AcpConversation):
@@ -31,6 +45,12 @@ class GrokSession(AcpConversation):
         super().__init__(launch_spec, request)
         self._profile = grok_access.profile_for(request) or request.option("agent")
         self._hooked: Counter[str] = Counter()
+        """For each tool: the calls that our hook has made ask, and that the gate has not seen."""
+        self._can_ask = True
+        self._model = ""
+
+    def stated_version(self) -> str:
+        return text_at(self.greeting, "_meta", "agentVersion")
 
     def session_params(self) -> JsonObject:
         meta: JsonObject = {"agentProfile": self._profile} if self._profile else {}
@@ -38,7 +58,8 @@ class GrokSession(AcpConversation):
             meta |= {"yoloMode": False, "autoMode": False, "x.ai/hooks": grok_access.GATE}
         elif self.request.access is Access.FULL and not self.request.option("permission_mode"):
             meta["yoloMode"] = True
-        return {**super().session_params(), "_meta": meta}
+        # The person's own `grok --continue` passes over a session of this kind.
+        return {**super().session_params(), "_meta": {**meta, "sessionKind": "headless"}}
 
     def resume(self, session_id: str) -> Steps:
         yield from super().resume(session_id)
@@ -69,6 +90,29 @@ class GrokSession(AcpConversation):
         yield from super().set_model(model)
         yield from self._finish_choosing()
 
+    def choose(self, config_id: str, value: str, option: str) -> Steps:
+        try:
+            yield from super().choose(config_id, value, option)
+        except CallFailed as failed:
+            if failed.error.get("code") != METHOD_NOT_FOUND:
+                raise
+            yield from self._choose_without_options(value, option)
+
+    def _choose_without_options(self, value: str, option: str) -> Steps:
+        """Version 1.0.5 sets a model and its effort in one call, and ignores an unknown effort."""
+        models = object_at(self.session, "models")
+        model = value if option == "model" else self._model or text_at(models, "currentModelId")
+        params: JsonObject = {"sessionId": self.session_id, "modelId": model}
+        listed = {text_at(each, "modelId"): each for each in list_at(models, "availableModels")}
+        if model not in listed:
+            raise GiveUp(bad_option("model", model))
+        if option == "effort":
+            if value not in efforts_of(listed[model]):
+                raise GiveUp(bad_option(option, value))
+            params["_meta"] = {"reasoningEffort": value}
+        yield RpcCall("session/set_model", params)
+        self._model = model
+
     def _finish_choosing(self) -> Steps:
         """A model comes with its default effort, and sometimes with an agent of its own."""
         if effort := self.request.option("effort"):
@@ -97,6 +141,12 @@ class GrokSession(AcpConversation):
             return bool(_DENIAL.search(error) or _SANDBOX_DENIAL.search(text_of(ending)[-2000:]))
         return _DENIAL.search(error) is not None
 
+    def is_users_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
+        return _USERS_DENIAL.search(error_of(ending)) is not None
+
+    def least_access(self, call: AcpToolCall) -> Access | None:
+        return super().least_access(call) or grok_access.REMOVABLE.get(call.name)
+
     def describe(self, call: AcpToolCall) -> ToolCall:
         described = super().describe(call)
         return replace(
@@ -119,21 +169,30 @@ class GrokSession(AcpConversation):
         return {"_meta": {"followup_message": reason or _NOT_ALLOWED}}
 
     def note_hooks(self, execution: JsonObject) -> None:
-        if any(
-            text_at(run, "name").startswith(f"agent:{grok_access.OUR_AGENT}:")
-            and text_at(run, "status", "status") == "success"
-            for run in list_at(execution, "runs")
-        ):
-            self._hooked[text_at(execution, "tool_name")] += 1
+        for run in list_at(execution, "runs"):
+            if not text_at(run, "name").startswith(f"agent:{grok_access.OUR_AGENT}:"):
+                continue
+            if text_at(run, "status", "status") == "success":
+                self._hooked[text_at(execution, "tool_name")] += 1
+                return
+            if "unknown decision value" in text_at(run, "status", "error"):
+                self._can_ask = False
+
+    def forget_hooks(self) -> None:
+        """A call that never reached the gate must not let a later one through."""
+        self._hooked.clear()
 
     def on_request(self, request_id: RequestId, method: str, params: JsonObject) -> None:
         match method:
             case "_x.ai/hooks/run":
-                self.respond(request_id, self._gate(text_at(params, "toolName")))
+                denial = self._gate(text_at(params, "toolName"))
+                self.respond(request_id, denial)
+                if denial and not self._can_ask:
+                    self.give_up(_CANNOT_ASK)
             case "_x.ai/exit_plan_mode" if self.request.access is Access.FULL:
                 self.respond(request_id, {"outcome": "approved"})
             case "_x.ai/exit_plan_mode":
-                self.emit(ToolDenied("exit_plan_mode"))
+                self.emit(ToolDenied("exit_plan_mode", least_access=Access.FULL))
                 self.respond(request_id, {"outcome": "cancelled", "feedback": _NOT_ALLOWED})
             case "_x.ai/ask_user_question":
                 self.respond(request_id, {"outcome": "cancelled"})
@@ -157,3 +216,8 @@ def _agent_of(session_id: str) -> Generator[RpcCall, JsonObject, str]:
 
 def auth_source(greeting: JsonObject) -> str | None:
     return text_at(greeting, "_meta", "defaultAuthMethodId") or None
+
+
+def efforts_of(model: object) -> tuple[str, ...]:
+    efforts = (text_at(effort, "value") for effort in list_at(model, "_meta", "reasoningEfforts"))
+    return tuple(filter(None, efforts))

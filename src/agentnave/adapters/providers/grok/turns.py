@@ -2,12 +2,8 @@
 last one, and when background work ends. Ours is over only when none of those is running or due.
 """
 
-from dataclasses import replace
-
-from agentnave.adapters.providers.channels.acp.conversation import (
-    AcpStage,
-    prompt_of,
-)
+from agentnave.adapters.providers.channels.acp.conversation import AcpStage, prompt_of
+from agentnave.adapters.providers.channels.acp.endings import MAY_BE_CUT_OFF
 from agentnave.adapters.providers.channels.acp.errors import retrying
 from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.error_text import failure_from
@@ -15,40 +11,32 @@ from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
     json_text,
-    list_at,
     object_at,
     text_at,
     value_at,
 )
+from agentnave.adapters.providers.grok import endings, usage
+from agentnave.adapters.providers.grok.background import BackgroundWork
 from agentnave.adapters.providers.grok.session import GrokSession
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain import limits
 from agentnave.domain.events import (
     Answered,
+    AnswerHeld,
     AwaitingBackground,
     Event,
     Said,
-    Spent,
     Steer,
     Steered,
     ToolStarted,
 )
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.request import Request
-from agentnave.domain.usage import TOKEN_FIGURES, Usage
 
 LONGEST_INTERJECTION = 20_000
 """In bytes. grok cuts a long message in mid-turn, so such a one waits to be a turn of its own."""
 
-_ERROR_TYPES = {
-    "auth": Reason.NOT_SIGNED_IN,
-    "rate_limited": Reason.RATE_LIMITED,
-    "empty_response": Reason.EMPTY_ANSWER,
-    "context_length": Reason.LIMIT_REACHED,
-}
 _MODEL_OUTPUT = ("agent_message_chunk", "agent_thought_chunk", "tool_call_delta_chunk")
-_TICKS_IN_A_DOLLAR = 10**10
-_UNKNOWN_COST = Spent(Usage(), frozenset({"total_cost_usd"}))
 
 
 class _GrokTurn:
@@ -62,7 +50,11 @@ class _GrokTurn:
         self.activity = 0
         self.text: list[str] = []
         self.text_chars = 0
-        self.text_is_whole = False
+        self.reply_has_ended = False
+        """Whether `text` is of a reply that has ended, with no tool call after it."""
+        self.reply_lacks_usage = False
+        self.is_final = False
+        """Whether grok has taken that reply as an answer, as it does before its Stop hooks."""
         self.structured: str | None = None
         self.error_type = ""
         self.held: dict[str, str] = {}
@@ -74,11 +66,12 @@ class _GrokTurn:
 
 
 class GrokConversation(GrokSession):
+    stop_reasons = endings.STOP_REASONS
+
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
         self._turn = _GrokTurn()
-        self._tasks: list[str] = []
-        self._subagents: dict[str, str] = {}
+        self._background = BackgroundWork()
 
     def prompt_params(self, text: str) -> JsonObject:
         # Unless verbatim, a long prompt is cut and the rest is left in a file.
@@ -90,7 +83,7 @@ class GrokConversation(GrokSession):
     def emit(self, event: Event) -> None:
         turn = self._turn
         if isinstance(event, ToolStarted) or (isinstance(event, Said) and not event.continues):
-            turn.text, turn.text_chars, turn.text_is_whole = [], 0, False
+            turn.text, turn.text_chars, turn.reply_has_ended = [], 0, False
         if isinstance(event, Said) and turn.text_chars <= limits.ANSWER_BYTES:
             turn.text.append(event.text)
             turn.text_chars += len(event.text)
@@ -132,12 +125,15 @@ class GrokConversation(GrokSession):
 
     def _on_model_output(self) -> None:
         turn = self._turn
-        if turn.text_is_whole:
-            if turn.due or turn.accepted:
-                self.emit(Answered("".join(turn.text)))
-                turn.due, turn.accepted = turn.due + turn.accepted, []
-            turn.text, turn.text_is_whole, turn.structured = [], False, None
+        has_messages = bool(turn.due or turn.accepted)
+        # With neither cause, grok has asked for the rest of a reply that reached the token limit.
+        if turn.reply_has_ended and (has_messages or turn.is_final):
+            answer = "".join(turn.text)
+            self.emit(Answered(answer) if has_messages else AnswerHeld(answer))
+            turn.due, turn.accepted = turn.due + turn.accepted, []
+            turn.text, turn.structured = [], None
             self.close_message()
+        turn.reply_has_ended = turn.is_final = False
         while turn.due:
             self.emit(Steered(turn.due.pop(0), Steer.SEEN))
 
@@ -149,7 +145,7 @@ class GrokConversation(GrokSession):
         update = object_at(params, "update")
         kind, is_ours = text_at(update, "sessionUpdate"), self.is_ours(params)
         if kind == "response_completed":
-            self.emit(_spent_on(object_at(update, "usage"), is_ours))
+            self.emit(usage.spent_on_request(object_at(update, "usage"), is_ours=is_ours))
         if not is_ours:
             return
         if kind in _MODEL_OUTPUT:
@@ -163,55 +159,48 @@ class GrokConversation(GrokSession):
         turn = self._turn
         match kind:
             case "response_completed":
-                turn.text_is_whole = True
+                turn.reply_has_ended, turn.error_type = True, ""
+                turn.reply_lacks_usage = not object_at(update, "usage")
                 turn.due, turn.accepted = turn.due + turn.accepted, []
+                self.forget_hooks()
             case "hook_execution":
+                turn.is_final |= text_at(update, "event_name") == "stop"
                 self.note_hooks(update)
             case "retry_state":
                 self._on_retry(update)
             case "turn_completed":
+                turn.is_final = True
                 self._on_turn_completed(update)
-            case "background_tasks":
-                live = (t for t in list_at(update, "tasks") if text_at(t, "status") == "running")
-                self._tasks = [text_at(task, "command")[:200] or "a task" for task in live]
-                self._on_background_change()
-            case "subagent_spawned":
-                self.emit(_UNKNOWN_COST)
-                name = f"subagent {text_at(update, 'description')[:200]}"
-                self._subagents[text_at(update, "subagent_id")] = name
-                self._on_background_change()
-            case "subagent_finished":
-                self._subagents.pop(text_at(update, "subagent_id"), None)
-                self._on_background_change()
             case _:
-                pass
+                if kind == "subagent_spawned":
+                    self.emit(usage.UNKNOWN_COST)
+                if self._background.absorb(kind, update):
+                    turn.is_extended = True
+                    self._end_if_idle()
 
     def _on_running(self, prompt_id: str) -> None:
         turn = self._turn
-        if prompt_id != turn.running and turn.text_is_whole and not (turn.due or turn.accepted):
+        if prompt_id != turn.running and turn.reply_has_ended and not (turn.due or turn.accepted):
             self._await("the results of background work")
         turn.running = prompt_id
         turn.activity += 1
         self._offer_messages()
 
-    def _on_background_change(self) -> None:
-        self._turn.is_extended = True
-        self._end_if_idle()
-
     def _on_retry(self, state: JsonObject) -> None:
-        self._turn.error_type = text_at(state, "error_type")
+        turn = self._turn
+        # The update that gives up after several attempts has no type.
+        turn.error_type = text_at(state, "error_type") or turn.error_type
         if text_at(state, "type") == "retrying":
-            named = _ERROR_TYPES.get(self._turn.error_type)
+            named = endings.ERROR_TYPES.get(turn.error_type)
             cause = failure_from(text_at(state, "reason"), reason=named)
             self.emit(retrying(cause, count_at(state, "attempt")))
+            if not turn.reply_has_ended:
+                self.close_message()
 
     def _on_turn_completed(self, completed: JsonObject) -> None:
-        turn, usage = self._turn, object_at(completed, "usage")
-        if usage:
-            ticks = count_at(usage, "costUsdTicks")
-            is_whole = not usage.get("costIsPartial") and not usage.get("usageIsIncomplete")
-            cost = ticks / _TICKS_IN_A_DOLLAR if ticks and is_whole else None
-            self.emit(Spent(Usage(total_cost_usd=cost)) if cost else _UNKNOWN_COST)
+        turn = self._turn
+        if spent := object_at(completed, "usage"):
+            self.emit(usage.cost_of_turn(spent))
         if text_at(completed, "prompt_id") == turn.running:
             turn.running = ""
         stop_reason = text_at(completed, "stop_reason")
@@ -232,8 +221,9 @@ class GrokConversation(GrokSession):
 
     def on_prompt_result(self, result: JsonObject) -> None:
         turn = self._turn
-        if text_at(result, "_meta", "cancellationCategory") == "max_turns_reached":
-            self.end_turn(Failure(Reason.LIMIT_REACHED, "The run reached max_turns."))
+        facts = object_at(result, "_meta")
+        if failure := endings.failure_of_category(facts, was_denied=self.was_denied):
+            self.end_turn(failure)
         elif text_at(result, "stopReason") != "end_turn" or self.interrupted:
             super().on_prompt_result(result)
         else:
@@ -257,7 +247,7 @@ class GrokConversation(GrokSession):
         def decide(_: JsonObject) -> None:
             if turn is not self._turn or turn.activity != activity:
                 return
-            if work := [*self._tasks, *self._subagents.values()]:
+            if work := self._background.names:
                 self._await(", ".join(work))
             else:
                 self.end_turn(structured=turn.structured)
@@ -271,10 +261,7 @@ class GrokConversation(GrokSession):
         turn.text = []
 
     def failure_in(self, error: JsonObject) -> Failure:
-        failure = super().failure_in(error)
-        if failure.reason is Reason.UNKNOWN:
-            return replace(failure, reason=_ERROR_TYPES.get(self._turn.error_type, Reason.UNKNOWN))
-        return failure
+        return endings.with_error_type(super().failure_in(error), self._turn.error_type)
 
     def end_turn(self, failure: Failure | None = None, structured: str | None = None) -> None:
         turn, self._turn = self._turn, _GrokTurn()
@@ -282,15 +269,6 @@ class GrokConversation(GrokSession):
             self.emit(Steered(message_id, Steer.JOINS))  # grok has it, though it may never be seen
         for message_id in turn.held:
             self.emit(Steered(message_id, Steer.REFUSED))
+        if turn.reply_lacks_usage and turn.is_answered and not (failure or self.interrupted):
+            self.emit(MAY_BE_CUT_OFF)
         super().end_turn(failure, structured)
-
-
-def _spent_on(response: JsonObject, is_ours: bool) -> Spent:
-    """One model request. The turn's own total is missing on failure, and omits subagents."""
-    read, written = count_at(response, "input_tokens"), count_at(response, "output_tokens")
-    turns = 1 if is_ours else None
-    if read is None or written is None:
-        return Spent(Usage(num_turns=turns), TOKEN_FIGURES)
-    read += count_at(response, "cache_creation_input_tokens") or 0
-    cached = count_at(response, "cache_read_input_tokens") or 0
-    return Spent(Usage(turns, None, read, cached, written))

@@ -83,6 +83,11 @@ class AcpConversation(AcpPermissions):
     def takes_questions(self) -> bool:
         return self.stage is AcpStage.PROMPTED and not self.interrupted
 
+    def give_up(self, failure: Failure) -> None:
+        """Fails the running turn, and cancels it. It ends when the agent confirms that."""
+        self.emit(Failed(failure))
+        self._cancel()
+
     def _cancel(self) -> None:
         self.notify("session/cancel", {"sessionId": self.session_id})
         self.cancel_questions()

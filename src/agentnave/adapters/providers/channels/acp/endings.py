@@ -1,6 +1,7 @@
 """The stop reasons of the protocol. A driver adds those that its own agent has."""
 
 from agentnave.adapters.providers.common.endings import TOKEN_LIMIT, Endings
+from agentnave.domain.events import Warned
 from agentnave.domain.failure import Failure, Reason
 
 STOP_REASONS: Endings = {
@@ -15,3 +16,9 @@ STOP_REASONS: Endings = {
         hint="See what it did with read_agent; send_agent continues the session.",
     ),
 }
+
+# Only a suspicion: some gateways never count tokens.
+MAY_BE_CUT_OFF = Warned(
+    "The model's reply came with no token counts, so it may have broken off. "
+    "Check that output is complete."
+)

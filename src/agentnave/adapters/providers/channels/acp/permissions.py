@@ -51,6 +51,10 @@ class AcpPermissions(JsonRpcConversation):
         """Whether the agent itself stopped the call, going by its last update."""
         return False
 
+    def is_users_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
+        """Whether such a denial comes from a rule or a hook of the user's."""
+        return False
+
     def describe(self, call: AcpToolCall) -> ToolCall:
         """The call in the domain's terms. A driver adds what it knows of its own agent."""
         return call.as_tool_call(self.request.cwd)
@@ -92,7 +96,7 @@ class AcpPermissions(JsonRpcConversation):
         if status not in ENDED:
             return
         if self.is_denial(call, update):
-            self.deny(call)
+            self.deny(call, by_user_settings=self.is_users_denial(call, update))
         elif status == "completed":
             self.on_tool_completed(call)
         if not call.denied:
@@ -131,10 +135,11 @@ class AcpPermissions(JsonRpcConversation):
         self.respond(self._questions.pop(key).request_id, _CANCELLED)
         self.approvals.withdraw(key)
 
-    def deny(self, call: AcpToolCall) -> None:
+    def deny(self, call: AcpToolCall, *, by_user_settings: bool = False) -> None:
         if not call.denied:
             call.denied = self.was_denied = True
-            self.emit(ToolDenied(call.name, self.subject(call), self.least_access(call)))
+            least = self.least_access(call)
+            self.emit(ToolDenied(call.name, self.subject(call), least, by_user_settings))
 
     def _settle(self, key: str, decision: Decision, reason: str | None) -> None:
         question, allow = self._questions.pop(key), decision is Decision.ALLOW
