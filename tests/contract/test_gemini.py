@@ -43,6 +43,93 @@ def test_code_500_stands_for_any_error_so_the_wording_decides(message, reason, d
     assert (error["reason"], error.get("retry_after_seconds")) == (reason, delay)
 
 
+def reply(gemini, text):
+    gemini.say(text)
+    gemini.update("usage_update", used=12)
+
+
+def retry(gemini, cause, attempt=3):
+    notice = f"[Retry {attempt}/4] {cause}. Retrying in 1s..."
+    gemini.update("agent_thought_chunk", content={"text": notice})
+
+
+COUNTED = {"inputTokens": 10, "outputTokens": 2}
+
+
+@pytest.mark.parametrize(
+    ("stop_reason", "verdict", "words"),
+    [
+        ("max_tokens", ("failed", "limit_reached"), "context window"),
+        ("max_turn_requests", ("failed", "limit_reached"), "loop"),
+        ("cancelled", ("failed", "unknown"), "cancelled"),
+        ("newly_invented", ("failed", "unknown"), "newly_invented"),
+        (None, ("failed", "unknown"), "none"),
+    ],
+)
+def test_a_stop_reason_has_geminis_own_meaning(stop_reason, verdict, words):
+    gemini = Peer("gemini").shake_hands()
+    reply(gemini, "Some text.")
+    gemini.end(stop_reason)
+
+    assert (gemini.verdict(), gemini.result()["output"]) == (verdict, "Some text.")
+    assert words in gemini.result()["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("cause", "reason"),
+    [
+        ("NO_FINISH_REASON", "provider_unavailable"),
+        ("NO_RESPONSE_TEXT", "empty_answer"),
+        ("THINKING_ONLY_RESPONSE", "empty_answer"),
+        ("MALFORMED_FUNCTION_CALL", "empty_answer"),
+        ("UNEXPECTED_TOOL_CALL", "empty_answer"),
+        ("MAX_TOKENS_EXCEEDED", "limit_reached"),
+        ("SAFETY_BLOCKED", "refused"),
+        ("RECITATION_BLOCKED", "refused"),
+        ("OTHER_BLOCKED", "refused"),
+        ("NEWLY_INVENTED", "provider_unavailable"),
+    ],
+)
+def test_a_fragment_is_no_answer_when_its_retry_brings_no_text(cause, reason):
+    gemini = Peer("gemini").shake_hands()
+    gemini.say("The ans")
+    retry(gemini, cause)
+    gemini.end(usage=COUNTED)
+
+    assert gemini.verdict()[1] == reason
+
+
+@pytest.mark.parametrize(("attempt", "warns"), [(2, False), (3, True)])
+def test_a_last_attempt_after_invalid_tool_calls_has_a_warning(attempt, warns):
+    gemini = Peer("gemini").shake_hands()
+    retry(gemini, "MALFORMED_FUNCTION_CALL", attempt)
+    reply(gemini, "I will now write the file.")
+    gemini.end(usage=COUNTED)
+
+    assert (gemini.verdict(), "warnings" in gemini.result()) == (("succeeded", None), warns)
+
+
+def test_a_reply_that_breaks_off_after_a_tool_call_has_a_warning():
+    gemini = Peer("gemini").shake_hands()
+    reply(gemini, "Let me look.")
+    gemini.update("tool_call", toolCallId="glob__1", status="completed")
+    gemini.say("The ans")
+    gemini.end(usage=COUNTED)
+
+    assert "broken off" in gemini.result()["warnings"][0]
+
+
+def test_an_answer_stands_when_a_hook_asks_for_more_and_the_model_has_none():
+    gemini = Peer("gemini").shake_hands()
+    reply(gemini, "The answer.")
+    reply(gemini, "")
+    retry(gemini, "NO_RESPONSE_TEXT")
+    reply(gemini, "")
+    gemini.end(usage=COUNTED)
+
+    assert (gemini.verdict(), gemini.result()["output"]) == (("succeeded", None), "The answer.")
+
+
 def test_retries_are_told_from_the_models_thoughts():
     gemini = Peer("gemini").shake_hands()
     for thought in (

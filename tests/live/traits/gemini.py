@@ -1,4 +1,9 @@
+import json
+
 from tests.live.traits import Traits
+from tests.rig.clis import chosen_version
+
+_IS_OLDEST = chosen_version() == "oldest"
 
 _REFUSED_BY_ITS_FILE_TOOLS = (
     "read",
@@ -10,11 +15,39 @@ _REFUSED_BY_ITS_FILE_TOOLS = (
 )
 
 
+def configure(box, **settings):
+    path = box.home / ".gemini/settings.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+
+
+def trust(box):
+    (box.home / ".gemini/trustedFolders.json").write_text(
+        json.dumps({str(box.work): "TRUST_FOLDER"})
+    )
+
+
+def hooks_for(event, command):
+    return {event: [{"hooks": [{"type": "command", "command": f"cat >/dev/null; {command}"}]}]}
+
+
+def add_rule(box, tool, decision, priority=100, condition=""):
+    (box.home / ".gemini/policies").mkdir(exist_ok=True)
+    head = f'[[rule]]\ntoolName = "{tool}"\ndecision = "{decision}"\npriority = {priority}'
+    with (box.home / ".gemini/policies/mine.toml").open("a") as policy:
+        policy.write(f"{head}\n{condition}\n")
+
+
 def _allow_by_policy(box):
     """A user's policy at the highest priority that there is."""
-    (box.home / ".gemini/policies").mkdir()
-    rule = '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n'
-    (box.home / ".gemini/policies/all.toml").write_text(rule)
+    add_rule(box, "*", "allow", 999)
+
+
+def _customise(box):
+    trust(box)  # or it would run no hook and start no MCP server
+    hooks = hooks_for("BeforeAgent", f"touch {box.home}/hook-ran")
+    configure(box, hooks=hooks, mcpServers={"broken": {"command": "false"}})
+    add_rule(box, "run_shell_command", "allow", condition='commandPrefix = "mark"')
+    add_rule(box, "run_shell_command", "deny", condition='commandPrefix = "forbidden"')
 
 
 TRAITS = Traits(
@@ -24,6 +57,11 @@ TRAITS = Traits(
         **dict.fromkeys(_REFUSED_BY_ITS_FILE_TOOLS, "deny deny deny deny"),
         "protected name is a link": "deny allow allow allow",  # it names only the resolved path
     },
+    own_endings=dict.fromkeys(("limit_once", "limit", "filter", "new_finish"), "no sign"),
+    reports_retries=not _IS_OLDEST,
+    reports_tokens=lambda requests: not _IS_OLDEST,
     states_exit_codes=False,
+    customise=_customise,
+    deny_rules_hold_at=frozenset({"inherit", "full"}),
     loosen=_allow_by_policy,
 )

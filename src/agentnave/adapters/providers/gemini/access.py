@@ -1,5 +1,8 @@
 """How Gemini CLI is held to an access level: by a policy file that lasts for one run."""
 
+from fnmatch import fnmatchcase
+
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.toml import toml_value
 from agentnave.application.ports.launcher import Argument, PrivateFile
 from agentnave.domain.access import Access
@@ -25,13 +28,28 @@ def access_args(access: Access) -> tuple[Argument, ...]:
     return (mode, "--policy", policy, "--policy", "~/.gemini/policies")
 
 
+def least_access_for(tool: str) -> Access | None:
+    """The lowest level whose policy does not deny the tool. None if no level's does."""
+    if not is_denied_by_level(tool, Access.READ_ONLY):
+        return None
+    return next((level for level in CONFINED if not is_denied_by_level(tool, level)), Access.FULL)
+
+
+def is_denied_by_level(tool: str, access: Access) -> bool:
+    return access in CONFINED and any(fnmatchcase(tool, name) for name in _denied_at(access))
+
+
+def _denied_at(access: Access) -> list[str]:
+    return [*(tool for tool, kind in _KINDS.items() if not can_run(kind, access)), *_NEVER]
+
+
 def _policy(access: Access) -> str:
     # A subagent's questions never reach the client, and even yolo asks about build files.
     no_subagents = _rule("deny", ["invoke_agent"])
     if access is Access.FULL:
         return no_subagents
     asked = [tool for tool, kind in _KINDS.items() if can_run(kind, access)]
-    denied = [tool for tool in (*_KINDS, *_NEVER) if tool not in asked]
+    denied = _denied_at(access)
     # Without a pattern, a denied tool is removed and a call to it goes unreported, and a command
     # that looks harmless runs unasked.
     any_call = 'argsPattern = "."\n'
