@@ -20,7 +20,8 @@ def anonymous(fixture, lab):
         # CLIs also name folders after a path, in several spellings.
         for spell in (str, _dashed, _slashes_dashed, lambda path: quote(str(path), safe="")):
             text = text.replace(spell(path)[1:], spell(name)[1:])
-    text = text.replace(f"{Path.home()}/", "/user/").replace(lab.model.url, "http://model.invalid")
+    text = text.replace(f"{Path.home()}/", "/user/")
+    text = text.replace(lab.model.url.removeprefix("http://"), "model.invalid")
     text = re.sub(rf'(?<="){re.escape(socket.gethostname())}(?=\\?")', "localhost", text)
     return json.loads(text.replace(DUMMY_KEY, "[key]"))
 
