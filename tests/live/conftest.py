@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.rig import PROVIDERS, executable
+from tests.rig.clis import chosen_version
 
 pytest.register_assert_rewrite(
     "tests.live.access_table",
@@ -15,6 +16,7 @@ pytest.register_assert_rewrite(
 )
 
 from tests.live.lab import Lab  # noqa: E402 - its assertions must be registered first
+from tests.live.traits import traits_of  # noqa: E402
 
 
 def pytest_collection_modifyitems(items):
@@ -35,6 +37,10 @@ def pinned_clis():
 
 @pytest.fixture(params=PROVIDERS)
 def provider(request, pinned_clis):
+    if chosen_version() == "oldest":
+        for name, reason in traits_of(request.param).skipped_on_oldest.items():
+            if request.node.name.startswith(name):
+                pytest.skip(reason)
     return request.param
 
 

@@ -58,6 +58,8 @@ class Traits:
     """Makes the home look used: a hook or plugin that creates the file `hook-ran` in HOME, a rule
     that allows the command `mark`, one that denies the command `forbidden`, and an MCP server
     that exits at once."""
+    skipped_on_oldest: Mapping[str, str] = field(default_factory=dict)
+    """Shared tests that need what the oldest version lacks: the start of each name, and why."""
     deny_rules_hold_at: frozenset[str] = frozenset({"inherit", "ask", "full"})
     """Of these three levels. The provider's page in the manual must state any other."""
 
