@@ -38,7 +38,7 @@ class Invocation:
         self.profile = profile
         self.redactor = redactor or Redactor()
         self.log = EventLog(self.redactor)
-        self.progress = Progress(request.session_id, self.log)
+        self.progress = Progress(request.session_id, self.log, profile.shell_tool)
         self.inbox = Inbox(request.prompt)
         self.turn = Turn(id)
         self.phase = Phase.QUEUED

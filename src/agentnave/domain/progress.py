@@ -16,8 +16,9 @@ _AFTER_TURN = (ev.SessionOpened, ev.Described, ev.Spent, ev.ToolDenied, ev.Warne
 
 
 class Progress:
-    def __init__(self, session_to_resume: str | None, log: EventLog) -> None:
+    def __init__(self, session_to_resume: str | None, log: EventLog, shell_tool: str) -> None:
         self._log = log
+        self._shell_tool = shell_tool
         self._expected_session = session_to_resume
         self._usage = Usage()
         self._gaps: frozenset[str] = frozenset()
@@ -32,6 +33,7 @@ class Progress:
         self.was_rate_limited = False
         self.dialog: str | None = None
         self.tool_calls = 0
+        self.has_run_commands = False
         self._tool_calls_before_turn = 0
         self.denied_tools: list[str] = []
         self.warnings: list[str] = []
@@ -120,6 +122,7 @@ class Progress:
                 self._action = event
                 self._log.add_tool_start(seconds, event)
             case ev.ToolEnded():
+                self.has_run_commands |= event.tool == self._shell_tool
                 self._log.add_tool_end(seconds, event)
             case ev.Spent():
                 self._usage += event.usage

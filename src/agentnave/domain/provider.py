@@ -60,6 +60,8 @@ class Profile:
     """How a person signs in, to follow "Ask the user to": "run `x login`"."""
     tested_version: str | None = None
     prompt_bytes: int = limits.PROMPT_BYTES
+    shell_tool: str = "execute"
+    """The `tool` of a command, in its driver's events. The default is ACP's word."""
     oldest_version: str | None = None
     """A CLI that states an older version is refused."""
 

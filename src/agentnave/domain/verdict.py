@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from agentnave.domain import limits
+from agentnave.domain.access import Access
 from agentnave.domain.failure import Reason
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.lifecycle import Ending
@@ -34,6 +35,12 @@ def _whole_result(invocation: Invocation, outcome: RunOutcome) -> Result:
     output = progress.text.so_far if answer is None else answer
     earlier = (*progress.earlier_outputs, *filter(None, [progress.text.overshadowed_by(output)]))
     warnings = [*invocation.notices, *_exit_warnings(invocation, outcome), *progress.warnings]
+    is_limited = outcome.alternatives.max_access is not Access.FULL
+    if is_limited and progress.has_run_commands and invocation.request.access is Access.INHERIT:
+        warnings.append(
+            f"It ran commands unasked, which {invocation.request.provider}'s own settings allow. "
+            "Set access to limit that."
+        )
     if dropped := progress.dropped_outputs:
         warnings.append(f"The first {dropped} answers were past the limit of earlier_outputs.")
     return Result(
