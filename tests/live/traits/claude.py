@@ -1,7 +1,7 @@
 from functools import partial
 
 from tests.live.traits import Traits
-from tests.live.traits.stream_json import loosen
+from tests.live.traits.stream_json import customise, loosen
 
 TRAITS = Traits(
     config_files=(".claude/settings.json", ".claude/settings.local.json"),
@@ -10,4 +10,6 @@ TRAITS = Traits(
     own_outcomes={"dangling link": "deny deny deny deny"},
     own_terminal_outcomes=dict.fromkeys(("git folder", "git file"), "deny deny ask ask"),
     loosen=partial(loosen, "claude"),
+    customise=partial(customise, "claude"),
+    own_endings={"429_late": "rate_limited"},
 )

@@ -9,12 +9,17 @@ from uuid import NAMESPACE_OID, uuid5
 
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
 from agentnave.adapters.providers.channels.stream_json.calls import ToolUse
-from agentnave.adapters.providers.channels.stream_json.conversation import (
-    StreamJsonConversation,
-    content_text,
+from agentnave.adapters.providers.channels.stream_json.conversation import StreamJsonConversation
+from agentnave.adapters.providers.channels.stream_json.lines import content_text, has_block
+from agentnave.adapters.providers.claude.endings import INTERRUPTED, NO_LABEL
+from agentnave.adapters.providers.claude.permissions import (
+    USERS_DENIAL,
+    PermissionRequests,
+    is_worded_as_denial,
 )
-from agentnave.adapters.providers.claude.results import CAUSES, ResultReader, exit_code_in_error
-from agentnave.adapters.providers.common.error_text import reason_for_status
+from agentnave.adapters.providers.claude.reply import Reply
+from agentnave.adapters.providers.claude.results import ResultReader, exit_code_in_error, retry_in
+from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
@@ -26,22 +31,22 @@ from agentnave.adapters.providers.common.wire import (
 )
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain import events as ev
-from agentnave.domain.permissions import Grant
 from agentnave.domain.request import Request
 from agentnave.domain.usage import TOKEN_FIGURES, Usage
-
-_OUR_RULES = "flagSettings"
 
 
 class ClaudeConversation(StreamJsonConversation):
     # Keeps a leading `/` from running a command, and `@file` from pulling the file in.
     user_line_fields: ClassVar[JsonObject] = {"client_composed": True}
     interrupt_fields: ClassVar[JsonObject] = {"cancel_queued": True}
+    users_denial = USERS_DENIAL
 
     def __init__(self, launch_spec: LaunchSpec, request: Request, *, enforces_schema: bool) -> None:
         super().__init__(launch_spec, request)
         self._schema_to_spell_out = None if enforces_schema else request.options.output_schema
         self._results = ResultReader(resumed=request.session_id is not None)
+        self._reply = Reply(self.emit)
+        self._permissions = PermissionRequests(self)
         self._init: JsonObject = {}
         self._early_steers: dict[str, str] = {}
         self._queued_prompt: str | None = None
@@ -66,6 +71,11 @@ class ClaudeConversation(StreamJsonConversation):
         else:
             self.send_text(text)
 
+    def send_text(self, text: str, **fields: str) -> None:
+        # Old versions ignore `client_composed`, and would run the command.
+        is_command = text.lstrip("\ufeff").lstrip().startswith("/")
+        super().send_text(as_plain_text(text) if is_command else text, **fields)
+
     def steer(self, message_id: str, text: str) -> None:
         is_open = self.in_turn and not (self.interrupting or self.is_preparing)
         if is_open and not self._init:
@@ -79,6 +89,7 @@ class ClaudeConversation(StreamJsonConversation):
     def interrupt(self) -> None:
         was_waiting = self._had_tasks and not (self.working or self._has_queued)
         super().interrupt()
+        self._permissions.end_turn()
         for task_id in self._tasks:
             self.control("stop_task", task_id=task_id)
         self._tasks = {}
@@ -91,9 +102,12 @@ class ClaudeConversation(StreamJsonConversation):
         self._early_steers.clear()
         self._last_answer, self._had_tasks = None, False
         super().end_turn(end)
+        self._permissions.end_turn()
 
     def on_init(self, init: JsonObject) -> None:
         self._init = init
+        if version := text_at(init, "claude_code_version"):
+            self.emit(ev.VersionStated(version))
         super().on_init(init)
         if (source := text_at(init, "apiKeySource")) not in ("", "none"):
             self.emit(ev.Described(auth_source=source))
@@ -108,10 +122,32 @@ class ClaudeConversation(StreamJsonConversation):
             self.steer(message_id, text)
 
     def on_assistant(self, message: JsonObject) -> None:
+        is_own = not message.get("parent_tool_use_id")
         if not (message.get("error") or message.get("is_api_error_message")):
+            if is_own and has_block(message, "tool_use"):
+                self._reply.on_tool_use()
             super().on_assistant(message)
-        elif not message.get("parent_tool_use_id"):
+        elif is_own:
             self._results.note_api_error(text_at(message, "error"))
+
+    def on_text(self, text: str, message: JsonObject) -> None:
+        # A message that comes with its stop reason is the unstreamed repeat of a broken stream.
+        repeats = bool(message.get("supersedes") or text_at(message, "message", "stop_reason"))
+        self._reply.add(text, text_at(message, "message", "id"), may_be_a_repeat=repeats)
+        if message.get("aborted"):
+            self._reply.expect_a_repeat()
+
+    def on_user(self, message: JsonObject) -> None:
+        super().on_user(message)
+        if message.get("parent_tool_use_id"):
+            return
+        text = content_text(object_at(message, "message"))
+        if has_block(message, "tool_result"):
+            self._reply.on_tool_use()
+        elif message.get("isReplay"):
+            self._permissions.hooks.on_output(text)
+        elif message.get("isSynthetic"):
+            self._reply.on_note(text)
 
     def on_call(self, call: ToolUse) -> None:
         super().on_call(call)
@@ -121,10 +157,15 @@ class ClaudeConversation(StreamJsonConversation):
         if asked.get("subtype") != "can_use_tool":
             self.reject(request_id)
             return
-        tool = text_at(asked, "tool_name")
-        call = ToolUse(text_at(asked, "tool_use_id"), tool, object_at(asked, "input"))
-        grant = Grant.of(self.request)
-        self.submit(request_id, call, _permission, grant, cli_objects=_cli_objects(asked))
+        self._permissions.on_request(request_id, asked, self._init)
+
+    def on_response(self, response: JsonObject) -> None:
+        self._permissions.on_response(response)
+        super().on_response(response)
+
+    def withdraw(self, request_id: str) -> None:
+        self._permissions.hooks.withdraw(request_id)
+        super().withdraw(request_id)
 
     def exit_code_in(self, outcome: JsonObject, output: str) -> int | None:
         return exit_code_in_error(output) if outcome.get("is_error") else None
@@ -135,9 +176,7 @@ class ClaudeConversation(StreamJsonConversation):
         for note in list_at(message, "tool_result_meta"):
             if text_at(note, "id") == outcome.get("tool_use_id") and text_at(note, "refused_by"):
                 return True
-        # A name that the model made up gets the first sentence alone.
-        text = content_text(outcome)[:300]
-        return text.startswith("<tool_use_error>Error: No such tool") and " is disabled " in text
+        return is_worded_as_denial(content_text(outcome))
 
     def on_other(self, kind: object, message: JsonObject) -> None:
         if kind == "system":
@@ -149,7 +188,9 @@ class ClaudeConversation(StreamJsonConversation):
 
     def on_result(self, result: JsonObject) -> None:
         self.emit(self._results.spent(result))
-        failure = self._results.failure(result)
+        reply, self._reply = self._reply, Reply(self.emit)
+        failure = self._results.failure(result) or reply.failure
+        answer = reply.whole(text_at(result, "result"))
         if not self.in_turn or (self._queued_prompt and "origin" in result):
             return
         self._queued_prompt = None
@@ -158,18 +199,24 @@ class ClaudeConversation(StreamJsonConversation):
             self.emit(ev.Spent(Usage(), TOKEN_FIGURES | {"total_cost_usd"}))
         if result.get("structured_output") is not None:
             self._structured = json_text(result["structured_output"])
-        if ending.startswith("aborted"):
+        is_labelled = ending and text_at(result, "stop_reason")
+        if failure and "origin" in result and count_at(result, "num_turns") == 0:
+            self.emit(ev.Warned(f"A background task's report was not read: {failure.message}"))
+            failure, answer = None, ""
+        elif not (failure or is_labelled) and "claude_code_version" in self._init:
+            self.emit(ev.Warned(NO_LABEL))
+        if ending in INTERRUPTED:
             self.end_turn(ev.TurnEnded(interrupted=True))
         elif self._queued_steers:
             self._report_steers()
             self._structured = None
             if failure:
                 self.emit(ev.Warned(f"An earlier turn failed: {failure.message}"))
-            self.emit(ev.Answered("" if failure else text_at(result, "result")))
+            self.emit(ev.Answered("" if failure else answer))
         elif failure:
             self.fail(failure)
         else:
-            self._on_answer(text_at(result, "result"))
+            self._on_answer(answer)
 
     @property
     def _tracks_messages(self) -> bool:
@@ -190,12 +237,14 @@ class ClaudeConversation(StreamJsonConversation):
     def _on_system(self, message: JsonObject) -> None:
         match message.get("subtype"):
             case "api_retry":
-                reason = CAUSES.get(text_at(message, "error"))
-                reason = reason or reason_for_status(count_at(message, "error_status") or 500)
-                self.emit(ev.Retrying(reason, count_at(message, "attempt") or 1))
+                self.emit(event := retry_in(message))
+                if isinstance(event, ev.Failed):
+                    self.interrupt()
             case "permission_denied":
-                self.deny(text_at(message, "tool_use_id"), text_at(message, "tool_name"))
-            case "model_fallback":
+                call_id, tool = text_at(message, "tool_use_id"), text_at(message, "tool_name")
+                self.deny(call_id, tool, text_at(message, "message"))
+            case "model_fallback" | "model_refusal_fallback":
+                self._reply.expect_a_repeat()
                 model = text_at(message, "fallback_model") or "another model"
                 self.emit(ev.Warned(f"The CLI fell back to {model}."))
             case "background_tasks_changed":
@@ -239,18 +288,3 @@ class ClaudeConversation(StreamJsonConversation):
             if reported is not outcome:
                 self._queued_steers[message_id] = outcome
                 self.emit(ev.Steered(message_id, outcome))
-
-
-def _cli_objects(asked: JsonObject) -> bool:
-    """Whether the CLI asks because of a rule of the user's, or a safety check of its own.
-
-    That a path lies outside its working directory does not count: we resolve paths ourselves.
-    """
-    source = text_at(asked, "decision_reason_rule_source")
-    source = source or text_at(asked, "matched_ask_rule", "source")
-    reason = asked.get("decision_reason_type")
-    return source != _OUR_RULES or reason not in (None, "rule", "workingDir")
-
-
-def _permission(denial: str | None) -> JsonObject:
-    return {"behavior": "allow"} if denial is None else {"behavior": "deny", "message": denial}

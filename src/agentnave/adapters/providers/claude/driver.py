@@ -62,6 +62,7 @@ class ClaudeDriver(StreamJsonDriver):
         ),
         sign_in="run `claude auth login`",
         tested_version="2.1.358",
+        oldest_version="2.1.222",
     )
     own_access_flags = ("--permission-prompt-tool", "--permission-prompts", "--managed-settings")
     config_folder = ("CLAUDE_CONFIG_DIR", "~/.claude")

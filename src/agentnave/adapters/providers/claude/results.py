@@ -3,8 +3,12 @@
 import re
 from dataclasses import replace
 
-from agentnave.adapters.providers.channels.stream_json.conversation import result_error
-from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.claude.endings import API_ERRORS, failure_of_result
+from agentnave.adapters.providers.common.error_text import (
+    LONG_WAIT_SECONDS,
+    failure_from,
+    reason_for_status,
+)
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     amount_at,
@@ -12,25 +16,10 @@ from agentnave.adapters.providers.common.wire import (
     object_at,
     text_at,
 )
-from agentnave.domain.events import Spent
+from agentnave.domain.events import Failed, Retrying, Spent
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.usage import FIGURES, Usage
 
-# The values of `error`, `subtype`, `terminal_reason` and `startup_failure_reason`.
-CAUSES = {
-    "authentication_failed": Reason.NOT_SIGNED_IN,
-    "billing_error": Reason.QUOTA_EXHAUSTED,
-    "rate_limit": Reason.RATE_LIMITED,
-    "server_error": Reason.PROVIDER_UNAVAILABLE,
-    "overloaded": Reason.PROVIDER_UNAVAILABLE,
-    "model_not_found": Reason.MODEL_NOT_FOUND,
-    "max_output_tokens": Reason.LIMIT_REACHED,
-    "prompt_too_long": Reason.LIMIT_REACHED,
-    "error_max_turns": Reason.LIMIT_REACHED,
-    "error_max_budget_usd": Reason.LIMIT_REACHED,
-    "error_max_structured_output_retries": Reason.SCHEMA_MISMATCH,
-    "resume_target_not_found": Reason.SESSION_NOT_FOUND,
-}
 _PER_MODEL = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens")
 _PER_TURN = (
     "input_tokens",
@@ -69,17 +58,9 @@ class ResultReader:
 
     def failure(self, result: JsonObject) -> Failure | None:
         api_error, self._api_error = self._api_error, ""
-        if result.get("stop_reason") == "refusal":
-            return Failure(Reason.REFUSED, text_at(result, "result") or "The model refused.")
-        if not (result.get("is_error") or text_at(result, "subtype").startswith("error")):
+        failure = failure_of_result(result, api_error)
+        if failure is None:
             return None
-        fields = ("startup_failure_reason", "subtype", "terminal_reason")
-        causes = (*(text_at(result, field) for field in fields), api_error)
-        failure = failure_from(
-            result_error(result),
-            status=count_at(result, "api_error_status"),
-            reason=next((CAUSES[cause] for cause in causes if cause in CAUSES), None),
-        )
         if self._spent_limit and failure.reason in (Reason.RATE_LIMITED, Reason.QUOTA_EXHAUSTED):
             resets_at = amount_at(self._spent_limit, "resetsAt")
             return replace(failure, reason=Reason.QUOTA_EXHAUSTED, resets_at=resets_at)
@@ -93,6 +74,18 @@ def _tokens(counts: object, names: tuple[str, ...]) -> Usage:
         cached_input_tokens=cached,
         output_tokens=output,
     )
+
+
+def retry_in(notice: JsonObject) -> Retrying | Failed:
+    """What an `api_retry` line means. A wait that is too long to be of use is a failure."""
+    reason = API_ERRORS.get(text_at(notice, "error"), Reason.UNKNOWN)
+    if reason is Reason.UNKNOWN:
+        reason = reason_for_status(count_at(notice, "error_status") or 500)
+    seconds = (amount_at(notice, "retry_delay_ms") or 0) / 1000
+    if seconds <= LONG_WAIT_SECONDS:
+        return Retrying(reason, count_at(notice, "attempt") or 1)
+    message = f"A model request failed, and the CLI would wait {seconds:.0f} s to repeat it."
+    return Failed(failure_from(message, reason=reason, retry_after=seconds))
 
 
 def exit_code_in_error(error: str) -> int | None:

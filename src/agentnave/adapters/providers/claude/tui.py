@@ -8,10 +8,10 @@ from agentnave.adapters.gate import gate_command
 from agentnave.adapters.providers.channels.stream_json.calls import SHELL_TOOL
 from agentnave.adapters.providers.channels.stream_json.driver import CHANNEL
 from agentnave.adapters.providers.claude.driver import TOOLS, ClaudeDriver
+from agentnave.adapters.providers.claude.endings import failure_of_api_error
 from agentnave.adapters.providers.claude.gate import tool_use_in
-from agentnave.adapters.providers.claude.results import CAUSES, exit_code_in_error
+from agentnave.adapters.providers.claude.results import exit_code_in_error
 from agentnave.adapters.providers.common import tui as base
-from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
@@ -112,7 +112,7 @@ class ClaudeTui(base.BaseTui):
                     return [model, ev.AwaitingBackground(said, work)]
                 return [model, ev.Said(said), ev.TurnEnded(said)]
             case "StopFailure":
-                failure = failure_from(said, reason=CAUSES.get(text_at(hook, "error")))
+                failure = failure_of_api_error(text_at(hook, "error"), said)
                 return [ev.Failed(failure), ev.TurnEnded()]
             case _:
                 return []

@@ -14,11 +14,8 @@ from agentnave.adapters.providers.channels.stream_json.calls import (
     READ_TOOLS,
     ToolUse,
 )
-from agentnave.adapters.providers.channels.stream_json.conversation import (
-    StreamJsonConversation,
-    content_text,
-    result_error,
-)
+from agentnave.adapters.providers.channels.stream_json.conversation import StreamJsonConversation
+from agentnave.adapters.providers.channels.stream_json.lines import content_text, result_error
 from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.levels import CONFINED

@@ -4,6 +4,7 @@ Each turn is a user line in, then `system/init`, messages and a `result` out. Co
 both ways beside them. What a `result` means differs, and is left to each CLI's subclass.
 """
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import ClassVar
@@ -12,6 +13,12 @@ from agentnave.adapters.providers.channels.json_lines import JsonLinesConversati
 from agentnave.adapters.providers.channels.stream_json.calls import (
     SHELL_TOOL,
     ToolUse,
+)
+from agentnave.adapters.providers.channels.stream_json.denials import REMEMBERED_DENIALS, Denials
+from agentnave.adapters.providers.channels.stream_json.lines import (
+    content_text,
+    control_request,
+    whole_text,
 )
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
@@ -31,6 +38,8 @@ _TURN_IS_OVER = "The turn is over."
 class StreamJsonConversation(JsonLinesConversation):
     user_line_fields: ClassVar[JsonObject] = {}
     interrupt_fields: ClassVar[JsonObject] = {}
+    users_denial: ClassVar[re.Pattern[str] | None] = None
+    """How the CLI words a denial by a rule or a hook of the user's."""
 
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec)
@@ -39,12 +48,12 @@ class StreamJsonConversation(JsonLinesConversation):
         self.working = False
         """Whether the CLI is between an `init` and its `result`."""
         self.interrupting = False
-        self.open_calls: dict[str, str] = {}
-        """The names of the tool calls that have no outcome yet, by id."""
+        self.open_calls: dict[str, ToolUse] = {}
+        """The tool calls that have no outcome yet, by id."""
         self._session_id = ""
         self._model = ""
         self._last_message_id: object = None
-        self._denied_calls: set[str] = set()
+        self._denials = Denials(Grant.of(request))
         self._stopped_calls: set[str] = set()
         """The calls that we denied and that have no outcome yet."""
         self._controls_sent = 0
@@ -143,28 +152,37 @@ class StreamJsonConversation(JsonLinesConversation):
         else:
             settle(Decision.DENY, _TURN_IS_OVER)
 
-    def settle(self, request_id: str, call: ToolUse, reply: Reply, denial: str | None) -> None:
+    def settle(
+        self,
+        request_id: str,
+        call: ToolUse,
+        reply: Reply,
+        denial: str | None,
+        *,
+        by_user_settings: bool = False,
+    ) -> None:
         """Replies to a permission request. Once the turn is over, nothing is allowed."""
         if denial is None and not self._takes_requests:
             denial = _TURN_IS_OVER
         self.respond(request_id, reply(denial))
         if denial is not None:
             self._stopped_calls.add(call.id)
-            self._denied_calls.discard(call.id)  # some models give every call the same id
-            self.deny(call.id, call.tool)
+            self._denials.forget(call.id)  # some models give every call the same id
+            self._report_denial(call, by_user_settings)
 
     @property
     def _takes_requests(self) -> bool:
         return self.in_turn and not self.interrupting
 
-    def deny(self, call_id: str, tool: str) -> None:
-        """Reports a denial once, although the CLI mentions it in several places."""
-        if call_id in self._denied_calls:
-            return
-        if call_id:
-            self._denied_calls.add(call_id)
-        if self.in_turn and not self.interrupting:
-            self.emit(ev.ToolDenied(tool or "unknown"))
+    def deny(self, call_id: str, tool: str, wording: str = "") -> None:
+        """Reports a call that the CLI stopped by itself, and said so in these words."""
+        call = self.open_calls.get(call_id) or ToolUse(call_id, tool, {})
+        self._report_denial(call, bool(self.users_denial and self.users_denial.match(wording)))
+
+    def _report_denial(self, call: ToolUse, by_user_settings: bool) -> None:
+        denied = self._denials.describe(call, by_user_settings=by_user_settings)
+        if denied and self._takes_requests:
+            self.emit(denied)
 
     def fail(self, failure: Failure) -> None:
         if self.in_turn:
@@ -182,7 +200,7 @@ class StreamJsonConversation(JsonLinesConversation):
             case "assistant":
                 self.on_assistant(message)
             case "user":
-                self._on_user(message)
+                self.on_user(message)
             case "system" if message.get("subtype") == "init":
                 self.on_init(message)
             case "result":
@@ -190,11 +208,15 @@ class StreamJsonConversation(JsonLinesConversation):
             case "control_request":
                 self.on_request(text_at(message, "request_id"), object_at(message, "request"))
             case "control_cancel_request":
-                self.approvals.withdraw(text_at(message, "request_id"))
+                self.withdraw(text_at(message, "request_id"))
             case "control_response":
-                self._on_response(object_at(message, "response"))
+                self.on_response(object_at(message, "response"))
             case _:
                 self.on_other(kind, message)
+
+    def withdraw(self, request_id: str) -> None:
+        """The CLI no longer waits for that request."""
+        self.approvals.withdraw(request_id)
 
     def on_init(self, init: JsonObject) -> None:
         # A warm process serves several invocations, and each must hear these afresh.
@@ -213,35 +235,40 @@ class StreamJsonConversation(JsonLinesConversation):
         for block in list_at(body, "content"):
             kind = text_at(block, "type")
             if kind == "text" and is_own:
-                message_id = body.get("id")
-                continues = message_id is not None and message_id == self._last_message_id
-                self._last_message_id = message_id
-                self.emit(ev.Said(text_at(block, "text"), continues))
+                self.on_text(text_at(block, "text"), message)
             elif kind == "tool_use":
                 call_id, tool = text_at(block, "id"), text_at(block, "name")
                 self.on_call(ToolUse(call_id, tool, object_at(block, "input")))
 
+    def on_text(self, text: str, message: JsonObject) -> None:
+        """A block of the main model's text."""
+        message_id = object_at(message, "message").get("id")
+        continues = message_id is not None and message_id == self._last_message_id
+        self._last_message_id = message_id
+        self.emit(ev.Said(text, continues))
+
     def on_call(self, call: ToolUse) -> None:
-        self.open_calls[call.id] = call.tool
+        self.open_calls[call.id] = call
         self.emit(ev.ToolStarted(call.tool, call.subject, call.id))
 
     def close_call(self, call_id: str) -> str:
         """Forgets a call whose outcome has come, and returns its tool's name."""
-        return self.open_calls.pop(call_id, "")
+        call = self.open_calls.pop(call_id, None)
+        return call.tool if call else ""
 
-    def _on_user(self, message: JsonObject) -> None:
+    def on_user(self, message: JsonObject) -> None:
         for block in list_at(message, "message", "content"):
             if text_at(block, "type") == "tool_result":
                 self._on_outcome(object_at(block), message)
 
     def _on_outcome(self, outcome: JsonObject, message: JsonObject) -> None:
         call_id = text_at(outcome, "tool_use_id")
+        if is_denial := self.is_denial(outcome, message):
+            self.deny(call_id, "", content_text(outcome))
         tool = self.close_call(call_id)
         was_stopped = call_id in self._stopped_calls
         self._stopped_calls.discard(call_id)
-        if self.is_denial(outcome, message):
-            self.deny(call_id, tool)
-        elif tool and not was_stopped:
+        if tool and not (is_denial or was_stopped):
             output = whole_text(outcome)
             code = self.exit_code_in(outcome, output) if tool == SHELL_TOOL else None
             failed = bool(code) or self.is_failure(outcome, output)
@@ -250,7 +277,7 @@ class StreamJsonConversation(JsonLinesConversation):
     def is_failure(self, outcome: JsonObject, output: str) -> bool:
         return outcome.get("is_error") is True
 
-    def _on_response(self, response: JsonObject) -> None:
+    def on_response(self, response: JsonObject) -> None:
         subtype = self._awaited.pop(text_at(response, "request_id"), None)
         if subtype is None:
             return
@@ -274,8 +301,10 @@ class StreamJsonConversation(JsonLinesConversation):
         # A failure to start names a session that was never made.
         if not result.get("is_error"):
             self._note_session(result)
-        for denial in list_at(result, "permission_denials"):
-            self.deny(text_at(denial, "tool_use_id"), text_at(denial, "tool_name"))
+        # CodeBuddy lists the whole session's, of which only the latest are remembered.
+        for denial in list_at(result, "permission_denials")[-REMEMBERED_DENIALS // 2 :]:
+            call_id, tool = text_at(denial, "tool_use_id"), text_at(denial, "tool_name")
+            self._report_denial(ToolUse(call_id, tool, object_at(denial, "tool_input")), False)
         self.on_result(result)
 
     def _note_session(self, message: JsonObject) -> None:
@@ -289,25 +318,3 @@ class StreamJsonConversation(JsonLinesConversation):
         if (model := text_at(message, "model")) and not model.startswith("<"):
             self._model = model
             self.emit(ev.Described(model=model))
-
-
-def control_request(request_id: str, subtype: str, **fields: object) -> JsonObject:
-    request = {"subtype": subtype, **fields}
-    return {"type": "control_request", "request_id": request_id, "request": request}
-
-
-def content_text(holder: object) -> str:
-    """The first text of a message or a `tool_result`, whose content is a string or blocks."""
-    blocks = list_at(holder, "content")
-    return text_at(blocks[0], "text") if blocks else text_at(holder, "content")
-
-
-def whole_text(holder: object) -> str:
-    """All the text of a `tool_result`."""
-    texts = (text_at(block, "text") for block in list_at(holder, "content"))
-    return text_at(holder, "content") or "\n".join(filter(None, texts))
-
-
-def result_error(result: JsonObject) -> str:
-    errors = "; ".join(error for error in list_at(result, "errors") if isinstance(error, str))
-    return errors or text_at(result, "result") or text_at(result, "subtype") or "The turn failed."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
-from agentnave.adapters.providers.channels.stream_json.conversation import control_request
+from agentnave.adapters.providers.channels.stream_json.lines import control_request
 from agentnave.adapters.providers.common.arguments import check_choice, option_flags, refuse_flags
 from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import (
