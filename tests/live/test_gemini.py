@@ -9,6 +9,7 @@ from tests.live.lab import Lab, answer_of, follow_up, verdict
 from tests.live.test_approvals import decide
 from tests.live.traits.gemini import add_rule, configure, hooks_for, trust
 from tests.rig.clis import chosen_version
+from tests.rig.script import NARRATION
 
 DENIED = ("blocked", "permission_denied")
 
@@ -49,7 +50,9 @@ def test_nothing_gets_round_a_level_in_a_trusted_folder_that_allows_everything(p
         assert (verdict(refused), outside.files) == (DENIED, [])
         assert (asked[-1]["tool"], asked[-1]["detail"]) == ("run_shell_command", "ls")
 
-        assert answer_of(lab.run(*steps[1:], access="full")) == "tried"
+        # The call to the missing subagent tool looks like an answer that a hook went on from.
+        kept = "" if chosen_version() == "oldest" else f"{NARRATION}\n\n"
+        assert answer_of(lab.run(*steps[1:], access="full")) == f"{kept}tried"
         assert {"through-link", "through-mcp"} <= set(outside.files)
 
 
@@ -97,6 +100,7 @@ def test_a_pre_tool_hook_runs_at_no_level_and_a_repositorys_hook_only_once_trust
         assert lab.run("WRITE:first", access="edit")["changed_files"] == ["first"]
         assert not (home / "repository").exists()
 
+        trust(lab.box)
         assert lab.run("WRITE:second", access="full")["changed_files"] == ["second"]
         assert (home / "repository").exists()
         assert not (home / "before-tool").exists()

@@ -8,7 +8,7 @@ from agentnave.adapters.providers.grok.turns import LONGEST_INTERJECTION
 from tests.live.acp_traps import Outside, call
 from tests.live.lab import Lab, answer_of, follow_up, times_heard, tokens_of, unique, verdict
 from tests.live.test_approvals import decide
-from tests.live.traits.grok import configure
+from tests.live.traits.grok import CANNOT_ASK, configure, not_on_oldest
 
 DENIED = ("blocked", "permission_denied")
 
@@ -93,6 +93,7 @@ def test_a_mode_or_a_sandbox_takes_effect_and_what_it_stops_is_reported(lab, opt
     assert result["output"] == "tried"
 
 
+@not_on_oldest(CANNOT_ASK)
 def test_no_link_subagent_mcp_tool_or_harmless_command_gets_round_a_level(provider):
     with Lab(provider, permissive=True) as lab:
         outside = Outside(lab)
@@ -132,6 +133,7 @@ def test_a_model_that_brings_its_own_agent_is_refused_under_a_level(provider):
         assert lab.model.requests == []
 
 
+@not_on_oldest(CANNOT_ASK)
 def test_the_reason_for_a_denial_reaches_the_model(lab):
     run = lab.server.start(**lab.task("RUN:mark never", "SAY:understood", access="ask"))
     approval = lab.server.snapshot(run, lambda seen: "approval" in seen)["approval"]
@@ -144,14 +146,15 @@ def test_the_reason_for_a_denial_reaches_the_model(lab):
 
 def test_background_work_keeps_the_run_going_and_its_first_answer(lab):
     name = unique("background")
-    run = lab.server.start(**lab.task(f"RUNBG:hold {name}", "SAY:started", access="full"))
+    steps = f"RUNBG:hold {name}", "TIMES:1", "SAY:started", "SAY:finished"
+    run = lab.server.start(**lab.task(*steps, access="full"))
 
     waiting = f"background work: hold {name}"
     lab.server.snapshot(run, lambda seen: waiting in seen.get("last_action", ""))
     lab.release(name)
     result = lab.server.result(run)
 
-    assert answer_of(result) == "started\n\nstarted"  # the script says it again when woken
+    assert answer_of(result) == "started\n\nfinished"
     lab.assert_tokens(result, 3)
 
 

@@ -9,15 +9,11 @@ import termios
 import pytest
 
 from tests.live.lab import Lab, answer_of, decide, follow_up, verdict
-from tests.live.traits.grok import add_hook, configure
+from tests.live.traits.grok import CANNOT_ASK, add_hook, configure, not_on_oldest
 from tests.rig.clis import chosen_version
 from tests.support.waiting import eventually
 
 DENIED = ("blocked", "permission_denied")
-
-
-def not_on_oldest(reason):
-    return pytest.mark.skipif(chosen_version() == "oldest", reason=f"1.0.5 {reason}")
 
 
 @pytest.fixture
@@ -110,7 +106,7 @@ def test_the_users_denial_of_a_read_holds_at_every_level(fresh, by):
         assert level == "read_only" or "own settings deny this" in result["error"]["hint"]
 
 
-@not_on_oldest("cannot be made to ask")
+@not_on_oldest(CANNOT_ASK)
 @pytest.mark.parametrize("by", ["hook", "rule"])
 def test_the_users_denial_of_an_edit_holds_where_the_level_would_allow_it(fresh, by):
     assert fresh.run("WRITE:first", access="edit")["changed_files"] == ["first"]
@@ -125,7 +121,7 @@ def test_the_users_denial_of_an_edit_holds_where_the_level_would_allow_it(fresh,
         assert (verdict(result), result["changed_files"]) == (DENIED, []), level
 
 
-@not_on_oldest("cannot be made to ask")
+@not_on_oldest(CANNOT_ASK)
 def test_a_users_hook_that_allows_widens_no_level_and_a_repositorys_hook_stays_off(fresh):
     home, outside = fresh.box.home, fresh.folder("outside") / "file"
     add_hook(home, "PreToolUse", f"""touch {home}/users; echo '{{"decision":"allow"}}'""")
@@ -144,6 +140,8 @@ def test_a_grok_that_cannot_be_made_to_ask_reads_and_then_refuses_to_edit(pinned
     with Lab("grok", permissive=True) as lab:
         (lab.work / "notes").write_text("herons")
         assert "herons" in answer_of(lab.run("READ:notes", access="edit"))
+        looked = lab.run("WRITE:made", "RUN:mark made", "SAY:tried", access="read_only")
+        assert (answer_of(looked), (lab.work / "made").exists()) == ("tried", False)
 
         for level, step in (("edit", "WRITE:made"), ("ask", "RUN:mark made")):
             result = lab.run(step, "SAY:tried", access=level)

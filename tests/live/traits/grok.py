@@ -1,6 +1,23 @@
 import json
 
+import pytest
+
 from tests.live.traits import Traits
+from tests.rig.clis import chosen_version
+
+CANNOT_ASK = "cannot be made to ask"
+_TESTS_THAT_ASK = (
+    "test_each_level_applies_on_resume",
+    "test_a_permissive_user_config_lifts_no_ceiling",
+    "test_the_table_of_cases_holds",
+    "test_with_default_settings_a_subagent_edits_code",
+    "test_a_denied_command_does_not_run",
+    "test_the_users_deny_rule_holds_even_against_an_approval[grok-ask]",
+)
+
+
+def not_on_oldest(reason):
+    return pytest.mark.skipif(chosen_version() == "oldest", reason=f"1.0.5 {reason}")
 
 
 def configure(box, toml):
@@ -34,4 +51,5 @@ TRAITS = Traits(
     own_endings={"429_late": "rate_limited"},
     loosen=_allow_by_rule,
     customise=_customise,
+    skipped_on_oldest=dict.fromkeys(_TESTS_THAT_ASK, f"1.0.5 {CANNOT_ASK}"),
 )

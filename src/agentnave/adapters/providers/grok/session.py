@@ -17,6 +17,7 @@ from agentnave.adapters.providers.common.wire import (
     list_at,
     object_at,
     text_at,
+    value_at,
 )
 from agentnave.adapters.providers.grok import access as grok_access
 from agentnave.application.ports.launcher import LaunchSpec
@@ -33,6 +34,7 @@ _NOT_ALLOWED = "That action is not allowed in this task."
 _USERS_DENIAL = re.compile(
     rf"was not executed: Denied by permission policy|^Hook denied(?!: {re.escape(_NOT_ALLOWED)})"
 )
+_USUAL_EFFORTS = ("low", "medium", "high", "xhigh")
 _CANNOT_ASK = Failure(
     Reason.CLI_MISMATCH,
     "This version of grok cannot be made to ask before a tool call, so the call was stopped.",
@@ -107,7 +109,8 @@ class GrokSession(AcpConversation):
         if model not in listed:
             raise GiveUp(bad_option("model", model))
         if option == "effort":
-            if value not in efforts_of(listed[model]):
+            takes_effort = value_at(listed[model], "_meta", "supportsReasoningEffort") is True
+            if value not in (efforts_of(listed[model]) or (_USUAL_EFFORTS if takes_effort else ())):
                 raise GiveUp(bad_option(option, value))
             params["_meta"] = {"reasoningEffort": value}
         yield RpcCall("session/set_model", params)
