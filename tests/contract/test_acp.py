@@ -192,6 +192,44 @@ def test_an_approval_is_withdrawn_when_its_call_ends():
     assert choice_in(peer.sent[-1]) == "cancelled"
 
 
+def test_an_approval_is_withdrawn_when_the_agent_cancels_its_request():
+    peer = Peer(access="ask").shake_hands()
+    peer.ask_permission(**COMMAND)
+    peer.notify("$/cancel_request", requestId="another")
+    assert peer.reported(ApprovalWithdrawn) == []
+
+    peer.notify("$/cancel_request", requestId="asked")
+
+    assert peer.reported(ApprovalWithdrawn) == [ApprovalWithdrawn("1")]
+
+
+def test_the_asking_mode_is_found_among_grouped_choices():
+    option = {"id": "mode", "options": [{"group": "careful", "options": [{"value": "default"}]}]}
+    session = {"sessionId": "ours", "configOptions": [option]}
+    peer = Peer(access="ask").shake_hands({"session/new": session})
+
+    [chosen] = peer.params_of("session/set_config_option")
+    assert chosen["value"] == "default"
+
+
+@pytest.mark.parametrize("provider", ["guest", "grok", "gemini"])
+def test_a_conversation_holds_no_more_after_many_turns_than_after_one(provider):
+    peer = Peer(provider, access="ask").shake_hands()
+
+    def entries_after(turns):
+        for turn in turns:
+            peer.update("tool_call", toolCallId=f"never-ends-{turn}", **COMMAND)
+            peer.ask_permission(toolCallId=f"unanswered-{turn}", **COMMAND)
+            peer.say("Done.")
+            peer.end()
+            peer.call("begin_turn", "again")
+        holders = peer.conversation, peer.conversation.approvals
+        kept = (value for holder in holders for value in vars(holder).values())
+        return sum(len(value) for value in kept if isinstance(value, dict | list | set))
+
+    assert entries_after(range(1)) == entries_after(range(1, 50))
+
+
 def test_under_ask_the_agent_is_taken_out_of_a_mode_that_approves_by_itself():
     modes = {"currentModeId": "yolo", "availableModes": [{"id": "yolo"}, {"id": "default"}]}
     peer = Peer(access="ask").shake_hands({"session/new": {"sessionId": "ours", "modes": modes}})

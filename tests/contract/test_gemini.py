@@ -119,6 +119,29 @@ def test_a_reply_that_breaks_off_after_a_tool_call_has_a_warning():
     assert "broken off" in gemini.result()["warnings"][0]
 
 
+@pytest.mark.parametrize(
+    ("contexts", "written", "thought", "warns"),
+    [
+        ([70_000], 60_000, 5_535, True),
+        ([70_000], 2_000, 500, False),
+        ([10_000, 80_000], 66_000, 0, True),
+        ([40_000, 80_000], 66_000, 0, False),
+    ],
+)
+def test_a_last_reply_that_may_fill_the_output_limit_has_a_warning(
+    contexts, written, thought, warns
+):
+    gemini = Peer("gemini").shake_hands()
+    for used in contexts:
+        gemini.update("tool_call", toolCallId="glob__1", status="completed")
+        gemini.say("Some text.")
+        gemini.update("usage_update", used=used)
+    read = sum(contexts) - written
+    gemini.end(usage={"inputTokens": read, "outputTokens": written, "thoughtTokens": thought})
+
+    assert ("output limit" in str(gemini.result().get("warnings"))) == warns
+
+
 def test_an_answer_stands_when_a_hook_asks_for_more_and_the_model_has_none():
     gemini = Peer("gemini").shake_hands()
     reply(gemini, "The answer.")

@@ -21,7 +21,7 @@ from agentnave.adapters.providers.gemini import endings
 from agentnave.adapters.providers.gemini.access import is_denied_by_level, least_access_for
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
-from agentnave.domain.events import AnswerHeld, Described, Spent, Warned
+from agentnave.domain.events import AnswerHeld, Described, Spent
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.request import Request
 from agentnave.domain.tool_call import ToolCall, ToolKind
@@ -34,6 +34,8 @@ _OUTSIDE = re.compile(r'Path not in workspace(?:: Attempted path "(.*?)" resolve
 _RETRY = re.compile(r"\[Retry (\d{1,4})/(\d{1,4})\] (.*)", re.DOTALL)
 _MODE_NOTICE = re.compile(r"\[MODE_UPDATE\] \w+")
 _UNCLASSIFIED = 500
+# Gemini's models write at most 65,536 tokens in a reply, thoughts included.
+_NEAR_OUTPUT_LIMIT = 65_000
 
 
 @dataclass(slots=True)
@@ -56,6 +58,10 @@ class _GeminiTurn:
     requests: int = 0
     tokens: int = 0
     """Of those requests, input and output."""
+    context: int = 0
+    """The tokens in the conversation after the last of them."""
+    growth: int = 0
+    """How many tokens that request added to the conversation."""
 
 
 class GeminiConversation(AcpConversation):
@@ -132,7 +138,9 @@ class GeminiConversation(AcpConversation):
             self._on_model_output()
             turn.reply.has_ended = True
             turn.requests += 1
-            turn.tokens += count_at(update, "used") or 0
+            used = count_at(update, "used") or 0
+            turn.tokens += used
+            turn.growth, turn.context = used - turn.context, used
         elif kind in ("tool_call", "tool_call_update"):
             turn.reply, turn.model_was_active = _Reply(), True
             if kind == "tool_call" and self.tool_name(update) == "invoke_agent":
@@ -187,9 +195,15 @@ class GeminiConversation(AcpConversation):
         if not is_counted:
             self.emit(MAY_BE_CUT_OFF)
         elif fault is endings.INVALID_CALL:
-            advice = "Its last one may have failed too. Check that the work is complete."
-            self.emit(Warned(f"The model made several invalid tool calls in a row. {advice}"))
+            self.emit(endings.MAY_END_IN_INVALID_CALL)
+        elif self._most_written_last(object_at(result, "usage")) >= _NEAR_OUTPUT_LIMIT:
+            self.emit(endings.MAY_BE_AT_OUTPUT_LIMIT)
         return None
+
+    def _most_written_last(self, usage: JsonObject) -> int:
+        """An upper bound for the last reply's tokens, since `usage` is of the whole turn."""
+        written = min(count_at(usage, "outputTokens") or 0, self._turn.growth)
+        return written + (count_at(usage, "thoughtTokens") or 0)
 
     def on_prompt_error(self, error: JsonObject) -> None:
         self._report({})

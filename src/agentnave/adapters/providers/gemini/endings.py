@@ -10,6 +10,7 @@ from agentnave.adapters.providers.common.endings import (
     STREAM_DROPPED,
     Endings,
 )
+from agentnave.domain.events import Warned
 from agentnave.domain.failure import Failure, Reason
 
 STOP_REASONS: Endings = {
@@ -46,4 +47,13 @@ NO_REPLY = Failure(
     "The turn ended with no reply from the model. Gemini CLI does not say why; it does this "
     "when a BeforeAgent or BeforeModel hook rejects the prompt.",
     hint="Reword the prompt, or ask the user to check those hooks in Gemini CLI's settings.",
+)
+
+MAY_END_IN_INVALID_CALL = Warned(
+    "The model made several invalid tool calls in a row, and its last may have been one too. "
+    "Check that the work is complete."
+)
+MAY_BE_AT_OUTPUT_LIMIT = Warned(
+    "The model wrote enough to reach its output limit, which Gemini CLI would not report. "
+    "Check that output is complete."
 )

@@ -236,6 +236,8 @@ class AcpConversation(AcpPermissions):
         if method == "session/update" and self.is_ours(params):
             update = object_at(params, "update")
             self.on_update(text_at(update, "sessionUpdate"), update)
+        elif method == "$/cancel_request":
+            self.on_request_cancelled(params.get("requestId"))
 
     def is_ours(self, params: JsonObject) -> bool:
         return self.stage is AcpStage.PROMPTED and params.get("sessionId") == self.session_id

@@ -131,6 +131,11 @@ class AcpPermissions(JsonRpcConversation):
         for key in list(self._questions):
             self._cancel_question(key)
 
+    def on_request_cancelled(self, request_id: object) -> None:
+        """The agent no longer waits for the reply to one of its requests."""
+        for key in [k for k, asked in self._questions.items() if asked.request_id == request_id]:
+            self._cancel_question(key)
+
     def _cancel_question(self, key: str) -> None:
         self.respond(self._questions.pop(key).request_id, _CANCELLED)
         self.approvals.withdraw(key)

@@ -22,7 +22,9 @@ def require_listed(session_id: str, cwd: str) -> Steps:
 
 
 def choices_in(option: JsonObject) -> list[str]:
-    return [text_at(choice, "value") for choice in list_at(option, "options")]
+    """The values that an option can take. They may come in groups."""
+    groups = (list_at(entry, "options") or [entry] for entry in list_at(option, "options"))
+    return [text_at(choice, "value") for group in groups for choice in group]
 
 
 def config_option(session: JsonObject, category: str) -> JsonObject:
