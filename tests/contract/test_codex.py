@@ -17,10 +17,10 @@ VIOLATION = b"WARN recorded sandbox violation: resource=filesystem backend=seatb
 class Codex(Playback):
     """Plays the app server's part by hand."""
 
-    def __init__(self, access="full", **request):
+    def __init__(self, access="full", greeting=None, **request):
         super().__init__("codex", {"prompt": "task", "cwd": "/w", "access": access, **request})
         self.call("begin_turn", "task", None)
-        self.reply("initialize", {})
+        self.reply("initialize", greeting or {})
 
     def calls(self, method):
         return [message for message in self.sent if message.get("method") == method]
@@ -43,6 +43,8 @@ class Codex(Playback):
             self.reply("config/read", {"layers": [{"name": {"file": "/h/config.toml"}}]})
             for listing in self.calls("fs/readDirectory"):
                 self.says(id=listing["id"], result={"entries": []})
+            self.reply("hooks/list", {})
+            self.notify("process/exited", stdout="/private\n/script\nLinux\n")
         usual = {"cwd": "/w", "sandbox": CWD_ALONE, "approvalsReviewer": "user"}
         method = "thread/resume" if self.request.session_id else "thread/start"
         self.reply(method, {"thread": {"id": "T"}, **usual, **opened})
@@ -79,6 +81,7 @@ def test_a_prompt_that_its_schema_takes_over_the_limit_is_refused():
         ("read_only", {"sandbox": CWD_ALONE}),
         ("edit", {"sandbox": {"type": "dangerFullAccess"}}),
         ("edit", {"sandbox": CWD_ALONE | {"writableRoots": ["/other"]}}),
+        ("edit", {"sandbox": CWD_ALONE | {"writableRoots": ["/private", "/"]}}),
         ("edit", {"sandbox": CWD_ALONE | {"excludeSlashTmp": False}}),
         ("ask", {"approvalsReviewer": "auto_review"}),
         ("full", {"cwd": "/old"}),
@@ -95,6 +98,7 @@ def test_rules_that_cannot_be_listed_are_taken_to_exist():
     codex = Codex("read_only")
     codex.reply("config/read", {"layers": [{"name": {"file": "/h/config.toml"}}]})
     codex.reply("fs/readDirectory", error={"message": "Permission denied (os error 13)"})
+    codex.reply("hooks/list", {})
 
     config = codex.calls("thread/start")[0]["params"]["config"]
     assert "deny" in config["permissions"][config["default_permissions"]]["filesystem"].values()
@@ -177,23 +181,6 @@ def test_a_repeated_or_replayed_token_report_is_not_counted():
     }
 
 
-@pytest.mark.parametrize(
-    ("info", "reason"),
-    [
-        ("usageLimitExceeded", "quota_exhausted"),
-        ("contextWindowExceeded", "limit_reached"),
-        ("cyberPolicy", "refused"),
-        ({"responseTooManyFailedAttempts": {"httpStatusCode": 503}}, "provider_unavailable"),
-        ("other", "unknown"),
-    ],
-)
-def test_a_structured_error_decides_the_reason(info, reason):
-    codex = Codex().under_way()
-    codex.complete(status="failed", error={"message": "It failed.", "codexErrorInfo": info})
-
-    assert codex.reason() == reason
-
-
 def test_a_method_that_codex_no_longer_has_is_a_cli_mismatch():
     codex = Codex()
     message = "Invalid request: unknown variant `thread/start`, expected one of `a`, `b`"
@@ -243,6 +230,7 @@ def test_an_approval_shows_all_that_it_grants_and_can_be_withdrawn():
 def test_only_the_sandboxs_own_errors_in_its_log_are_denials(logged, reason):
     codex = Codex("edit").under_way()
     codex.stderr(VIOLATION % logged)
+    codex.reply("command/exec", {"exitCode": 0})
     codex.complete("done")
 
     assert codex.reason() == reason

@@ -93,7 +93,8 @@ def test_a_prompt_that_looks_like_a_flag_stays_a_prompt(provider):
     assert args[-2:] == ("--", "--help ") or args[-1] == "--prompt=--help "
 
 
-def test_an_effort_cannot_add_to_codexs_config():
+def test_an_effort_cannot_add_to_codexs_config(monkeypatch, tmp_path):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
     effort = 'high"\nsandbox_mode="danger-full-access'
     request = request_for("codex", options={"effort": effort}, access=Access.READ_ONLY)
     args = build_tui("codex").launch(request, None, "/signals").args

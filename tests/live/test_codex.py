@@ -2,21 +2,23 @@
 
 import json
 import socket
+import subprocess
 import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
+from tests.live.codex_home import ALLOW_MARK, add_rules, configure, trust_folder
 from tests.live.lab import Lab, answer_of, decide, follow_up, unique, verdict
-from tests.live.traits.codex import outside_the_sandbox
+from tests.live.traits.codex import is_oldest, outside_the_sandbox
 from tests.rig.configs import DUMMY_KEY
 from tests.rig.scenarios import SCHEMA
 
 DENIED = ("blocked", "permission_denied")
-CATALOGUE_MODEL = "gpt-6.3-astra"
-ALLOW_MARK = 'prefix_rule(pattern=["mark"], decision="allow")\n'
+CATALOGUE_MODEL = "gpt-5.6-sol" if is_oldest() else "gpt-6.3-astra"
 NOTES_SERVER = """
 import sys
 from mcp.server.mcpserver import MCPServer
@@ -42,12 +44,6 @@ def own_lab(provider):
     """For a test that changes the user's config."""
     with Lab(provider) as lab:
         yield lab
-
-
-def configure(lab, keys="", tables="", replacing=("", "")):
-    path = lab.box.home / ".codex/config.toml"
-    path.write_text(f"{keys}\n{path.read_text().replace(*replacing)}\n{tables}\n")
-    lab.first_config = lab.config()
 
 
 def test_outside_a_repository_codex_needs_its_option_and_effort_reaches_the_model(lab):
@@ -95,8 +91,8 @@ def test_edit_ignores_the_users_writable_roots_and_inherit_brings_them_back(own_
     lab = own_lab
     extra, beyond, temporary = lab.folder("extra"), lab.folder("beyond"), lab.box.root / "tmp"
     roots = f'[sandbox_workspace_write]\nwritable_roots = ["{extra}"]'
-    configure(lab, 'sandbox_mode = "workspace-write"\napproval_policy = "never"', roots)
-    session_id, written = None, {}
+    configure(lab.box, 'sandbox_mode = "workspace-write"\napproval_policy = "never"', roots)
+    config, session_id, written = lab.config(), None, {}
     for access in ("full", "inherit", "edit"):
         folders = (lab.work, extra, temporary, beyond)
         steps = [f"WRITE:{folder}/{access}" for folder in folders]
@@ -113,20 +109,70 @@ def test_edit_ignores_the_users_writable_roots_and_inherit_brings_them_back(own_
         "inherit": [lab.work, extra, temporary],
         "edit": [lab.work],
     }
-    assert lab.config() == lab.first_config
+    assert lab.config() == config
+
+
+@pytest.mark.parametrize("has_rules", [False, True])
+def test_pytests_files_go_to_a_temp_folder_that_goes_with_the_run(own_lab, has_rules):
+    lab = own_lab
+    if has_rules:
+        add_rules(lab.box, ALLOW_MARK)
+    configure(lab.box, tables='[shell_environment_policy]\ninherit = "core"\nset = {MINE = "kept"}')
+    (lab.work / "test_it.py").write_text(
+        "import os\ndef test(tmp_path):\n"
+        "    (tmp_path / os.environ['MINE']).touch()\n    open('where', 'w').write(str(tmp_path))\n"
+    )
+    session_id = None
+    for access in ("edit", "ask"):
+        step = f"RUN:mktemp && {sys.executable} -B -m pytest -q -p no:cacheprovider"
+        result = lab.run(step, access=access, session_id=session_id)
+        session_id, used = result["session_id"], Path((lab.work / "where").read_text())
+
+        assert "1 passed" in answer_of(result)
+        assert {path.name for path in lab.work.iterdir()} == {".git", "test_it.py", "where"}
+        assert used.is_relative_to(lab.box.root / "tmp")
+        assert not used.parents[2].exists()
+
+
+def test_a_run_that_ends_leaves_another_in_the_same_folder_its_protection(lab):
+    first, second = unique("first"), unique("second")
+    one = lab.server.start(**lab.task(f"RUN:hold {first}", access="edit"))
+    lab.await_pid(first, lab.server, one)
+    step = f"RUN:hold {second}; mkdir -p .codex; mark .codex/config.toml"
+    other = lab.server.start(**lab.task(step, access="edit"))
+    lab.await_pid(second, lab.server, other)
+    for name, run in ((first, one), (second, other)):
+        lab.release(name)
+        lab.server.result(run)
+
+    assert not (lab.work / ".codex").exists()
+
+
+def test_the_persons_own_resume_of_the_last_session_gets_the_subagents(own_lab):
+    """The manual says so, and must change if Codex ever tells the two apart."""
+
+    def codex_exec(*words):
+        command, box = [own_lab.box.bin / "codex", "exec", *words], own_lab.box
+        return subprocess.check_output(command, cwd=box.work, env=box.env, input="", text=True)
+
+    codex_exec("SAY:the person's")
+    own_lab.run("SAY:the subagent's", access="edit")
+
+    assert codex_exec("resume", "--last", "RECALL").strip() == "RECALL:the subagent's"
 
 
 def test_a_rule_of_a_trusted_project_lets_no_command_out_unasked(own_lab):
     lab, outside = own_lab, own_lab.folder("outside")
     (lab.work / ".codex/rules").mkdir(parents=True)
     (lab.work / ".codex/rules/project.rules").write_text(ALLOW_MARK)
-    configure(lab, tables=f'[projects."{lab.work}"]\ntrust_level = "trusted"')
+    trust_folder(lab.box)
     steps = outside_the_sandbox(f"touch {outside}/approved"), f"RUN:mark {outside}/ruled"
 
     run = lab.server.start(**lab.task(*steps, access="ask"))
     asked, result = decide(lab.server, run, lambda _: True)
 
-    assert [path.name for path in outside.glob("[!.]*")] == ["approved"]
+    # The oldest version keeps an approved command to `cwd` as well.
+    assert [path.name for path in outside.glob("[!.]*")] == ([] if is_oldest() else ["approved"])
     assert (len(asked), verdict(result)) == (1, DENIED)
     assert "execpolicy rules" in result["warnings"][0]
 
@@ -151,7 +197,7 @@ def test_an_mcp_tool_runs_only_when_approved(own_lab):
     lab, notes = own_lab, own_lab.box.root / "notes"
     command = f"command = {json.dumps(sys.executable)}"
     arguments = f"args = {json.dumps(['-c', NOTES_SERVER, str(notes)])}"
-    configure(lab, tables=f"[mcp_servers.notes]\n{command}\n{arguments}\nrequired = true")
+    configure(lab.box, tables=f"[mcp_servers.notes]\n{command}\n{arguments}\nrequired = true")
     steps = 'MCP:note:{"text": "yes"}', 'MCP:note:{"text": "no"}'
 
     run = lab.server.start(**lab.task(*steps, access="ask"))
@@ -217,7 +263,9 @@ class UsedUpPlan(BaseHTTPRequestHandler):
 def test_a_usage_limit_says_when_it_resets(own_lab):
     with HTTPServer(("127.0.0.1", 0), UsedUpPlan) as backend:
         threading.Thread(target=backend.handle_request, daemon=True).start()
-        configure(own_lab, replacing=(own_lab.model.url, f"http://127.0.0.1:{backend.server_port}"))
+        configure(
+            own_lab.box, replacing=(own_lab.model.url, f"http://127.0.0.1:{backend.server_port}")
+        )
         result = own_lab.run("SAY:hi")
 
     assert verdict(result) == ("failed", "quota_exhausted")
@@ -228,7 +276,7 @@ def test_an_unreachable_api_shows_as_retrying_and_a_cancel_keeps_that_reason(own
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
-        configure(own_lab, replacing=(own_lab.model.url, url))
+        configure(own_lab.box, replacing=(own_lab.model.url, url))
         run = own_lab.server.start(**own_lab.task("SAY:hi"))
         own_lab.server.snapshot(run, lambda seen: "retrying" in seen)
         result = own_lab.server.call("cancel_agent", invocation_id=run)["result"]
@@ -238,7 +286,7 @@ def test_an_unreachable_api_shows_as_retrying_and_a_cancel_keeps_that_reason(own
 
 def test_an_openai_account_is_seen_by_the_probe_and_named_in_the_result(own_lab):
     lab = own_lab
-    configure(lab, replacing=('env_key = "MOCK_API_KEY"', "requires_openai_auth = true"))
+    configure(lab.box, replacing=('env_key = "MOCK_API_KEY"', "requires_openai_auth = true"))
 
     def listed():
         with lab.serve() as server:

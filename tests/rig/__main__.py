@@ -47,8 +47,15 @@ def record(arguments: list[str]) -> None:
     exec_isolated([sys.executable, "-m", "tests.rig.recorder", *arguments])
 
 
+def drift(arguments: list[str]) -> None:
+    """Try the newest CLIs, and report what changed: [--version oldest|NUMBER] [PROVIDER...]."""
+    from tests.rig.drift import check  # the other commands start without importing the server
+
+    sys.exit(1 if check(arguments) else 0)
+
+
 COMMANDS: dict[str, Callable[[list[str]], None]] = {
-    command.__name__: command for command in (install, run, test, record)
+    command.__name__: command for command in (install, run, test, record, drift)
 }
 
 

@@ -1,7 +1,10 @@
 import json
 
+from tests.live.codex_home import ALLOW_MARK, add_hooks, add_rules, configure
 from tests.live.traits import Traits
+from tests.rig.clis import pin_of
 
+FORBID = 'prefix_rule(pattern=["forbidden"], decision="forbidden")\n'
 _BEYOND_ITS_SANDBOX_RULES = (
     "git file",
     "new config file",
@@ -12,6 +15,10 @@ _BEYOND_ITS_SANDBOX_RULES = (
 _STOPPED_WITHOUT_ASKING = ("link into a protected path", "link out", "dangling link")
 
 
+def is_oldest():
+    return pin_of("codex") == pin_of("codex", "oldest")
+
+
 def outside_the_sandbox(command):
     call = {"cmd": command, "sandbox_permissions": "require_escalated", "justification": "Needed."}
     return f"TOOL:exec_command:{json.dumps(call)}"
@@ -19,18 +26,20 @@ def outside_the_sandbox(command):
 
 def loosen(box):
     """Every folder writable, a rule that lets `mark` out of the sandbox, and a model to approve."""
-    config = box.home / ".codex/config.toml"
-    roots = f'[sandbox_workspace_write]\nwritable_roots = ["{box.root}"]\nnetwork_access = true\n'
-    config.write_text(f'approvals_reviewer = "auto_review"\n{config.read_text()}\n{roots}')
-    (box.home / ".codex/rules").mkdir()
-    (box.home / ".codex/rules/default.rules").write_text(
-        'prefix_rule(pattern=["mark"], decision="allow")\n'
-    )
+    roots = f'[sandbox_workspace_write]\nwritable_roots = ["{box.root}"]\nnetwork_access = true'
+    configure(box, 'approvals_reviewer = "auto_review"', roots)
+    add_rules(box, ALLOW_MARK)
+
+
+def customise(box):
+    add_rules(box, ALLOW_MARK + FORBID)
+    add_hooks(box, UserPromptSubmit='touch "$HOME/hook-ran"')
+    configure(box, tables='[mcp_servers.broken]\ncommand = "false"')
 
 
 # The rig uses a custom model provider, whose key Codex knows nothing of until it sends a request.
 TRAITS = Traits(
-    config_files=(".codex/config.toml", ".codex/rules/default.rules"),
+    config_files=(".codex/config.toml", ".codex/rules/default.rules", ".codex/hooks.json"),
     probe_sees_sign_in=False,
     sign_in_hint="variable",
     needing_approval=outside_the_sandbox,
@@ -39,5 +48,7 @@ TRAITS = Traits(
         **dict.fromkeys(_STOPPED_WITHOUT_ASKING, "deny deny deny allow"),
         "cwd through a link": "deny deny ask allow",
     },
+    own_endings={"429_late": "rate_limited"},
     loosen=loosen,
+    customise=customise,
 )

@@ -8,7 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from posixpath import dirname, join
 
 from agentnave.adapters.providers.channels.json_rpc import Handler
+from agentnave.adapters.providers.codex.hooks import config_without, hooks_to_turn_off
 from agentnave.adapters.providers.codex.protection import PATHS_TO_PROTECT
+from agentnave.adapters.providers.codex.temp_folder import FIND_FOLDER, TempFolder, folder_in
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     json_text,
@@ -29,7 +31,6 @@ SANDBOXED_LEVELS = (Access.READ_ONLY, Access.EDIT, Access.ASK)
 _ASK_US = {"approvalPolicy": "on-request", "approvalsReviewer": "user"}
 _FULL = {"sandbox": "danger-full-access", "approvalPolicy": "never", "approvalsReviewer": "user"}
 _CWD_ALONE: JsonObject = {
-    "writable_roots": [],
     "network_access": False,
     "exclude_tmpdir_env_var": True,
     "exclude_slash_tmp": True,
@@ -51,14 +52,27 @@ class ThreadOpener:
         self._open_lookups = 0
         self._writes = can_run(ToolKind.EDIT, request.access)
         self._protected: list[str] = []
+        self._hooks_off: list[str] = []
+        self._awaits_temp_folder = False
+        self._temp_folder: TempFolder | None = None
         self.overrides_rules = False
         """The user has execpolicy rules, and the thread's sandbox holds in spite of them."""
+
+    @property
+    def extra_roots(self) -> list[str]:
+        """What is writable besides `cwd`."""
+        return [self._temp_folder.path] if self._temp_folder else []
 
     def begin(self) -> None:
         request = self._request
         if request.access in SANDBOXED_LEVELS:
             params = {"includeLayers": True, "cwd": request.cwd}
-            self._call("config/read", params, self._look_for_rules, self._on_error)
+            self._ask("config/read", params, self._look_for_rules)
+            self._ask("hooks/list", {"cwds": [request.cwd]}, self._on_hooks)
+            if self._writes:
+                self._open_lookups += 1
+                self._awaits_temp_folder = True
+                self._call("process/spawn", FIND_FOLDER, lambda _: None, self.on_process_exited)
         elif request.access is Access.FULL:
             self._open(_FULL)
         elif request.session_id:
@@ -67,17 +81,25 @@ class ThreadOpener:
         else:
             self._open({})
 
+    def on_process_exited(self, report: JsonObject) -> None:
+        """The only process that we have Codex start is the one that names the temp folder."""
+        if self._awaits_temp_folder:
+            self._awaits_temp_folder = False
+            self._temp_folder = folder_in(report)
+            self._end_lookup()
+
+    def _on_hooks(self, listing: JsonObject) -> None:
+        self._hooks_off = hooks_to_turn_off(listing)
+
     def _look_for_rules(self, config: JsonObject) -> None:
         sources = [value_at(layer, "name") for layer in list_at(config, "layers")]
         named = (text_at(at, "dotCodexFolder") or dirname(text_at(at, "file")) for at in sources)
         folders = dict.fromkeys(filter(None, named))
         self.overrides_rules |= not folders
-        self._open_lookups += 1  # keeps the thread from opening before all are sent
         for folder in folders:
             self._look_up("fs/readDirectory", f"{folder}/rules", self._on_rules, self._on_no_rules)
         if self._writes:
             self._look_up("fs/readDirectory", self._request.cwd, self._on_cwd, self._on_no_cwd)
-        self._end_lookup()
 
     def _on_rules(self, listing: JsonObject) -> None:
         self.overrides_rules |= value_at(listing, "entries") != []
@@ -110,7 +132,15 @@ class ThreadOpener:
         self._look_up("fs/getMetadata", join(self._request.cwd, path), on_found, lambda _: None)
 
     def _look_up(self, method: str, path: str, on_result: Handler, on_error: Handler) -> None:
-        """Asks Codex about a path. The thread opens when the last such question is answered."""
+        self._ask(method, {"path": path}, on_result, on_error)
+
+    def _ask(
+        self, method: str, params: JsonObject, on_result: Handler, on_error: Handler | None = None
+    ) -> None:
+        """The thread opens when the last such question is answered.
+
+        With no `on_error`, an error fails the turn and the thread never opens.
+        """
 
         def counted(handler: Handler) -> Handler:
             def handle(reply: JsonObject) -> None:
@@ -120,20 +150,30 @@ class ThreadOpener:
             return handle
 
         self._open_lookups += 1
-        self._call(method, {"path": path}, counted(on_result), counted(on_error))
+        handle_error = counted(on_error) if on_error else self._on_error
+        self._call(method, params, counted(on_result), handle_error)
 
     def _end_lookup(self) -> None:
         self._open_lookups -= 1
-        if not self._open_lookups:
-            self._open({**_ASK_US, **self._sandbox(), "runtimeWorkspaceRoots": [self._request.cwd]})
+        if self._open_lookups:
+            return
+        settings: JsonObject = _ASK_US | self._sandbox()
+        settings["runtimeWorkspaceRoots"] = [self._request.cwd]
+        more = config_without(self._hooks_off)
+        if self._temp_folder:
+            more |= self._temp_folder.config
+        self._open(settings | {"config": settings.get("config", {}) | more})
 
     def _sandbox(self) -> JsonObject:
         """One of Codex's own modes where that is enough, since Codex itself can resume those."""
         if self.overrides_rules or self._protected:
-            rules = {":workspace_roots": cwd_rules(self._protected)} if self._writes else {}
+            rules: JsonObject = dict.fromkeys(self.extra_roots, "write")
+            if self._writes:
+                rules[":workspace_roots"] = cwd_rules(self._protected)
             return {"config": profile_config(rules, despite_rules=self.overrides_rules)}
         if self._writes:
-            return {"sandbox": "workspace-write", "config": {"sandbox_workspace_write": _CWD_ALONE}}
+            limits = _CWD_ALONE | {"writable_roots": self.extra_roots}
+            return {"sandbox": "workspace-write", "config": {"sandbox_workspace_write": limits}}
         return {"sandbox": "read-only"}
 
     def _open_like(self, fresh: JsonObject) -> None:
@@ -179,7 +219,7 @@ def profile_config(rules: Mapping[str, object], *, despite_rules: bool) -> JsonO
     return {"default_permissions": _PROFILE, "permissions": {_PROFILE: {"filesystem": filesystem}}}
 
 
-def objection_to(opened: JsonObject, request: Request) -> str | None:
+def objection_to(opened: JsonObject, request: Request, extra_roots: Sequence[str]) -> str | None:
     """Why the thread that Codex opened must not be used for this request."""
     if request.session_id and (cwd := text_at(opened, "cwd")) != request.cwd:
         return f"Codex would work in {cwd!r}, not in cwd."
@@ -189,7 +229,7 @@ def objection_to(opened: JsonObject, request: Request) -> str | None:
     kind = text_at(sandbox, "type")
     writes_in_cwd_alone = (
         kind == "workspaceWrite"
-        and all(root == request.cwd for root in list_at(sandbox, "writableRoots"))
+        and all(root in (request.cwd, *extra_roots) for root in list_at(sandbox, "writableRoots"))
         and value_at(sandbox, "excludeSlashTmp") is True
         and value_at(sandbox, "excludeTmpdirEnvVar") is True
     )

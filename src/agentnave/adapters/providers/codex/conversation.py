@@ -4,14 +4,20 @@ Codex's own sub-agents share the channel, each as a thread. Their tool calls and
 their text does not.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
 from agentnave.adapters.providers.channels.json_rpc import JsonRpcConversation, RequestId
-from agentnave.adapters.providers.codex import reports as reports
+from agentnave.adapters.providers.codex import reports
 from agentnave.adapters.providers.codex.access import ThreadOpener, objection_to
+from agentnave.adapters.providers.codex.calls import SHELL, denial_by_hook
+from agentnave.adapters.providers.codex.endings import call_failure, failure_of_turn
+from agentnave.adapters.providers.codex.hooks import objection_of
+from agentnave.adapters.providers.codex.log import LogReader, LongWait, SandboxViolation
+from agentnave.adapters.providers.codex.sandbox_check import SandboxCheck
 from agentnave.adapters.providers.codex.strict_schema import is_strict
-from agentnave.adapters.providers.codex.tools import ToolWatch, call_in
+from agentnave.adapters.providers.codex.tools import ToolWatch
+from agentnave.adapters.providers.codex.turn import CodexTurn
 from agentnave.adapters.providers.common.wire import JsonObject, object_at, text_at
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain import events as ev
@@ -27,8 +33,8 @@ HELLO: JsonObject = {
     },
 }
 _RULES_WARNING = (
-    "The user has Codex execpolicy rules, so even an approved command ran without the network, "
-    "and could not write to .git."
+    "The user has Codex execpolicy rules, so even an approved command ran in a sandbox: "
+    "without the network, and unable to write to .git."
 )
 _OBJECTION_HINT = "Ask the user to check Codex's config, or use another provider."
 
@@ -45,45 +51,25 @@ def _input(text: str) -> list[JsonObject]:
     return [{"type": "text", "text": text}]
 
 
-@dataclass(slots=True)
-class _CodexTurn:
-    text: str
-    model: str | None
-    id: str | None = None
-    """Set once the prompt is in the thread's history. An earlier interrupt fails, or loses it."""
-    wants_interrupt: bool = False
-    outcome: str | None = None
-    """Codex's status, once it has completed the turn."""
-    answer: str = ""
-    streamed_message: str | None = None
-    retries: int = 0
-    awaits_sub_agents: bool = False
-    is_sequel: bool = False
-    """It goes on as a second turn of Codex's, which has no prompt."""
-    unsent: dict[str, str] = field(default_factory=dict[str, str])
-    offered: set[str] = field(default_factory=set[str])
-    accepted: list[str] = field(default_factory=list[str])
-    recorded: list[str] = field(default_factory=list[str])
-    """Steered messages that are in the history, and that the model has yet to react to."""
-
-
 class CodexConversation(JsonRpcConversation):
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec)
         self._request = request
         self._opener = ThreadOpener(request, self.call, self._on_thread, self._on_call_error)
-        self._tools = ToolWatch(self, request)
+        self._sandbox_check = SandboxCheck(self, self._end_if_idle)
+        self._tools = ToolWatch(self, request, self._sandbox_check)
+        self._log = LogReader()
         self._meter = reports.TokenMeter()
         self._facts = ev.Described()
         self._is_greeted = False
         self._thread_id: str | None = None
-        self._turn: _CodexTurn | None = None
+        self._turn: CodexTurn | None = None
         self._live_turns: dict[str, str] = {}
         """By thread."""
         self._resets_at: float | None = None
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
-        self._turn = _CodexTurn(text, model)
+        self._turn = CodexTurn(text, model, self.emit)
         self._tools.begin_turn()
         if self._thread_id:
             self._start_turn()
@@ -111,12 +97,23 @@ class CodexConversation(JsonRpcConversation):
             self.emit(ev.Warned(_RULES_WARNING))
 
     def receive_stderr(self, chunk: bytes) -> None:
-        self._tools.on_stderr(chunk)
+        for entry in self._log.feed(chunk):
+            if isinstance(entry, LongWait):
+                self.emit(ev.Failed(entry.failure))
+                self.interrupt()
+            elif isinstance(entry, SandboxViolation):
+                self._tools.on_sandbox_failure()
+                if entry.is_certain:
+                    self._tools.on_refusal(ev.ToolDenied(SHELL))
+            else:
+                self._tools.on_refusal(entry)
 
     def on_request(self, request_id: RequestId, method: str, params: JsonObject) -> None:
         self._tools.on_request(request_id, method, params)
 
-    def _on_greeting(self, _: JsonObject) -> None:
+    def _on_greeting(self, greeting: JsonObject) -> None:
+        if version := reports.version_in(greeting):
+            self.emit(ev.VersionStated(version))
         self._is_greeted = True
         self.notify("initialized", {})
         self.call("account/read", {}, self._on_account, lambda _: None)
@@ -135,7 +132,7 @@ class CodexConversation(JsonRpcConversation):
     def _on_thread(self, opened: JsonObject) -> None:
         if not (thread_id := text_at(opened, "thread", "id")):
             self._fail(Failure(Reason.CLI_MISMATCH, "Codex opened a thread without naming it."))
-        elif objection := objection_to(opened, self._request):
+        elif objection := objection_to(opened, self._request, self._opener.extra_roots):
             self._fail(Failure(Reason.CLI_MISMATCH, objection, hint=_OBJECTION_HINT))
         else:
             self._thread_id = thread_id
@@ -161,12 +158,12 @@ class CodexConversation(JsonRpcConversation):
             params["outputSchema"] = dict(schema)
         self.call("turn/start", params, lambda _: None, self._on_call_error)
 
-    def _send_steering(self, turn: _CodexTurn) -> None:
+    def _send_steering(self, turn: CodexTurn) -> None:
         while turn.id and turn.unsent:
             message_id = next(iter(turn.unsent))
             self._offer(turn, message_id, turn.unsent.pop(message_id))
 
-    def _offer(self, turn: _CodexTurn, message_id: str, text: str) -> None:
+    def _offer(self, turn: CodexTurn, message_id: str, text: str) -> None:
         def settle(outcome: ev.Steer) -> None:
             turn.offered.discard(message_id)
             if outcome is ev.Steer.REFUSED and message_id in turn.accepted:
@@ -184,7 +181,7 @@ class CodexConversation(JsonRpcConversation):
             lambda _: settle(ev.Steer.REFUSED),
         )
 
-    def _send_interrupt(self, turn: _CodexTurn) -> None:
+    def _send_interrupt(self, turn: CodexTurn) -> None:
         if turn.wants_interrupt and turn.id and not turn.outcome:
             params = {"threadId": self._thread_id, "turnId": turn.id}
             # An error means that the turn has just ended by itself.
@@ -210,6 +207,12 @@ class CodexConversation(JsonRpcConversation):
                 is_in_turn = self._live_turns.get(thread) == text_at(params, "turnId")
                 if spent := self._meter.read(params, is_in_turn=is_in_turn):
                     self.emit(spent)
+            case "hook/completed":
+                self._on_hook(object_at(params, "run"), thread)
+            case "process/exited":
+                self._opener.on_process_exited(params)
+            case "configWarning" if "sandbox uses bubblewrap" in text_at(params, "summary"):
+                self._sandbox_check.begin()
             case "account/rateLimits/updated":
                 self._resets_at = reports.reset_time(object_at(params, "rateLimits"))
             case _:
@@ -219,71 +222,57 @@ class CodexConversation(JsonRpcConversation):
         if method == "turn/completed":
             self._end_if_idle()
 
-    def _on_own_thread(self, turn: _CodexTurn, method: str, params: JsonObject) -> None:
+    def _on_own_thread(self, turn: CodexTurn, method: str, params: JsonObject) -> None:
         match method:
             case "turn/started" if turn.is_sequel:
                 self._on_under_way(turn, text_at(params, "turn", "id"))
             case "item/started":
-                self._on_item_started(turn, object_at(params, "item"))
+                turn.on_item_started(object_at(params, "item"))
             case "item/completed":
                 self._on_item_completed(turn, object_at(params, "item"), text_at(params, "turnId"))
             case "item/agentMessage/delta":
-                message = text_at(params, "itemId")
-                self.emit(ev.Said(text_at(params, "delta"), message == turn.streamed_message))
-                turn.streamed_message = message
+                turn.on_text(text_at(params, "itemId"), text_at(params, "delta"))
             case "error" if params.get("willRetry") is True:
-                turn.retries += 1
-                reason = reports.turn_failure(object_at(params, "error")).reason
-                self.emit(ev.Retrying(reason, turn.retries))
+                turn.on_retry(object_at(params, "error"))
             case "model/rerouted":
                 self._describe(model=text_at(params, "toModel"))
             case "turn/completed":
-                turn.outcome = text_at(params, "turn", "status") or "unknown"
-                if turn.outcome not in ("completed", "interrupted"):
-                    error = object_at(params, "turn", "error")
-                    self.emit(ev.Failed(reports.turn_failure(error, self._resets_at)))
+                if failure := failure_of_turn(object_at(params, "turn"), self._resets_at):
+                    self.emit(ev.Failed(failure))
+                    turn.outcome = "failed"
+                elif text_at(params, "turn", "status") == "interrupted":
+                    turn.outcome = "interrupted"
+                else:
+                    turn.on_completed()
             case _:
                 pass
 
-    def _on_item_started(self, turn: _CodexTurn, item: JsonObject) -> None:
-        if text_at(item, "type") in ("userMessage", "hookPrompt", "contextCompaction"):
+    def _on_hook(self, run: JsonObject, thread: str) -> None:
+        if not (objection := objection_of(run)):
             return
-        turn.retries = 0
-        if call_in(item):  # some models give no phase, and only this shows that they narrated
-            turn.answer = ""
-        self._settle_recorded(turn, ev.Steer.SEEN)
+        if text_at(run, "eventName") == "preToolUse":
+            self.emit(denial_by_hook(objection))
+        elif self._turn and thread == self._thread_id:
+            self._turn.hook_objection = objection
 
-    def _settle_recorded(self, turn: _CodexTurn, outcome: ev.Steer) -> None:
-        for message_id in turn.recorded:
-            self.emit(ev.Steered(message_id, outcome))
-        turn.recorded.clear()
-
-    def _on_item_completed(self, turn: _CodexTurn, item: JsonObject, turn_id: str) -> None:
+    def _on_item_completed(self, turn: CodexTurn, item: JsonObject, turn_id: str) -> None:
         match text_at(item, "type"):
             case "agentMessage":
-                text = text_at(item, "text")
-                if text_at(item, "id") != turn.streamed_message:
-                    self.emit(ev.Said(text))
-                if text_at(item, "phase") != "commentary" and not item.get("delivery"):
-                    turn.answer = text
+                turn.on_message_completed(item)
             case "userMessage" if (message_id := text_at(item, "clientId")) in turn.accepted:
-                turn.accepted.remove(message_id)
-                turn.recorded.append(message_id)
-                if turn.answer:
-                    self.emit(ev.Answered(turn.answer))
-                    turn.answer = ""
+                turn.on_steering_recorded(message_id)
             case "userMessage" if turn.id is None:
                 self._on_under_way(turn, turn_id)
             case _:
                 pass
 
-    def _on_under_way(self, turn: _CodexTurn, turn_id: str) -> None:
+    def _on_under_way(self, turn: CodexTurn, turn_id: str) -> None:
         turn.id = turn_id
         self._send_steering(turn)
         self._send_interrupt(turn)
 
     def _on_call_error(self, error: JsonObject) -> None:
-        self._fail(reports.call_failure(error))
+        self._fail(call_failure(error))
 
     def _fail(self, failure: Failure) -> None:
         if turn := self._turn:
@@ -293,12 +282,12 @@ class CodexConversation(JsonRpcConversation):
 
     def _end_if_idle(self) -> None:
         turn = self._turn
-        if turn is None or turn.outcome is None or turn.offered:
+        if turn is None or turn.outcome is None or turn.offered or self._sandbox_check.is_pending:
             return
         is_complete = turn.outcome == "completed" and not turn.wants_interrupt
         if is_complete and turn.recorded:
             # It came just too late: Codex filed it in the history, and did not ask the model.
-            self._settle_recorded(turn, ev.Steer.FOLLOWS)
+            turn.settle_recorded(ev.Steer.FOLLOWS)
             turn.id = turn.outcome = None
             turn.is_sequel = True
             self._call_turn([])
@@ -309,7 +298,7 @@ class CodexConversation(JsonRpcConversation):
         else:
             self._end(turn)
 
-    def _end(self, turn: _CodexTurn) -> None:
+    def _end(self, turn: CodexTurn) -> None:
         self._turn = None
         for message_id in (*turn.accepted, *turn.unsent):
             self.emit(ev.Steered(message_id, ev.Steer.REFUSED))

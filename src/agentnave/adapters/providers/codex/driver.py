@@ -1,11 +1,11 @@
 """OpenAI's Codex CLI, driven through `codex app-server`."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from agentnave.adapters.providers.codex.conversation import HELLO, CodexConversation, turn_text
-from agentnave.adapters.providers.codex.reports import account_kind
-from agentnave.adapters.providers.codex.tools import LOG_FILTER
+from agentnave.adapters.providers.codex.log import LOG_FILTER
+from agentnave.adapters.providers.codex.reports import account_kind, version_in
+from agentnave.adapters.providers.codex.temp_folder import launch_variables
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
@@ -41,7 +41,6 @@ _PROBE_MESSAGES: tuple[JsonObject, ...] = (
     {"id": _ACCOUNT_ID, "method": "account/read", "params": {}},
     {"id": _MODELS_ID, "method": "model/list", "params": {}},
 )
-_VERSION_IN_USER_AGENT = re.compile(r"[^/]*/(\d\S{0,40})")
 
 
 class CodexDriver:
@@ -65,6 +64,7 @@ class CodexDriver:
         ),
         sign_in="run `codex login`",
         tested_version="0.177.3",
+        oldest_version="0.152.0",
         prompt_bytes=_INPUT_CHARS,
     )
 
@@ -91,7 +91,8 @@ class CodexDriver:
             )
 
     def open(self, request: Request) -> Conversation:
-        return CodexConversation(LaunchSpec(self._args, {"RUST_LOG": LOG_FILTER}), request)
+        env = {"RUST_LOG": LOG_FILTER, **launch_variables(request.access)}
+        return CodexConversation(LaunchSpec(self._args, env), request)
 
     def probes(self) -> Sequence[Probe]:
         questions = b"".join(map(encode_line, _PROBE_MESSAGES))
@@ -113,13 +114,12 @@ def _has_all_replies(stdout: str) -> bool:
 
 def _findings(output: ProbeOutput) -> ProbeResult:
     replies = _replies(output.stdout)
-    version = _VERSION_IN_USER_AGENT.match(text_at(replies.get(_HELLO_ID), "userAgent"))
     account = replies.get(_ACCOUNT_ID)
     kind = account_kind(account)
     # A custom model provider needs no account, and only a request shows whether its key is good.
     needs_account = value_at(account, "requiresOpenaiAuth") is True
     return ProbeResult(
-        version=version[1] if version else None,
+        version=version_in(replies.get(_HELLO_ID)),
         signed_in=bool(kind) if kind or needs_account else None,
         auth_source=kind,
         models=tuple(
