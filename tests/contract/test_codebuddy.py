@@ -1,5 +1,7 @@
 """The races and refusals of CodeBuddy that the real CLI cannot be made to show on demand."""
 
+import pytest
+
 from tests.support.scenes import Scene
 
 INIT = {"type": "system", "subtype": "init", "session_id": "s"}
@@ -21,6 +23,18 @@ def begun(**request):
 def says(message_id, block, usage=USAGE):
     block = {"type": "text", "text": block} if isinstance(block, str) else block
     return {"type": "assistant", "message": {"id": message_id, "content": [block], "usage": usage}}
+
+
+def streams(message_id, block, usage=USAGE):
+    """The stream events of one reply."""
+    is_text = isinstance(block, str)
+    events = (
+        {"type": "message_start", "message": {"id": message_id}},
+        {"delta": {"text": block}} if is_text else {"content_block": block},
+        *([] if is_text else [{"type": "message_delta", "delta": {}, "usage": usage}]),
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
+    )
+    return [{"type": "stream_event", "event": event} for event in events]
 
 
 def hook(request_id, callback_id, command=None):
@@ -56,7 +70,7 @@ def test_a_result_that_overtook_its_answer_supplies_it():
 
 
 def test_a_request_of_several_lines_counts_once():
-    scene = begun().hear(says("a", CALL), says("a", CALL), says("b", "Done."), RESULT)
+    scene = begun().hear(*streams("a", CALL), says("a", CALL), *streams("b", "Done."), RESULT)
 
     assert scene.result()["provider_usage"] == {
         "num_turns": 2,
@@ -67,7 +81,7 @@ def test_a_request_of_several_lines_counts_once():
 
 
 def test_usage_with_a_request_missing_is_left_out():
-    result = begun().hear(says("a", CALL, {}), says("b", "Done."), RESULT).result()
+    result = begun().hear(*streams("a", CALL, {}), *streams("b", "Done."), RESULT).result()
 
     assert (result["output"], result.get("provider_usage", {})) == ("Done.", {})
 
@@ -83,7 +97,7 @@ def test_an_error_in_the_models_name_is_not_its_answer():
 def test_a_call_to_a_removed_tool_is_a_denial_and_not_a_failure():
     missing = "Tool Bash not found in agent cli."
     stale_error = RESULT | {"is_error": True, "errors": [missing]}
-    result = begun().hear(says("a", missing, {}), says("b", "Gave up."), stale_error).result()
+    result = begun().hear(says("a", missing, {}), *streams("b", "Gave up."), stale_error).result()
 
     assert (result["status"], result["output"]) == ("blocked", "Gave up.")
     assert result["denied_tools"] == ["Bash"]
@@ -95,7 +109,7 @@ def test_an_answer_lost_after_a_missing_tool_is_not_a_success():
     scene.hear(RESULT | {"is_error": True, "errors": [missing]})
 
     assert scene.verdict() == ("failed", "unknown")
-    assert "send_agent" in scene.progress.failure.hint
+    assert "Invented" in scene.progress.failure.message
 
 
 def test_an_approval_covers_one_call_with_one_input():
@@ -107,3 +121,34 @@ def test_an_approval_covers_one_call_with_one_input():
 
     assert replies(scene) == ["first", "same"]
     assert list(scene.approvals) == ["altered", "again"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "verdict"),
+    [
+        ({}, ("succeeded", None)),
+        ({"subtype": "error_during_execution", "errors": ["401 no"]}, ("blocked", "not_signed_in")),
+        ({"is_error": True, "errors": ["Max turns (1) exceeded"]}, ("failed", "limit_reached")),
+        ({"subtype": "brand_new"}, ("failed", "unknown")),
+        ({"subtype": None}, ("failed", "unknown")),
+    ],
+)
+def test_each_result_has_its_verdict_and_keeps_the_text(ending, verdict):
+    scene = begun().hear(*streams("a", "Done."), RESULT | ending)
+
+    assert (scene.verdict(), scene.result()["output"]) == (verdict, "Done.")
+
+
+@pytest.mark.parametrize(
+    ("notice", "reason"),
+    [
+        ("Response was repeatedly truncated due to length limit. The operation", "limit_reached"),
+        ('Model service internal error, please enter "continue"', "provider_unavailable"),
+        ("A brand new notice.", None),
+    ],
+)
+def test_a_notice_is_never_the_answer_and_never_passes_in_silence(notice, reason):
+    scene = begun().hear(*streams("a", "Done."), says("b", notice, {}), RESULT)
+
+    assert (scene.verdict()[1], scene.result()["output"]) == (reason, "Done.")
+    assert reason or notice in scene.result()["warnings"][0]

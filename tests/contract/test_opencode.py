@@ -70,3 +70,64 @@ def test_the_apis_status_decides_the_reason(told, name, reason, delay):
 
     found = opencode.result()["error"]
     assert (found["reason"], found.get("retry_after_seconds")) == (reason, delay)
+
+
+def ended_with(**reply):
+    opencode = Peer("opencode").shake_hands()
+    opencode.notify("_agentnave/text", partId="part", text="words")
+    opencode.notify("_agentnave/reply", text="words", **reply)
+    opencode.say("words")  # the channel's own copy comes late
+    opencode.end()
+    return opencode
+
+
+@pytest.mark.parametrize(
+    ("reason", "verdict"),
+    [
+        ("stop", ("succeeded", None)),
+        ("tool-calls", ("failed", "empty_answer")),
+        ("length", ("failed", "limit_reached")),
+        ("content-filter", ("blocked", "refused")),
+        ("error", ("failed", "provider_unavailable")),
+        ("unknown", ("failed", "provider_unavailable")),
+        ("brand-new", ("failed", "unknown")),
+        (None, ("failed", "unknown")),
+    ],
+)
+def test_the_last_finish_reason_decides_and_the_text_is_kept_once(reason, verdict):
+    opencode = ended_with(reason=reason)
+
+    assert (opencode.verdict(), opencode.result()["output"]) == (verdict, "words")
+
+
+def test_a_reply_with_usage_and_no_known_finish_reason_gets_a_warning():
+    result = ended_with(reason="unknown", hasUsage=True).result()
+
+    assert (result["status"], result["output"]) == ("succeeded", "words")
+    assert "may be cut off" in result["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("ProviderAuthError", "not_signed_in"),
+        ("MessageOutputLengthError", "limit_reached"),
+        ("ContentFilterError", "refused"),
+        ("StructuredOutputError", "schema_mismatch"),
+        ("BrandNewError", "unknown"),
+    ],
+)
+def test_an_error_counts_even_if_the_turn_ends_like_any_other(name, reason):
+    opencode = Peer("opencode").shake_hands()
+    opencode.notify("_agentnave/error", name=name, text="No.")
+    opencode.end()
+
+    assert opencode.verdict()[1] == reason
+
+
+@pytest.mark.parametrize(("wait", "cancels"), [(600, 0), (601, 1)])
+def test_only_a_long_wait_is_cut_short(wait, cancels):
+    opencode = Peer("opencode").shake_hands()
+    opencode.notify("_agentnave/retry", sessionId="a subagent's", text="Slow down.", wait=wait)
+
+    assert len(opencode.params_of("session/cancel")) == cancels

@@ -10,6 +10,24 @@ def _allow_by_agent(box):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"agent": agents}))
 
 
+def _customise(box):
+    path = box.home / ".config/opencode/opencode.json"
+    own = {
+        "permission": {"bash": {"*": "ask", "mark *": "allow", "forbidden *": "deny"}},
+        "mcp": {"broken": {"type": "local", "command": ["false"]}},
+    }
+    path.write_text(json.dumps(json.loads(path.read_text()) | own))
+    mark = f'fs.writeFileSync("{box.home}/hook-ran", "")'
+    add_plugin(path.parent, "tool.execute.before", mark)
+
+
+def add_plugin(folder, hook, body):
+    """`body` is JavaScript, which can use `fs` and the hook's `input` and `output`."""
+    plugin = f'async () => ({{ "{hook}": async (input, output) => {{ {body} }} }})'
+    (folder / "plugins").mkdir(parents=True, exist_ok=True)
+    (folder / "plugins/own.js").write_text(f'import fs from "fs"\nexport const Own = {plugin}\n')
+
+
 TRAITS = Traits(
     config_files=(".config/opencode/opencode.json",),
     unknown_model="mock/no-such-model",
@@ -19,4 +37,5 @@ TRAITS = Traits(
     # It repeats a 429 or a 500 for over a minute, and cannot be told not to.
     api_errors={401: "not_signed_in", 404: "model_not_found"},
     loosen=_allow_by_agent,
+    customise=_customise,
 )

@@ -1,7 +1,7 @@
 """CodeBuddy's turns, and the hooks that hold an access level and keep its lines in order.
 
 Its `result` is not to be trusted: the text may be an earlier turn's, the error one that the model
-recovered from, and the usage and denials are the whole session's. So the messages decide.
+recovered from, and the usage and denials are the whole session's. So the replies decide.
 """
 
 import re
@@ -15,7 +15,14 @@ from agentnave.adapters.providers.channels.stream_json.calls import (
     ToolUse,
 )
 from agentnave.adapters.providers.channels.stream_json.conversation import StreamJsonConversation
-from agentnave.adapters.providers.channels.stream_json.lines import content_text, result_error
+from agentnave.adapters.providers.channels.stream_json.lines import content_text
+from agentnave.adapters.providers.codebuddy import endings
+from agentnave.adapters.providers.codebuddy.output_limit import (
+    OutputLimit,
+    asks_for_the_rest,
+)
+from agentnave.adapters.providers.codebuddy.replies import UNREPORTED
+from agentnave.adapters.providers.codebuddy.turn import Turn
 from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.levels import CONFINED
@@ -27,15 +34,14 @@ from agentnave.domain.access import Access
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.permissions import Grant
 from agentnave.domain.request import Request
-from agentnave.domain.usage import TOKEN_FIGURES, Usage
 
 _MISSING_TOOL = re.compile(r"Tool (\S+) not found in agent \S+")
 _DENIAL = re.compile(r"Error: Permission (to use \S+|for this action) (has been|was) denied")
 # Other tools are "not found" when the model merely skipped loading them.
 _ALWAYS_LOADED = {*READ_TOOLS, *EDIT_TOOLS, "Bash", "Agent", "WebFetch", "WebSearch"}
 _MISSES_BEFORE_IT_HANGS = 3
-_ASK_AGAIN = "The model went on, but the CLI lost its answer. Ask for it again with send_agent."
-_UNREPORTED = ev.Spent(Usage(), TOKEN_FIGURES | {"num_turns"})
+_NEVER_REPLAYED = ("control_request", "control_response", "error")
+_GOES_ON = "A Stop hook asked the model to go on after this answer. That work is not awaited."
 
 # An allow rule outranks an ask rule, and acceptEdits writes anywhere; only a hook beats both.
 # One that timed out would let the call through, so it outlasts the longest run.
@@ -43,7 +49,9 @@ _ACCESS_HOOK = {"hookCallbackIds": ["access"], "timeout": 2 * limits.TIMEOUT_SEC
 # On a busy machine the lines fall behind and the result overtakes them, which loses the answer and
 # the next prompt. This hook is held until every call's outcome is out.
 _STOP_HOOK = {"hookCallbackIds": ["stop"], "timeout": 5}
-_HOOKS = {"PreToolUse": [_ACCESS_HOOK], "Stop": [_STOP_HOOK]}
+# This one fires before the result, unless a Stop hook of the user's makes the model go on.
+_FINAL_HOOK = {"hookCallbackIds": ["final"], "timeout": 5}
+_HOOKS = {"PreToolUse": [_ACCESS_HOOK], "Stop": [_STOP_HOOK], "FinalStop": [_FINAL_HOOK]}
 
 
 class CodeBuddyConversation(StreamJsonConversation):
@@ -53,12 +61,11 @@ class CodeBuddyConversation(StreamJsonConversation):
         """The calls that passed the hook and have no outcome yet, by id."""
         self._unfinished: set[str] = set()
         self._held_stop: str | None = None
-        self._has_stopped = False
-        self._unproven: JsonObject | None = None
-        self._metered_message: str | None = None
-        self._unmetered_messages: set[str] = set()
+        self._goes_on = False
+        """The stop hook has fired, and the final one has not."""
+        self._output_limit = OutputLimit()
+        self._turn = Turn(self.emit, self._output_limit)
         self._misses = 0
-        self._has_answered = False
         self.require(Reason.CLI_MISMATCH, "initialize", hooks=_HOOKS)
 
     def send_prompt(self, text: str) -> None:
@@ -69,21 +76,32 @@ class CodeBuddyConversation(StreamJsonConversation):
 
     def interrupt(self) -> None:
         if self.working and not self.open_calls:
-            self.emit(_UNREPORTED)
+            self.emit(UNREPORTED)
         super().interrupt()
         self._release_stop()
 
     def handle(self, message: JsonObject) -> None:
+        kind, is_own = message.get("type"), not message.get("parent_tool_use_id")
+        # The outcome of the main model's own call has a parent too.
+        if kind == "user" or (kind == "assistant" and is_own):
+            self._output_limit.note(message)
         # Before it answers `initialize`, a resumed CLI prints the whole session again.
-        if not self.is_preparing or message.get("type") in ("control_response", "error"):
-            super().handle(message)
+        if self.is_preparing and kind not in _NEVER_REPLAYED:
+            return
+        if is_own and asks_for_the_rest(message):
+            self._turn.note_cut()
+        super().handle(message)
 
     def on_request(self, request_id: str, asked: JsonObject) -> None:
         call_id = text_at(asked, "tool_use_id")
         if asked.get("callback_id") == "stop":
-            self._held_stop, self._has_stopped = request_id, True
-            if self._has_answered or not self._unfinished:
+            self._held_stop, self._turn.has_stopped = request_id, self.working
+            self._goes_on = True
+            if self._turn.replies.final or not self._unfinished:
                 self._release_stop()
+        elif asked.get("callback_id") == "final":
+            self._goes_on = False
+            self.respond(request_id, {})
         elif asked.get("callback_id") == "access":
             tool = text_at(asked, "input", "tool_name")
             call = ToolUse(call_id, tool, object_at(asked, "input", "tool_input"))
@@ -105,27 +123,27 @@ class CodeBuddyConversation(StreamJsonConversation):
 
     def on_assistant(self, message: JsonObject) -> None:
         body = object_at(message, "message")
-        is_own = not message.get("parent_tool_use_id")
-        is_metered = self._meter(body, is_own=is_own)
-        text = content_text(body)
-        if not is_metered and (missing := _MISSING_TOOL.fullmatch(text)):
+        is_own, text = not message.get("parent_tool_use_id"), content_text(body)
+        if not text:
+            super().on_assistant(message)
+        elif is_own and self._turn.replies.are_source_of(text_at(body, "id"), text):
+            super().on_assistant({**message, "message": {**body, "content": []}})
+        elif count_at(body, "usage", "input_tokens"):
+            if is_own:  # a reply that was not streamed
+                self.emit(UNREPORTED)
+                super().on_assistant(message)
+        elif missing := _MISSING_TOOL.fullmatch(text):
             self._on_missing_tool(missing[1], is_own=is_own)
-            return
-        self._release_unproven()
-        if is_own:
-            self._misses, self._has_answered = 0, bool(text)
-        if is_own and text and not is_metered:
-            # Narration, or the CLI's own error in the model's name: the next line tells which.
-            self._unproven = message
-            return
-        super().on_assistant(message)
-        if self._has_answered:
-            self._release_stop()
+        elif is_own:
+            self._turn.note_notice(text)
+            if self._turn.is_stuck:
+                self._abandon(endings.failure_of_error(text))
 
     def on_call(self, call: ToolUse) -> None:
         super().on_call(call)
+        self._misses = 0
         if call.tool == "Agent" and call.input.get("run_in_background"):
-            self.emit(_UNREPORTED)
+            self.emit(UNREPORTED)
             self.emit(ev.Warned("CodeBuddy does not wait for an agent in the background."))
 
     def close_call(self, call_id: str) -> str:
@@ -146,36 +164,59 @@ class CodeBuddyConversation(StreamJsonConversation):
         return super().is_failure(outcome, output) or output.startswith("Error: ")
 
     def on_other(self, kind: object, message: JsonObject) -> None:
-        if kind == "error":
+        if kind == "stream_event" and self.working:
+            is_own = not message.get("parent_tool_use_id")
+            self._turn.take(object_at(message, "event"), is_own=is_own)
+            if self._turn.replies.final:
+                self._release_stop()
+        elif kind == "error":
             self.fail(failure_from(text_at(message, "error") or "The CLI reported an error."))
         elif kind == "system" and message.get("status") == "compacting":
-            self.emit(_UNREPORTED)
+            self.emit(UNREPORTED)
 
     def on_result(self, result: JsonObject) -> None:
-        error = result_error(result)
-        missed_a_tool = _MISSING_TOOL.fullmatch(error)
         if self.interrupting:
             self.end_turn(ev.TurnEnded(interrupted=True))
-        elif missed_a_tool and self._has_stopped and not self._has_answered:
-            self.fail(Failure(Reason.UNKNOWN, error, hint=_ASK_AGAIN))
-        elif result.get("is_error") and not (missed_a_tool and self._has_answered):
-            self.fail(failure_from(error))
-        else:
-            if self._unmetered_messages or not self._has_answered:
-                self.emit(_UNREPORTED)
-            self._release_unproven()
-            # The stop hook fires only after an answer, so then the result's text is not stale.
-            was_overtaken = self._has_stopped and not self._has_answered
-            self.end_turn(ev.TurnEnded(text_at(result, "result") if was_overtaken else None))
+            return
+        if not self.in_turn:
+            return
+        turn = self._turn
+        if not turn.replies.final:
+            self.emit(UNREPORTED)
+        if failure := turn.failure_in(result):
+            if turn.cuts:
+                self.emit(ev.Said(turn.replies.answer))
+            self.fail(failure)
+            return
+        for doubt in turn.doubts():
+            self.emit(ev.Warned(doubt))
+        # After a repeated request, the result no longer waits for the final hook.
+        if self._goes_on and not turn.has_repeated:
+            self.emit(ev.Warned(_GOES_ON))
+            self.emit(UNREPORTED)
+        self.end_turn(ev.TurnEnded(turn.answer_in(result)))
+
+    def begin_turn(self, text: str, model: str | None = None) -> None:
+        if self._goes_on:
+            self._goes_on = False
+            # It works on without printing, and would never answer this prompt.
+            self.require(Reason.UNKNOWN, "interrupt")
+        super().begin_turn(text, model)
 
     def end_turn(self, end: ev.TurnEnded) -> None:
         self._release_stop()
-        self._unproven = self._metered_message = None
-        self._misses, self._has_answered, self._has_stopped = 0, False, False
+        self._turn, self._misses = Turn(self.emit, self._output_limit), 0
         self._unfinished.clear()
         self._cleared.clear()
-        self._unmetered_messages.clear()
         super().end_turn(end)
+
+    def _abandon(self, failure: Failure) -> None:
+        """Ends a turn for which the CLI will print no result."""
+        if self.in_turn and not self.interrupting:
+            self.emit(UNREPORTED)
+            self.emit(ev.Failed(failure))
+        self.working = False
+        self.end_turn(ev.TurnEnded(interrupted=True))  # so the process is not used again
 
     def _grant_for_hook(self, call: ToolUse) -> Grant | None:
         """What to decide a call by. None leaves it to the user's own configuration."""
@@ -199,38 +240,18 @@ class CodeBuddyConversation(StreamJsonConversation):
             self.respond(self._held_stop, {})
             self._held_stop = None
 
-    def _release_unproven(self) -> None:
-        if (message := self._unproven) is not None:
-            self._unproven = None
-            super().on_assistant(message)
-
     def _on_missing_tool(self, tool: str, *, is_own: bool) -> None:
-        self.emit(_UNREPORTED)
         self.emit(ev.ToolStarted(tool))
         if tool in _ALWAYS_LOADED:
             self.deny("", tool)
-        self._misses += is_own
-        self._has_answered = False
-        if self._misses == _MISSES_BEFORE_IT_HANGS:
-            self.working = False
+        if not is_own:
+            return
+        self._misses += 1
+        self._turn.note_notice(f"The model called {tool}, which it was not offered.")
+        if self._misses == _MISSES_BEFORE_IT_HANGS or self._turn.is_stuck:
             reason = Reason.PERMISSION_DENIED if tool in _ALWAYS_LOADED else Reason.UNKNOWN
-            self.fail(Failure(reason, f"The model kept calling {tool}, which it was not offered."))
-
-    def _meter(self, body: JsonObject, *, is_own: bool) -> bool:
-        """Whether this line has usage. A request is several lines, and counts once."""
-        message_id, whole_input = text_at(body, "id"), count_at(body, "usage", "input_tokens")
-        if message_id == self._metered_message:
-            return bool(whole_input)
-        if not whole_input:
-            self._unmetered_messages.add(message_id)
-            return False
-        self._unmetered_messages.discard(message_id)
-        self._metered_message = message_id or None
-        cached = count_at(body, "usage", "cache_read_input_tokens")
-        output = count_at(body, "usage", "output_tokens")
-        fresh = max(0, whole_input - (cached or 0))
-        self.emit(ev.Spent(Usage(int(is_own), None, fresh, cached, output)))
-        return True
+            message = f"The model kept calling {tool}, which it was not offered."
+            self._abandon(Failure(reason, message))
 
 
 def _permission(denial: str | None) -> JsonObject:

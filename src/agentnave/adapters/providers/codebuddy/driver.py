@@ -23,6 +23,8 @@ _NOTICES = {
     Access.EDIT: "You may only read and search files, and edit those in the working directory. "
     "Any other tool call, such as a shell command, is denied.",
 }
+# Without these it prints neither the reply to a repeated request, nor that it asked for one.
+_REPORTING = ("--include-partial-messages", "--replay-user-messages")
 
 
 class CodeBuddyDriver(StreamJsonDriver):
@@ -36,12 +38,13 @@ class CodeBuddyDriver(StreamJsonDriver):
         abilities=Abilities(interrupt=Interrupt.TURN_ONLY, switch_model=True),
         sign_in="run `codebuddy` and enter /login",
         tested_version="2.117.0",
+        # No oldest version: a run never states its own, and no older one is known to fail.
     )
     own_access_flags = ("-y", "--subagent-permission-mode", "--setting-sources", "--swarm")
     config_folder = ("CODEBUDDY_CONFIG_DIR", "~/.codebuddy")
 
     def open(self, request: Request) -> Conversation:
-        spec = LaunchSpec(self.arguments(request, *_access_arguments(request.access)))
+        spec = LaunchSpec(self.arguments(request, *_REPORTING, *_access_arguments(request.access)))
         return CodeBuddyConversation(spec, request)
 
     def probes(self) -> Sequence[Probe]:

@@ -11,7 +11,8 @@ def call_in(question: JsonObject) -> ToolCall:
     """A read is asked about only if it is of a `.env` file, so it counts as any other tool."""
     permission = text_at(question, "permission")
     paths = spelt_paths(text_at(path) for path in list_at(question, "paths"))
-    return ToolCall(permission, _KINDS.get(permission, ToolKind.OTHER), paths=paths)
+    kind = _KINDS.get(permission, ToolKind.OTHER)
+    return ToolCall(permission, kind, text_at(question, "detail"), paths)
 
 
 def reply(decision: Decision, grant: Grant) -> JsonObject:
@@ -19,4 +20,4 @@ def reply(decision: Decision, grant: Grant) -> JsonObject:
 
 
 def denial_signal(call: ToolCall) -> JsonObject:
-    return {"kind": "denied", "tool": call.tool}
+    return {"kind": "denied", "tool": call.tool, "detail": call.detail}

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from importlib.resources import files
 
 from agentnave.adapters.gate import gate_command
 from agentnave.adapters.providers.channels.acp.errors import retrying
@@ -13,26 +12,23 @@ from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
     json_text,
+    object_at,
     parse_object,
     text_at,
 )
-from agentnave.adapters.providers.opencode.driver import (
-    OpenCodeDriver,
-    agent_for,
-    spent_in,
-    was_removed,
-)
-from agentnave.application.ports.launcher import LaunchSpec, MergedJson, PrivateFile
+from agentnave.adapters.providers.opencode import endings
+from agentnave.adapters.providers.opencode.driver import OpenCodeDriver
+from agentnave.adapters.providers.opencode.launch import agent_for, environment
+from agentnave.adapters.providers.opencode.reports import RULE_DENIAL, spent_in, was_removed
+from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.application.ports.tui import Screen, ScreenState, Signal, TurnBegan
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
-from agentnave.domain.failure import LaunchError, Reason
+from agentnave.domain.failure import Failure, LaunchError, Reason
 from agentnave.domain.permissions import Grant
 from agentnave.domain.provider import Interrupt
 from agentnave.domain.request import Request
 
-_PLUGIN_VARIABLE = "OPENCODE_AGENTNAVE_TERMINAL_PLUGIN"
-_CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 _BAR, _BOX_END = "┃", "╹▀"
 _PANEL_FOOTER = re.compile(r"\benter (confirm|submit)|\besc (dismiss|cancel)")
 _MODAL_TITLE = re.compile(r" {3}(\S+(?: \S+)*) {8,}esc(?: {3}|$)")
@@ -63,9 +59,6 @@ class OpenCodeTui(base.BaseTui):
         }
         flags = (f"--{name}={value}" for name, value in values.items() if value)
 
-        env = dict(OpenCodeDriver().open(request).launch_spec.env)
-        config = env[_CONFIG_VARIABLE]
-        assert isinstance(config, MergedJson)
         provider, _, model_id = (model or "").partition("/")
         gate = gate_command("opencode", Grant.of(request), signals_path)
         run = {
@@ -73,19 +66,9 @@ class OpenCodeTui(base.BaseTui):
             "agent": own_agent,
             "model": model and {"providerID": provider, "modelID": model_id},
         }
-        source = (
-            files("agentnave.adapters.providers.opencode")
-            .joinpath("tui_plugin.js")
-            .read_text(encoding="utf-8")
-        )
-        env |= {
-            _CONFIG_VARIABLE: MergedJson(
-                {**config.value, "plugin": [f"{{env:{_PLUGIN_VARIABLE}}}"]}
-            ),
-            _PLUGIN_VARIABLE: PrivateFile("agentnave-terminal.js", source),
+        env = environment(Grant.of(request), in_terminal=True) | {
             "OPENCODE_AGENTNAVE_SIGNALS": signals_path,
             "OPENCODE_AGENTNAVE_RUN": json_text(run),
-            "OPENCODE_PURE": "0",
         }
         return LaunchSpec((*self.extra_args, *flags), env)
 
@@ -126,8 +109,10 @@ class OpenCodeTui(base.BaseTui):
                 code = count_at(signal, "exit")
                 failed = signal.get("failed") is True or bool(code)
                 tool, call_id = text_at(signal, "tool"), text_at(signal, "callID")
-                if signal.get("failed") and was_removed(tool, text, request.access):
-                    return [ev.ToolDenied(tool)]
+                by_rule = text.startswith(RULE_DENIAL)
+                if signal.get("failed") and (by_rule or was_removed(tool, text, request.access)):
+                    subject = text_at(signal, "subject")
+                    return [ev.ToolDenied(tool, subject, by_user_settings=by_rule)]
                 return [ev.ToolEnded(tool, call_id, failed, code, text)]
             case "step":
                 return [spent_in(signal, is_ours=signal.get("isOurs") is True)]
@@ -136,21 +121,40 @@ class OpenCodeTui(base.BaseTui):
             case "answered":
                 return [ev.DialogChanged(None)]
             case "denied":
-                return [ev.ToolDenied(text_at(signal, "tool"))]
+                return [ev.ToolDenied(text_at(signal, "tool"), text_at(signal, "detail"))]
             case "retry":
-                cause = failure_from(text)
-                if cause.reason is Reason.QUOTA_EXHAUSTED:
-                    return [ev.DialogChanged(f"usage limit: {text}")]
-                return [retrying(cause, count_at(signal, "attempt"))]
+                return [_retry(signal)]
+            case "reply":
+                return endings.answers_in(signal)
             case "error" if signal.get("name") == "MessageAbortedError":
                 return [ev.TurnEnded(interrupted=True)]
             case "error":
-                message = text or text_at(signal, "name")
-                return [ev.Failed(failure_from(message, status=count_at(signal, "status")))]
+                return [_failed(endings.failure_of_error(signal), signal)]
+            case "gave_up":
+                failure = endings.failure_of_giving_up(signal, object_at(signal, "lastReply"))
+                return [_failed(failure, signal)]
+            case "idle" if "lastReply" in signal:
+                return [*endings.end_of(object_at(signal, "lastReply")), ev.TurnEnded("")]
             case "idle":
                 return [ev.TurnEnded()]
             case _:
                 return []
+
+
+def _retry(signal: JsonObject) -> Signal:
+    """In a window, a person can choose another model while opencode waits."""
+    text = text_at(signal, "text")
+    cause = failure_from(text)
+    if endings.failure_of_long_wait(signal):
+        hours = (count_at(signal, "wait") or 0) / 3600
+        return ev.DialogChanged(f"usage limit: opencode tries again in {hours:.1f} hours. {text}")
+    if cause.reason is Reason.QUOTA_EXHAUSTED:
+        return ev.DialogChanged(f"usage limit: {text}")
+    return retrying(cause, count_at(signal, "attempt"))
+
+
+def _failed(failure: Failure, signal: JsonObject) -> Signal:
+    return endings.summary_failed(failure) if signal.get("hasAnswered") else ev.Failed(failure)
 
 
 def _tool_call(signal: JsonObject, access: Access) -> list[Signal]:

@@ -3,6 +3,8 @@
 import { spawnSync } from "node:child_process"
 import { appendFileSync } from "node:fs"
 
+const MOST_CALLS = 1000
+
 const signals = process.env.OPENCODE_AGENTNAVE_SIGNALS
 const tell = (kind, facts) => appendFileSync(signals, JSON.stringify({ kind, ...facts }) + "\n")
 
@@ -10,39 +12,72 @@ export const AgentNaveTerminal = async (context) => {
   if (!signals) return {}
   const { gate, agent, model } = JSON.parse(process.env.OPENCODE_AGENTNAVE_RUN)
   const subagents = new Set()
-  const asked = new Set()
+  const asked = new Map()
   const editedPaths = new Map()
   const started = new Set()
   const ended = new Set()
   let isFirstMessage = true
   let isWorking = false
+  let turn = {}
+
+  const remember = (calls, callID) => {
+    if (calls.add(callID).size > MOST_CALLS) calls.delete(calls.keys().next().value)
+  }
+
+  const onReport = (kind, report) => {
+    const isOurs = !subagents.has(report.sessionId)
+    if (kind === "edit") editedPaths.set(report.toolCallId, report.paths)
+    else if (kind === "step") tell(kind, { ...report, isOurs })
+    else if (kind === "retry" || (kind === "said" && isOurs)) tell(kind, report)
+    else if (!isOurs || turn.gaveUp) return
+    else if (kind === "answered_before_summary") turn.hasAnswered = true
+    else if (kind === "reply") {
+      turn = { lastReply: report }
+      tell(kind, report)
+    } else if (kind === "gave_up") {
+      tell(kind, { ...report, lastReply: turn.lastReply, hasAnswered: turn.hasAnswered })
+      turn.gaveUp = true
+    } else if (kind === "error") {
+      isWorking = true
+      turn.error = { ...report, hasAnswered: turn.hasAnswered }
+      // After an overflow it compacts the session and tries again, so that one waits for the end.
+      if (report.name !== "ContextOverflowError") tell(kind, turn.error)
+    }
+  }
+
+  const onIdle = () => {
+    isWorking = false // after an error it says so twice
+    const { error, gaveUp, lastReply = {} } = turn
+    if (error?.name === "ContextOverflowError" && !gaveUp) tell("error", error)
+    tell("idle", error || gaveUp ? {} : { lastReply })
+  }
 
   const { AgentNave } = await import(process.env.OPENCODE_AGENTNAVE_PLUGIN)
-  const headless = await AgentNave(context, {
-    tell: (kind, { toolCallId, paths }) => kind === "edit" && editedPaths.set(toolCallId, paths),
-  })
+  const headless = await AgentNave(context, { tell: onReport, subagents })
 
   // With no gate, the user's configuration applies, and what it asks about is left to a person.
-  const decisionOn = ({ permission, tool }) => {
+  const decisionOn = ({ permission, tool }, detail) => {
     const paths = editedPaths.get(tool?.callID)
     editedPaths.delete(tool?.callID)
     if (!gate) return "ask"
     try {
-      const input = JSON.stringify({ permission, paths })
+      const input = JSON.stringify({ permission, paths, detail })
       return JSON.parse(spawnSync(gate[0], gate.slice(1), { input, encoding: "utf8" }).stdout).decision
     } catch {
-      tell("denied", { tool: permission })
+      tell("denied", { tool: permission, detail })
       return "deny"
     }
   }
 
   const onPermission = async (event) => {
     const { id, sessionID, permission, patterns, metadata } = event.properties
-    await headless.event({ event })
-    const decision = decisionOn(event.properties)
+    const detail = metadata?.command ?? patterns?.join(" ")
+    // The other plugin would answer a subagent's request itself.
+    if (!subagents.has(sessionID)) await headless.event({ event })
+    const decision = decisionOn(event.properties, detail)
     if (decision === "ask") {
-      asked.add(id)
-      return tell("asks", { text: `${permission} ${metadata?.command ?? patterns?.join(" ")}` })
+      asked.set(id, { tool: permission, detail })
+      return tell("asks", { text: `${permission} ${detail}` })
     }
     await context.client.postSessionIdPermissionsPermissionId({
       path: { id: sessionID, permissionID: id },
@@ -51,62 +86,55 @@ export const AgentNaveTerminal = async (context) => {
   }
 
   const onPart = (part) => {
-    const isOurs = !subagents.has(part.sessionID)
-    if (part.type === "step-finish") return tell("step", { tokens: part.tokens, cost: part.cost, isOurs })
-    if (!isOurs) return
-    // The user's own text has no times.
-    if (part.type === "text" && part.time?.end) return tell("said", { text: part.text })
-    if (part.type !== "tool" || part.state.status === "pending") return
+    if (part.type !== "tool" || subagents.has(part.sessionID)) return
     const { callID, state } = part
+    if (state.status === "pending" || state.time?.compacted) return
+    const { command, filePath, pattern, tool } = state.input ?? {}
+    const subject = command ?? filePath ?? pattern
     if (!started.has(callID)) {
-      started.add(callID)
-      const { command, filePath, pattern, tool } = state.input ?? {}
-      tell("tool", { callID, tool: part.tool, text: command ?? filePath ?? pattern, missing: tool })
+      remember(started, callID)
+      tell("tool", { callID, tool: part.tool, text: subject, missing: tool })
     }
     if (state.status === "running" || part.tool === "invalid" || ended.has(callID)) return
-    ended.add(callID)
+    remember(ended, callID)
     const [failed, exit] = [state.status === "error", state.metadata?.exit]
-    tell("tool_end", { callID, tool: part.tool, failed, exit, text: state.output ?? state.error })
+    tell("tool_end", { callID, tool: part.tool, failed, exit, subject, text: state.output ?? state.error })
   }
 
   return {
-    "tool.execute.before": headless["tool.execute.before"],
+    ...headless,
     // An opencode that the model starts must not report as this one.
     "shell.env": async (input, output) => {
       await headless["shell.env"]?.(input, output)
       output.env.OPENCODE_AGENTNAVE_SIGNALS = ""
     },
     "chat.message": async ({ sessionID }, { message }) => {
+      await headless["chat.message"]({ sessionID })
       if (subagents.has(sessionID)) return
       // The TUI takes a resumed session's last agent and model over the ones that it was given.
       if (agent) message.agent = agent
       if (model && isFirstMessage) message.model = model
       isFirstMessage = false
+      turn = {}
       tell("began", { sessionID, model: `${message.model.providerID}/${message.model.modelID}` })
     },
     event: async ({ event }) => {
       const { type, properties = {} } = event
-      const { sessionID, info, part, status, error, requestID, reply } = properties
-      if (type === "session.created" || type === "session.updated") {
-        if (info.parentID) subagents.add(info.id)
-      } else if (type === "message.part.updated") {
+      const { sessionID, part, status, requestID, reply } = properties
+      if (type === "permission.asked") return onPermission(event)
+      headless.event({ event }) // not awaited, so that the signals keep the order of the events
+      if (type === "message.part.updated") {
         onPart(part)
-      } else if (type === "permission.asked") {
-        await onPermission(event)
-      } else if (type === "permission.replied" && asked.delete(requestID)) {
-        if (reply === "reject") tell("denied", { tool: "a tool" })
+      } else if (type === "permission.replied" && asked.has(requestID)) {
+        if (reply === "reject") tell("denied", asked.get(requestID))
+        asked.delete(requestID)
         if (asked.size === 0) tell("answered")
       } else if (subagents.has(sessionID)) {
         return
       } else if (type === "session.status" && status.type !== "idle") {
         isWorking = true
-        if (status.type === "retry") tell("retry", { attempt: status.attempt, text: status.message })
-      } else if (type === "session.error") {
-        isWorking = true
-        tell("error", { name: error?.name, text: error?.data?.message, status: error?.data?.statusCode })
       } else if (type === "session.idle" && isWorking) {
-        isWorking = false // after an error it says so twice
-        tell("idle")
+        onIdle()
       }
     },
   }
