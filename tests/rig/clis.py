@@ -2,6 +2,7 @@
 
 A version is `pinned`, `oldest`, `newest` (the registry's latest when it was installed), or a
 package's own version number. Where none is named, $RIG_VERSION chooses; the default is `pinned`.
+If $RIG_VERSION_OF names a provider, that choice is for it alone, and the others stay pinned.
 """
 
 import os
@@ -89,6 +90,11 @@ def chosen_version(version: str | None = None) -> str:
     return version
 
 
+def _version_for(provider: str, version: str | None) -> str:
+    is_chosen = os.environ.get("RIG_VERSION_OF", "") in ("", provider)
+    return chosen_version(version) if version or is_chosen else "pinned"
+
+
 def copy_directory(provider: str, version: str) -> Path:
     """The folder of a version other than `pinned`. Its `installed` file names the release."""
     return rig_directory() / "versions" / version / provider
@@ -104,7 +110,7 @@ def pin_of(provider: str, version: str | None = None) -> Pin:
     if provider not in PINS:
         raise KeyError(f"{provider} is not pinned; the rig has {', '.join(PINS)}")
     pin = PINS[provider]
-    match version := chosen_version(version):
+    match version := _version_for(provider, version):
         case "pinned":
             return pin
         case "oldest":
@@ -120,7 +126,7 @@ def pin_of(provider: str, version: str | None = None) -> Pin:
 def executable(provider: str, version: str | None = None) -> Path:
     """The rig's copy of a CLI. Raises outside the rig's network namespace."""
     require_isolation()
-    version = chosen_version(version)
+    version = _version_for(provider, version)
     pin = pin_of(provider, version)
     if pin == PINS[provider]:
         if not is_installed():

@@ -17,7 +17,7 @@ from agentnave.adapters.providers.claude.permissions import (
     PermissionRequests,
     is_worded_as_denial,
 )
-from agentnave.adapters.providers.claude.reply import Reply
+from agentnave.adapters.providers.claude.reply import ClaudeReply
 from agentnave.adapters.providers.claude.results import ResultReader, exit_code_in_error, retry_in
 from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.wire import (
@@ -45,7 +45,7 @@ class ClaudeConversation(StreamJsonConversation):
         super().__init__(launch_spec, request)
         self._schema_to_spell_out = None if enforces_schema else request.options.output_schema
         self._results = ResultReader(resumed=request.session_id is not None)
-        self._reply = Reply(self.emit)
+        self._reply = ClaudeReply(self.emit)
         self._permissions = PermissionRequests(self)
         self._init: JsonObject = {}
         self._early_steers: dict[str, str] = {}
@@ -188,7 +188,7 @@ class ClaudeConversation(StreamJsonConversation):
 
     def on_result(self, result: JsonObject) -> None:
         self.emit(self._results.spent(result))
-        reply, self._reply = self._reply, Reply(self.emit)
+        reply, self._reply = self._reply, ClaudeReply(self.emit)
         failure = self._results.failure(result) or reply.failure
         answer = reply.whole(text_at(result, "result"))
         if not self.in_turn or (self._queued_prompt and "origin" in result):

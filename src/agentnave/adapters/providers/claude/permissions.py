@@ -5,7 +5,7 @@ from functools import partial
 
 from agentnave.adapters.providers.channels.stream_json.calls import ToolUse
 from agentnave.adapters.providers.channels.stream_json.conversation import StreamJsonConversation
-from agentnave.adapters.providers.claude.settings import OUR_SOURCE, Settings
+from agentnave.adapters.providers.claude.settings import OUR_SOURCE, ToolSettings
 from agentnave.adapters.providers.claude.user_hooks import Objection, UserHooks
 from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import JsonObject, object_at, text_at
@@ -52,7 +52,7 @@ class PermissionRequests:
             return
         self._settings_request = None
         if "sources" in (shown := object_at(response, "response")):
-            self.hooks.use(Settings.read(shown))
+            self.hooks.use(ToolSettings.read(shown))
         else:
             self.hooks.give_up(_NO_SETTINGS)
 

@@ -21,7 +21,7 @@ _NOTES_OF_A_BAD_CALL = ("The previous response failed to produce", "Your tool ca
 _WENT_ON = "A content filter stopped one of the model's replies, and the model went on without it."
 
 
-class Reply:
+class ClaudeReply:
     """The text since the last tool call."""
 
     def __init__(self, emit: Callable[[ev.Event], None]) -> None:

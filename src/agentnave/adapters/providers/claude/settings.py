@@ -19,7 +19,7 @@ _NOT_LITERAL = re.compile(r"^\w+:(?!\*)|\[[^\]]*\]|\{[^}]*\}|\?")
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class ToolSettings:
     hook_groups: tuple[object, ...] = ()
     """The PreToolUse hooks in the user's own settings file, by matcher."""
     ask_rules: tuple[str, ...] = ()

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from agentnave.adapters.providers.channels.stream_json.calls import ToolUse
-from agentnave.adapters.providers.claude.settings import Settings
+from agentnave.adapters.providers.claude.settings import ToolSettings
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     amount_at,
@@ -60,7 +60,7 @@ class UserHooks:
         self._send, self._cwd = send, cwd
         self._checks: deque[_Check] = deque()
         self._running: _Check | None = None
-        self.settings: Settings | None = None
+        self.settings: ToolSettings | None = None
 
     def check(
         self,
@@ -73,7 +73,7 @@ class UserHooks:
         self._checks.append(_Check(request_id, call, context, done))
         self._advance()
 
-    def use(self, settings: Settings) -> None:
+    def use(self, settings: ToolSettings) -> None:
         self.settings = settings
         self._advance()
 

@@ -22,7 +22,7 @@ from agentnave.adapters.providers.codebuddy.output_limit import (
     asks_for_the_rest,
 )
 from agentnave.adapters.providers.codebuddy.replies import UNREPORTED
-from agentnave.adapters.providers.codebuddy.turn import Turn
+from agentnave.adapters.providers.codebuddy.turn import CodeBuddyTurn
 from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.levels import CONFINED
@@ -64,7 +64,7 @@ class CodeBuddyConversation(StreamJsonConversation):
         self._goes_on = False
         """The stop hook has fired, and the final one has not."""
         self._output_limit = OutputLimit()
-        self._turn = Turn(self.emit, self._output_limit)
+        self._turn = CodeBuddyTurn(self.emit, self._output_limit)
         self._misses = 0
         self.require(Reason.CLI_MISMATCH, "initialize", hooks=_HOOKS)
 
@@ -205,7 +205,7 @@ class CodeBuddyConversation(StreamJsonConversation):
 
     def end_turn(self, end: ev.TurnEnded) -> None:
         self._release_stop()
-        self._turn, self._misses = Turn(self.emit, self._output_limit), 0
+        self._turn, self._misses = CodeBuddyTurn(self.emit, self._output_limit), 0
         self._unfinished.clear()
         self._cleared.clear()
         super().end_turn(end)

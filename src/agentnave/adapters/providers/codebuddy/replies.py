@@ -19,7 +19,7 @@ _REMEMBERED_REPLIES = 100
 
 
 @dataclass(slots=True)
-class Reply:
+class StreamedReply:
     id: str
     parts: list[str] = field(default_factory=list[str])
     length: int = 0
@@ -37,14 +37,14 @@ class Reply:
 class Replies:
     def __init__(self, emit: Callable[[ev.Event], None]) -> None:
         self._emit = emit
-        self.last: Reply | None = None
+        self.last: StreamedReply | None = None
         self._cut_text = ""
         """What the model said before it reached its output limit."""
         self._ids: deque[str] = deque(maxlen=_REMEMBERED_REPLIES)
         self._text_hashes: deque[int] = deque(maxlen=_REMEMBERED_REPLIES)
 
     @property
-    def final(self) -> Reply | None:
+    def final(self) -> StreamedReply | None:
         """The last reply, if a turn can end with it."""
         last = self.last
         return last if last and last.is_complete and not last.calls_tool else None
@@ -104,7 +104,7 @@ class Replies:
         elif self.final and self.final.text:
             self._emit(ev.AnswerHeld(self.answer))  # the CLI has made the model go on
             self._cut_text = ""
-        self.last = Reply(message_id)
+        self.last = StreamedReply(message_id)
         self._ids.append(message_id)
 
     def _hold_cut_text(self) -> None:

@@ -19,7 +19,7 @@ _NO_USAGE = "The model's reply came without usage, as when a stream breaks off. 
 _AT_THE_LIMIT = "The answer is as long as one that reached the output limit. It may be cut off."
 
 
-class Turn:
+class CodeBuddyTurn:
     def __init__(self, emit: Callable[[Event], None], output_limit: OutputLimit) -> None:
         self.replies = Replies(emit)
         self.cuts = 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from agentnave.adapters.providers.codex.calls import SHELL
 from agentnave.adapters.providers.codex.conversation import HELLO, CodexConversation, turn_text
 from agentnave.adapters.providers.codex.log import LOG_FILTER
 from agentnave.adapters.providers.codex.reports import account_kind, version_in
@@ -66,6 +67,7 @@ class CodexDriver:
         tested_version="0.177.3",
         oldest_version="0.152.0",
         prompt_bytes=_INPUT_CHARS,
+        shell_tool=SHELL,
     )
 
     def __init__(self, extra_args: Sequence[str] = ()) -> None:
