@@ -40,8 +40,9 @@ def test_a_long_message_before_a_short_last_one_is_kept_and_narration_is_not(bet
     assert verdict(ev.Said(f"{REVIEW}\n"), ev.TurnEnded(REVIEW)).earlier_outputs == ()
 
 
-def test_text_before_a_last_tool_call_is_the_partial_output_of_an_empty_answer():
-    result = verdict(ev.Said("Review."), TOOL, END)
+@pytest.mark.parametrize("nothing", [(), (ev.AnswerHeld(""),), (ev.AnswerHeld(),)])
+def test_text_before_a_last_tool_call_is_the_partial_output_of_an_empty_answer(nothing):
+    result = verdict(ev.Said("Review."), TOOL, *nothing, END)
     assert outcome(result) == ("failed", "empty_answer")
     assert (result.output, result.partial) == ("Review.", True)
 

@@ -39,11 +39,13 @@ class TurnText:
 
     def hold(self, answer: str | None) -> None:
         """Keeps a finished answer that the CLI goes on from. None means the open message."""
-        answer = self._last_part(answer)
-        if answer and self._held[-1:] != [answer] and self._held_length <= limits.ANSWER_BYTES:
+        answer, self.is_open = self._last_part(answer), False
+        if not answer:
+            return  # the last message may be all that the model has said
+        if self._held[-1:] != [answer] and self._held_length <= limits.ANSWER_BYTES:
             self._held.append(answer)
             self._held_length += len(answer)
-        self._parts, self._length, self.is_open = [], 0, False
+        self._parts, self._length = [], 0
 
     @property
     def last_message(self) -> str:
