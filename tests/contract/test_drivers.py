@@ -8,6 +8,7 @@ import pytest
 from agentnave.adapters.providers.registry import BUILT_IN, build_driver
 from agentnave.domain.events import ToolEnded, ToolStarted, TurnEnded
 from agentnave.domain.failure import Exit
+from tests.rig.clis import PROVIDERS
 from tests.support.transcripts import (
     FIXTURES,
     PROBES,
@@ -105,6 +106,11 @@ def test_a_command_that_worked_ends_with_an_exit_code_only_if_the_cli_stated_one
 
     ends = [(event.failed, event.exit_code) for event in events if isinstance(event, ToolEnded)]
     assert ends == [(False, stated)]
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_profile_names_the_shell_tool_as_the_events_do(provider):
+    assert replay(provider, load(provider, "answer")).progress.has_run_commands
 
 
 @every_transcript

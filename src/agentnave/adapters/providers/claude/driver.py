@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agentnave.adapters.providers.channels.stream_json.calls import KINDS, READ_TOOLS
+from agentnave.adapters.providers.channels.stream_json.calls import KINDS, READ_TOOLS, SHELL_TOOL
 from agentnave.adapters.providers.channels.stream_json.driver import (
     OPTIONS,
     StreamJsonDriver,
@@ -62,6 +62,7 @@ class ClaudeDriver(StreamJsonDriver):
         ),
         sign_in="run `claude auth login`",
         tested_version="2.1.358",
+        shell_tool=SHELL_TOOL,
         oldest_version="2.1.222",
     )
     own_access_flags = ("--permission-prompt-tool", "--permission-prompts", "--managed-settings")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from agentnave.adapters.providers.channels.stream_json.calls import SHELL_TOOL
 from agentnave.adapters.providers.channels.stream_json.driver import (
     OPTIONS,
     StreamJsonDriver,
@@ -38,6 +39,7 @@ class CodeBuddyDriver(StreamJsonDriver):
         abilities=Abilities(interrupt=Interrupt.TURN_ONLY, switch_model=True),
         sign_in="run `codebuddy` and enter /login",
         tested_version="2.117.0",
+        shell_tool=SHELL_TOOL,
         # No oldest version: a run never states its own, and no older one is known to fail.
     )
     own_access_flags = ("-y", "--subagent-permission-mode", "--setting-sources", "--swarm")

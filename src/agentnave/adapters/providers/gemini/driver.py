@@ -51,6 +51,7 @@ class GeminiDriver:
         abilities=Abilities(interrupt=Interrupt.COMPLETE, switch_model=True),
         sign_in="run `gemini` and choose a way to sign in, or set GEMINI_API_KEY",
         tested_version="0.72.0",
+        shell_tool="run_shell_command",
         oldest_version="0.58.0",
     )
 

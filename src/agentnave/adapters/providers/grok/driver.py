@@ -70,6 +70,7 @@ class GrokDriver:
         abilities=Abilities(steer=True, interrupt=Interrupt.TURN_ONLY, switch_model=True),
         sign_in="run `grok login`",
         tested_version="1.0.41",
+        shell_tool="run_terminal_command",
         oldest_version="1.0.5",
     )
 

@@ -38,6 +38,7 @@ class OpenCodeDriver:
         abilities=Abilities(interrupt=Interrupt.COMPLETE, switch_model=True),
         sign_in="run `opencode auth login`",
         tested_version="1.19.5",
+        shell_tool="bash",
         oldest_version="1.18.11",
     )
 
