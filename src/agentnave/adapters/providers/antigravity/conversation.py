@@ -1,15 +1,22 @@
 """The turns of `agy`: a user line in; `init`, step updates and a `result` out.
 
 The result's text joins all that the turn said, and its usage is the conversation's running total,
-so the answer comes from the steps. Its status is often `SUCCESS` when the turn was cut short.
+so the answer comes from the steps.
 """
 
+import re
+
+from agentnave.adapters.providers.antigravity.endings import (
+    PRINT_TIMEOUT,
+    UNEXPLAINED,
+    StatedEnding,
+)
 from agentnave.adapters.providers.channels.json_lines import (
     JsonLinesConversation,
     with_schema_instruction,
 )
 from agentnave.adapters.providers.common.arguments import as_plain_text
-from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.common.endings import STREAM_DROPPED
 from agentnave.adapters.providers.common.meter import Meter
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
@@ -27,11 +34,7 @@ from agentnave.domain.usage import Usage
 
 # Older versions report these on stderr alone.
 _DENIED, _TIMED_OUT = b"auto-denied", b"[agy] print timeout after"
-_PRINT_TIMEOUT = Failure(
-    Reason.LIMIT_REACHED,
-    "The CLI's print timeout ran out.",
-    hint="Continue the session with a longer print_timeout in provider_options.",
-)
+_REFUSED_ACTION = re.compile(r"permission check failed for (\w+)")
 _SUBJECT_KEYS = ("CommandLine", "AbsolutePath", "Path", "TargetFile")
 
 
@@ -40,7 +43,9 @@ class AntigravityConversation(JsonLinesConversation):
         super().__init__(launch_spec)
         self._schema_to_spell_out = None if enforces_schema else request.options.output_schema
         self._meter = Meter(resumed=request.session_id is not None)
-        self._has_earlier_turns = request.session_id is not None
+        self._enforces_schema = enforces_schema
+        self._last_error: str | None = None if request.session_id else ""
+        """That of the turn before. None if that turn was another process's."""
         self._model: str | None = None
         self._in_turn = False
         self._stderr_tail = b""
@@ -49,10 +54,15 @@ class AntigravityConversation(JsonLinesConversation):
     def _reset_turn(self) -> None:
         self._stderr_marks: set[bytes] = set()
         self._started_calls: set[int | None] = set()
+        self._refused_subjects: dict[str, str] = {}
+        """The last command or path that was refused, by the CLI's name for the action."""
         self._text_step: int | None = None
         self._prompts = 0
         self._has_steps = False
         self._ends_with_answer = False
+        self._ends_in_mid_reply = False
+        self._ends_with_error = False
+        self._has_replaced_answer = False
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
         self._reset_turn()
@@ -70,7 +80,7 @@ class AntigravityConversation(JsonLinesConversation):
 
     def conclude(self, exit: Exit, stderr: str) -> None:
         if _TIMED_OUT.decode() in stderr:
-            self.emit(ev.Failed(_PRINT_TIMEOUT))
+            self.emit(ev.Failed(PRINT_TIMEOUT))
         else:
             super().conclude(exit, stderr)
 
@@ -98,26 +108,42 @@ class AntigravityConversation(JsonLinesConversation):
         if kind == "user_input":
             self._prompts += step.get("state") == "DONE"
         elif kind == "agent_response":
-            if text := text_at(step, "text_delta"):
-                self.emit(ev.Said(text, continues=index == self._text_step))
-                self._text_step = index
-            self._ends_with_answer = step.get("state") == "DONE" and index == self._text_step
+            self._on_reply(step, index)
+        elif kind == "error_message":
+            self._ends_with_error = True
         elif kind in ("tool", "subagent"):
             self._on_call(step, index)
         if step.get("state") != "ACTIVE":
             self._meter.add_request(_tokens(step))
 
+    def _on_reply(self, step: JsonObject, index: int | None) -> None:
+        if self._ends_with_answer and index != self._text_step:
+            # With a schema, the CLI has the model repeat its answer as `structured_output`.
+            if self._enforces_schema:
+                self._has_replaced_answer = True
+            else:
+                self.emit(ev.AnswerHeld())
+        if text := text_at(step, "text_delta"):
+            self.emit(ev.Said(text, continues=index == self._text_step))
+            self._text_step = index
+        is_done = step.get("state") == "DONE"
+        self._ends_with_answer = is_done and index == self._text_step
+        self._ends_in_mid_reply, self._ends_with_error = not is_done, False
+
     def _on_call(self, step: JsonObject, index: int | None) -> None:
-        self._ends_with_answer = False
+        self._ends_with_answer = self._ends_in_mid_reply = False
         tool = text_at(step, "tool_name") or text_at(step, "step_type")
         if "subagent_info" in step:
             self._meter.miss_request()
         call_id = "" if index is None else str(index)
+        subjects = (text_at(step, "tool_info", "parameters", key) for key in _SUBJECT_KEYS)
+        subject = next(filter(None, subjects), "")
         if index not in self._started_calls:
             self._started_calls.add(index)
-            subjects = (text_at(step, "tool_info", "parameters", key) for key in _SUBJECT_KEYS)
-            self.emit(ev.ToolStarted(tool, next(filter(None, subjects), ""), call_id))
+            self.emit(ev.ToolStarted(tool, subject, call_id))
         error = text_at(step, "tool_info", "error", "message")
+        if refused := _REFUSED_ACTION.match(error):
+            self._refused_subjects[refused[1]] = subject
         if error.startswith("tool call denied"):
             self.emit(ev.Warned(f"{tool}: {error}"))
         elif step.get("state") in ("DONE", "ERROR"):
@@ -131,39 +157,45 @@ class AntigravityConversation(JsonLinesConversation):
             self._meter.miss_request()  # a step that was cut short reports no usage
         if result.get("conversation_id"):
             self.emit(self._meter.close_turn(_tokens(result), self._prompts))
-        denied = [
-            text_at(action, "display_name") or text_at(action, "action") or "unknown"
-            for action in list_at(result, "denied_actions")
-        ]
-        if not denied and _DENIED in self._stderr_marks:
-            denied = ["unknown"]
-        for tool in denied:
-            self.emit(ev.ToolDenied(tool))
-        was_stopped = result.get("status") in ("CANCELED", "INTERRUPTED")
-        was_stopped |= result.get("finished_reason") == "interrupted"
-        if not was_stopped and (failure := self._failure(result, was_denied=bool(denied))):
+        denials, ending = self._denials(result), StatedEnding.read(result)
+        for denial in denials:
+            self.emit(denial)
+        failure = self._failure(ending)
+        # A denial ends the turn under any status, and explains it better than a vague error.
+        if failure and not (denials and failure.reason is Reason.UNKNOWN):
             self.emit(ev.Failed(failure))
         structured = result.get("structured_output")
         structured = None if structured is None else json_text(structured)
+        needs_all_text = self._has_replaced_answer or not self._has_steps
         # With a schema the last message is the CLI's own rendering, with fields added.
-        answer = structured or (None if self._has_steps else text_at(result, "response"))
-        self.emit(ev.TurnEnded(answer, structured, was_stopped))
-        self._in_turn, self._has_earlier_turns = False, True
+        answer = structured or (needs_all_text and text_at(result, "response")) or None
+        self.emit(ev.TurnEnded(answer, structured, ending.is_interrupt))
+        self._in_turn, self._last_error = False, ending.error
 
-    def _failure(self, result: JsonObject, *, was_denied: bool) -> Failure | None:
-        status, error = text_at(result, "status"), text_at(result, "error")
-        ending = result.get("finished_reason")
-        if error and self._has_earlier_turns and self._ends_with_answer and not ending:
-            self.emit(ev.Warned(f"The CLI answered, but repeated an earlier error: {error}"))
+    def _denials(self, result: JsonObject) -> list[ev.ToolDenied]:
+        denials = [
+            ev.ToolDenied(
+                text_at(action, "display_name") or text_at(action, "action") or "unknown",
+                self._refused_subjects.get(text_at(action, "action"), ""),
+            )
+            for action in list_at(result, "denied_actions")
+        ]
+        if not denials and _DENIED in self._stderr_marks:
+            return [ev.ToolDenied("unknown", ", ".join(self._refused_subjects.values()))]
+        return denials
+
+    def _failure(self, ending: StatedEnding) -> Failure | None:
+        has_timed_out = _TIMED_OUT in self._stderr_marks
+        is_whole = self._ends_with_answer and not (self._ends_with_error or has_timed_out)
+        if is_whole and ending.is_bare_error and self._last_error in (None, ending.error):
+            self.emit(ev.Warned(f"The CLI answered, but repeated an earlier error: {ending.error}"))
             return None
-        failure = failure_from(error or f"The turn ended with status {status or 'unknown'}.")
-        if failure.reason is not Reason.UNKNOWN:
+        failure = ending.failure(has_timed_out=has_timed_out)
+        if failure or ending.is_interrupt:
             return failure
-        if ending == "print_timeout" or _TIMED_OUT in self._stderr_marks or "timeout wait" in error:
-            return _PRINT_TIMEOUT
-        if status == "WAITING":
-            return Failure(Reason.PERMISSION_DENIED, "The CLI is waiting for a person.")
-        return None if was_denied or (status == "SUCCESS" and not error) else failure
+        if self._ends_with_error:
+            return UNEXPLAINED
+        return STREAM_DROPPED if self._ends_in_mid_reply else None
 
 
 def _tokens(holder: JsonObject) -> Usage:

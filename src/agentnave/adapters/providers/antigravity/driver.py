@@ -47,6 +47,9 @@ class AntigravityDriver:
         access={Access.FULL: Commands.ALWAYS, Access.INHERIT: Commands.AS_CONFIGURED},
         abilities=Abilities(),
         sign_in="run `agy` and sign in",
+        shell_tool="run_command",
+        # No event states the version, but an older one rejects --input-format.
+        oldest_version="1.1.15",
     )
 
     def __init__(self, extra_args: Sequence[str] = ()) -> None:
