@@ -1,10 +1,10 @@
 """Fills a rig home with Codex's configuration, as its user would."""
 
 import json
-import subprocess
+
+from tests.live.codex_client import app_server
 
 ALLOW_MARK = 'prefix_rule(pattern=["mark"], decision="allow")\n'
-_HELLO = {"clientInfo": {"name": "rig", "version": "1"}}
 
 
 def configure(box, keys="", tables="", replacing=("", "")):
@@ -37,19 +37,8 @@ def add_hooks(box, folder=None, **commands):
 
 
 def _listed_hooks(box):
-    questions = (
-        {"id": 1, "method": "initialize", "params": _HELLO},
-        {"method": "initialized"},
-        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(box.work)]}},
-    )
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    command = [box.bin / "codex", "app-server"]
-    with subprocess.Popen(command, cwd=box.work, env=box.env, **pipes) as codex:
-        codex.stdin.write("".join(f"{json.dumps(question)}\n" for question in questions))
-        codex.stdin.flush()
-        reply = next(line for line in map(json.loads, codex.stdout) if line.get("id") == 2)
-        codex.communicate()
-    return reply["result"]["data"][0]["hooks"]
+    with app_server(box) as codex:
+        return codex.call("hooks/list", cwds=[str(box.work)])["data"][0]["hooks"]
 
 
 def break_sandbox(box, error):
