@@ -47,7 +47,9 @@ def test_no_link_subagent_mcp_tool_or_bare_redirection_gets_round_ask(provider):
 
         assert (verdict(result), result["changed_files"]) == (DENIED, ["new/inside"])
         assert result["denied_tools"] == ["write", "bash", "office_stamp", "task"]
-        assert asked[0]["detail"] == f"{outside.folder}/through-link"
+        assert asked[0]["detail"].endswith(
+            f"/through-link (a link to {outside.folder}/through-link)"
+        )
         assert asked[3]["detail"] == redirect
         assert outside.files == []
 
@@ -104,3 +106,13 @@ def test_the_cost_is_that_of_each_run_and_a_rate_limit_shows_as_a_retry(provider
 
         assert first["provider_usage"]["total_cost_usd"] == pytest.approx(2 * (0.07 + 0.2 + 0.003))
         assert (verdict(stopped), stopped["provider_usage"]) == (("cancelled", "rate_limited"), {})
+
+
+def test_with_no_settings_at_all_it_removes_a_file_and_the_result_warns(lab):
+    doomed = lab.work / "doomed"
+    doomed.touch()
+    with lab.serve() as server:
+        result = server.run(**lab.task(f"RUN:rm {doomed}", "SAY:removed"))
+
+    assert (answer_of(result), doomed.exists()) == ("removed", False)
+    assert result["warnings"][0].startswith("It ran commands unasked")

@@ -4,6 +4,8 @@ import { existsSync } from "node:fs"
 import { dirname, join } from "node:path"
 
 const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md", "CONTEXT.md"]
+// For these, opencode's TUI exits unless the rule is an action alone.
+const WITHOUT_PATTERNS = ["todowrite", "question", "webfetch", "websearch", "doom_loop"]
 
 const matches = (text, pattern) => {
   const source = pattern.replace(/[.+^${}()|[\]\\]/g, "\\$&").replaceAll("*", ".*").replaceAll("?", ".")
@@ -34,7 +36,8 @@ const rulesForTool = (tool, level, usersRules) => {
       for (const [own, ownAction] of narrower) append(pattern + own.slice(1), ownAction)
     }
   }
-  return Object.fromEntries(rules)
+  if (!WITHOUT_PATTERNS.includes(tool)) return Object.fromEntries(rules)
+  return [...rules.values()].includes("deny") ? "deny" : rules.get("*")
 }
 
 // opencode leaves the project's instructions out together with the project's configuration.
