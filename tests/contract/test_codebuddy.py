@@ -56,9 +56,10 @@ def test_no_prompt_goes_to_a_cli_that_refused_the_hooks():
 
 def test_the_result_is_held_back_until_the_lines_have_caught_up():
     scene = begun().hear(hook("call", "access", "make"), hook("end", "stop"), says("a", CALL))
+    scene.hear(OUTCOME)
     assert replies(scene) == ["call"]
 
-    scene.hear(OUTCOME)
+    scene.hear(*streams("b", "Done."))
 
     assert replies(scene) == ["call", "end"]
 

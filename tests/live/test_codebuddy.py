@@ -129,7 +129,7 @@ def test_what_the_user_forbids_stays_forbidden(provider, level):
         update_settings(
             lab.box.home / ".codebuddy",
             hooks=hook("PreToolUse", "if grep -q hooked; then echo no >&2; exit 2; fi"),
-            permissions={"deny": ["Read(./secret)", "Edit(./locked)", "Write(./locked)"]},
+            permissions={"deny": ["Read(secret)", "Edit(locked)", "Write(locked)"]},
         )
         names, writes = ("secret", "hooked", "plain"), ("locked", "new-hooked", "open")
         for name in names:
@@ -144,3 +144,13 @@ def test_what_the_user_forbids_stays_forbidden(provider, level):
         assert [name for name in names if f"text of {name}" in heard] == ["plain"]
         assert result["changed_files"] == ([] if level == "read_only" else ["open"])
         assert result["output"] == "tried"
+        assert result["denied_tools"] == ["Read", "Write"]
+        assert level == "read_only" or "own settings" in result["error"]["hint"]
+
+
+def test_an_error_after_a_tool_call_ends_the_turn_and_the_session_goes_on(lab):
+    with lab.serve_warm() as server:
+        run = server.start(**lab.task("RUN:true", "HTTP:429", access="full"))
+
+        assert verdict(server.result(run)) == ("failed", "rate_limited")
+        assert answer_of(server.result(follow_up(server, run, "SAY:back"))) == "back"

@@ -36,7 +36,8 @@ from agentnave.domain.permissions import Grant
 from agentnave.domain.request import Request
 
 _MISSING_TOOL = re.compile(r"Tool (\S+) not found in agent \S+")
-_DENIAL = re.compile(r"Error: Permission (to use \S+|for this action) (has been|was) denied")
+_DENIED_CALL = r"(?s)Error: Permission to (use|read|edit) .+ has been denied"
+_DENIAL = re.compile(rf"{_DENIED_CALL}|Error: Permission for this action was denied")
 # Other tools are "not found" when the model merely skipped loading them.
 _ALWAYS_LOADED = {*READ_TOOLS, *EDIT_TOOLS, "Bash", "Agent", "WebFetch", "WebSearch"}
 _MISSES_BEFORE_IT_HANGS = 3
@@ -47,7 +48,8 @@ _GOES_ON = "A Stop hook asked the model to go on after this answer. That work is
 # One that timed out would let the call through, so it outlasts the longest run.
 _ACCESS_HOOK = {"hookCallbackIds": ["access"], "timeout": 2 * limits.TIMEOUT_SECONDS}
 # On a busy machine the lines fall behind and the result overtakes them, which loses the answer and
-# the next prompt. This hook is held until every call's outcome is out.
+# the next prompt. Once the model has acted, this hook is held until its last reply is out. If that
+# request failed there is none, and the hook times out.
 _STOP_HOOK = {"hookCallbackIds": ["stop"], "timeout": 5}
 # This one fires before the result, unless a Stop hook of the user's makes the model go on.
 _FINAL_HOOK = {"hookCallbackIds": ["final"], "timeout": 5}
@@ -55,11 +57,14 @@ _HOOKS = {"PreToolUse": [_ACCESS_HOOK], "Stop": [_STOP_HOOK], "FinalStop": [_FIN
 
 
 class CodeBuddyConversation(StreamJsonConversation):
+    # A denial by a mode goes on with "because".
+    users_denial = re.compile(rf"{_DENIED_CALL}\.")
+
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
         self._cleared: dict[str, ToolUse] = {}
         """The calls that passed the hook and have no outcome yet, by id."""
-        self._unfinished: set[str] = set()
+        self._has_called = False
         self._held_stop: str | None = None
         self._goes_on = False
         """The stop hook has fired, and the final one has not."""
@@ -97,7 +102,7 @@ class CodeBuddyConversation(StreamJsonConversation):
         if asked.get("callback_id") == "stop":
             self._held_stop, self._turn.has_stopped = request_id, self.working
             self._goes_on = True
-            if self._turn.replies.final or not self._unfinished:
+            if self._turn.replies.final or not (self._has_called or self._turn.replies.last):
                 self._release_stop()
         elif asked.get("callback_id") == "final":
             self._goes_on = False
@@ -105,7 +110,7 @@ class CodeBuddyConversation(StreamJsonConversation):
         elif asked.get("callback_id") == "access":
             tool = text_at(asked, "input", "tool_name")
             call = ToolUse(call_id, tool, object_at(asked, "input", "tool_input"))
-            self._unfinished.add(call_id)
+            self._has_called = True
             reply = partial(self._hook_reply, call)
             grant = self._grant_for_hook(call)
             if grant is None or self._cleared.get(call_id) == call:
@@ -148,9 +153,6 @@ class CodeBuddyConversation(StreamJsonConversation):
 
     def close_call(self, call_id: str) -> str:
         self._cleared.pop(call_id, None)
-        self._unfinished.discard(call_id)
-        if not self._unfinished:
-            self._release_stop()
         return super().close_call(call_id)
 
     def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
@@ -206,7 +208,7 @@ class CodeBuddyConversation(StreamJsonConversation):
     def end_turn(self, end: ev.TurnEnded) -> None:
         self._release_stop()
         self._turn, self._misses = CodeBuddyTurn(self.emit, self._output_limit), 0
-        self._unfinished.clear()
+        self._has_called = False
         self._cleared.clear()
         super().end_turn(end)
 
