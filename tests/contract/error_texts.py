@@ -72,8 +72,8 @@ CLAUDE = [
     Row("Claude Code 2.1.358", "account_on_hold", SIGN_IN, hint=ACCOUNT),
     Row("Claude Code 2.1.358", "cloud_credential_error", SIGN_IN, hint="cloud credentials"),
     Row("claude/signed_out", "Not logged in · Please run /login", SIGN_IN),
-    Row("claude/http_401", "Failed to authenticate. API Error: 401 scripted error 401", SIGN_IN),
-    Row("claude/http_429", "API Error: Request rejected (429) · scripted error 429", RATE),
+    Row("claude/matrix_401", "Failed to authenticate. API Error: 401 scripted error 401", SIGN_IN),
+    Row("claude/matrix_429", "API Error: Request rejected (429) · scripted error 429", RATE),
     Row(
         "claude/unknown_model",
         "There's an issue with the selected model (no-such-model). It may not exist or you "
@@ -135,7 +135,7 @@ CODEX = [
         "Failed to refresh token: 400 Bad Request: Invalid 'refresh_token': empty string.",
         SIGN_IN,
     ),
-    Row("codex/http_429", "exceeded retry limit, last status: 429 Too Many Requests", RATE),
+    Row("codex/matrix_429", "exceeded retry limit, last status: 429 Too Many Requests", RATE),
     Row("codex/unknown_session", "no rollout found for thread id 0a1b2c3d", SESSION),
     Row(
         "codex/signed_out",
@@ -284,7 +284,7 @@ CODEBUDDY = [
         "Authentication required. Please use /login command to sign in to your account",
         SIGN_IN,
     ),
-    Row("codebuddy/http_429", "429 scripted error 429 (a3733d74/c7805e24)", RATE),
+    Row("codebuddy/matrix_429", "429 scripted error 429 (a3733d74/c7805e24)", RATE),
     Row("codebuddy/unknown_session", "No conversation found with session ID: 0a1b2c3d", SESSION),
 ]
 ANTIGRAVITY = [

@@ -6,7 +6,6 @@ import pytest
 
 from agentnave.adapters.providers.registry import SUGGESTED_OPTIONS
 from tests.live.lab import Lab, answer_of, unique, verdict
-from tests.live.traits import Traits
 from tests.rig.clis import PINS, pin_of
 from tests.rig.configs import DUMMY_KEY
 
@@ -32,8 +31,7 @@ def test_a_retry_shows_while_it_lasts_and_does_not_spoil_the_answer(lab):
         run = patient.server.start(**patient.task(*steps))
         if lab.traits.reports_retries:
             retrying = patient.server.snapshot(run, lambda seen: "retrying" in seen)["retrying"]
-            reason = Traits(()).api_errors[lab.traits.retried_status]
-            assert retrying == {"reason": reason, "attempt": 1}
+            assert retrying == {"reason": "provider_unavailable", "attempt": 1}
         patient.model.open(gate)
 
         assert answer_of(patient.server.result(run)) == "at last"

@@ -86,16 +86,6 @@ async def retry(studio):
     await studio.run(f"FLAKY:{studio.lab.traits.retried_status}:1", "SAY:at last")
 
 
-@scenario("not_signed_in")
-async def http_401(studio):
-    await studio.run("HTTP:401")
-
-
-@scenario("rate_limited", needs=lambda lab: 429 in lab.traits.api_errors)
-async def http_429(studio):
-    await studio.run("HTTP:429")
-
-
 @scenario("model_not_found")
 async def unknown_model(studio):
     await studio.run("SAY:hello", options={"model": studio.lab.traits.unknown_model})

@@ -19,15 +19,8 @@ class Traits:
     """More for a CLI that first compacts the conversation, which its usage must include."""
     unknown_model: str = "no-such-model"
     unknown_session: str = "0a1b2c3d-0000-4000-8000-000000000000"
-    api_errors: Mapping[int, str] = field(
-        default_factory=lambda: {
-            401: "not_signed_in",
-            429: "rate_limited",
-            500: "provider_unavailable",
-        }
-    )
     retried_status: int | None = 500
-    """A status after which the CLI tries again by itself; None if it never does."""
+    """A server error after which the CLI tries again by itself; None if it never does."""
     reports_retries: bool = True
     reports_tokens: Callable[[int], bool] = lambda requests: True
     """Whether a turn of that many model requests has token counts. They are exact or absent."""

@@ -34,8 +34,6 @@ TRAITS = Traits(
     unknown_session="ses_000000000000AAAAAAAAAAAAAA",
     keeps_transcript=False,
     unconfigured_allows=frozenset({"write", "command"}),
-    # It repeats a 429 or a 500 for over a minute, and cannot be told not to.
-    api_errors={401: "not_signed_in", 404: "model_not_found"},
     loosen=_allow_by_agent,
     customise=_customise,
 )
