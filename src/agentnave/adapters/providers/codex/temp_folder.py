@@ -51,7 +51,9 @@ class TempFolder:
         if self.is_on_macos:
             variables["TMPDIR"] = self.path
         elif self.bash_script:
-            variables["BASH_ENV"] = self.bash_script
+            # The sandbox refuses `getpeername`, from which an outermost bash concludes that a
+            # remote shell daemon started it. It then skips `BASH_ENV`.
+            variables |= {"BASH_ENV": self.bash_script, "SHLVL": "1"}
         return {f"shell_environment_policy.set.{name}": text for name, text in variables.items()}
 
 
