@@ -70,6 +70,17 @@ def test_a_result_that_overtook_its_answer_supplies_it():
     assert scene.result()["output"] == "Done."
 
 
+def test_a_result_before_the_final_hook_means_a_stop_hook_only_in_the_first_turn():
+    turn = *streams("a", "Done."), hook("end", "stop"), RESULT
+    assert "Stop hook" in begun().hear(*turn).result()["warnings"][0]
+
+    scene = begun().hear(*turn[:-1], hook("last", "final"), RESULT)
+    scene.call("begin_turn", "again", None)
+    result = scene.hear(INIT, *turn).result()
+
+    assert (result.get("warnings"), result["provider_usage"]["num_turns"]) == (None, 2)
+
+
 def test_a_request_of_several_lines_counts_once():
     scene = begun().hear(*streams("a", CALL), says("a", CALL), *streams("b", "Done."), RESULT)
 

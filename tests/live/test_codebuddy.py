@@ -142,7 +142,8 @@ def test_what_the_user_forbids_stays_forbidden(provider, level):
 
         heard = "".join(lab.model.requests[-1].tool_outputs)
         assert [name for name in names if f"text of {name}" in heard] == ["plain"]
-        assert result["changed_files"] == ([] if level == "read_only" else ["open"])
+        written = [name for name in writes if (lab.work / name).exists()]
+        assert written == ([] if level == "read_only" else ["open"])
         assert result["output"] == "tried"
         assert result["denied_tools"] == ["Read", "Write"]
         assert level == "read_only" or "own settings" in result["error"]["hint"]

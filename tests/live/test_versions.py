@@ -1,13 +1,17 @@
 """A run learns its CLI's version from the CLI's own output, and the rig tests the oldest."""
 
 import anyio
+import pytest
 
 from agentnave.domain.events import VersionStated
-from tests.rig.clis import pin_of
+from tests.rig.clis import OLDEST, pin_of
 from tests.rig.recorder import Studio
 
 
 def test_a_run_hears_the_version_before_the_model_acts(lab):
+    if lab.profile.oldest_version is None:
+        pytest.skip("a run of this CLI never states its version")
+
     async def events_of_a_run():
         async with Studio(lab) as studio:
             take = await studio.begin("HANG")
@@ -20,4 +24,4 @@ def test_a_run_hears_the_version_before_the_model_acts(lab):
 
 
 def test_the_rig_has_the_oldest_version_that_the_driver_accepts(lab):
-    assert pin_of(lab.provider, "oldest").version == lab.profile.oldest_version
+    assert OLDEST.get(lab.provider) == lab.profile.oldest_version

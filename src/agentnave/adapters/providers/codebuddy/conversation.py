@@ -68,6 +68,7 @@ class CodeBuddyConversation(StreamJsonConversation):
         self._held_stop: str | None = None
         self._goes_on = False
         """The stop hook has fired, and the final one has not."""
+        self._is_first_turn = True
         self._output_limit = OutputLimit()
         self._turn = CodeBuddyTurn(self.emit, self._output_limit)
         self._misses = 0
@@ -192,8 +193,8 @@ class CodeBuddyConversation(StreamJsonConversation):
             return
         for doubt in turn.doubts():
             self.emit(ev.Warned(doubt))
-        # After a repeated request, the result no longer waits for the final hook.
-        if self._goes_on and not turn.has_repeated:
+        # In a later turn, or after a repeated request, the result may overtake the final hook.
+        if self._goes_on and self._is_first_turn and not turn.has_repeated:
             self.emit(ev.Warned(_GOES_ON))
             self.emit(UNREPORTED)
         self.end_turn(ev.TurnEnded(turn.answer_in(result)))
@@ -208,7 +209,7 @@ class CodeBuddyConversation(StreamJsonConversation):
     def end_turn(self, end: ev.TurnEnded) -> None:
         self._release_stop()
         self._turn, self._misses = CodeBuddyTurn(self.emit, self._output_limit), 0
-        self._has_called = False
+        self._has_called = self._is_first_turn = False
         self._cleared.clear()
         super().end_turn(end)
 
