@@ -5,7 +5,7 @@ import itertools
 from agentnave.domain.access import Access
 from agentnave.domain.provider import Commands
 from tests.live.access_table import AccessTable
-from tests.live.lab import Lab, follow_up, unique, verdict
+from tests.live.lab import Lab, answer_of, follow_up, unique, verdict
 
 EVERYTHING = {"write", "command", "outside"}
 
@@ -87,6 +87,17 @@ def test_a_permissive_user_config_lifts_no_ceiling(provider):
         session.assert_holds("read_only", set())
 
         assert lab.config() == lab.first_config
+
+
+def test_a_command_that_ran_unasked_above_the_ceiling_brings_a_warning(provider):
+    with Lab(provider, permissive=True) as lab, lab.serve(KEEP_WARM_SECONDS=300) as server:
+        run = server.start(**lab.task("RUN:mark unasked", "SAY:ran"))
+        ran = server.result(run)
+        talked = server.result(follow_up(server, run, "SAY:only talked"))
+
+        assert (answer_of(ran), (lab.work / "unasked").exists()) == ("ran", True)
+        assert [warning.split(",")[0] for warning in ran["warnings"]] == ["It ran commands unasked"]
+        assert (answer_of(talked), talked.get("warnings")) == ("only talked", None)
 
 
 def test_the_table_of_cases_holds_and_a_commands_end_is_reported(provider):

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.live.lab import Lab, answer_of, follow_up, unique, verdict
+from tests.live.lab import Lab, answer_of, follow_up, times_heard, unique, verdict
+from tests.live.person import in_own_terminal
 from tests.live.stream_json_traps import (
     assert_ask_holds,
     assert_no_link_leads_out,
@@ -104,3 +105,25 @@ def test_a_flag_that_the_cli_rejects_is_a_mismatch(lab):
 
     assert verdict(result) == ("failed", "cli_mismatch")
     assert "--no-such-flag" in result["error"]["details"]
+
+
+def test_a_prompt_that_starts_with_a_command_reaches_the_model(lab):
+    """The oldest version runs the command, though the message is marked as plain text."""
+    prompt = "/cost of the new index?\nSAY:small"
+
+    assert answer_of(lab.run(prompt)) == "small"
+    assert times_heard(lab.model.requests[0], prompt) == 1
+
+
+def test_the_persons_own_continue_passes_over_a_subagents_session(provider):
+    with Lab(provider) as lab:
+        with in_own_terminal(lab, "SAY:persons-own") as await_any:
+            await_any("persons-own")
+            sessions = lab.box.home / ".claude/projects"
+            eventually(
+                lambda: any('"assistant"' in s.read_text() for s in sessions.glob("*/*.jsonl"))
+            )
+        answer_of(lab.run("SAY:subagents-own"))
+
+        with in_own_terminal(lab, "--continue") as await_any:
+            assert await_any("persons-own", "subagents-own") == ["persons-own"]

@@ -1,17 +1,11 @@
 """What grok makes of the user's hooks, of retries, and of turns that it stops or extends."""
 
-import os
-import pty
-import select
-import subprocess
-import termios
-
 import pytest
 
 from tests.live.lab import Lab, answer_of, decide, follow_up, verdict
+from tests.live.person import in_own_terminal
 from tests.live.traits.grok import CANNOT_ASK, add_hook, configure, not_on_oldest
 from tests.rig.clis import chosen_version
-from tests.support.waiting import eventually
 
 DENIED = ("blocked", "permission_denied")
 
@@ -156,23 +150,6 @@ def test_the_persons_own_continue_passes_over_a_subagents_session(fresh):
     with fresh.serve(ACP_EDITOR=f"{fresh.box.bin / 'grok'} agent --no-leader stdio") as server:
         answer_of(server.run(**fresh.task("SAY:persons-own", provider="editor")))
         answer_of(server.run(**fresh.task("SAY:subagents-own")))
-    screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (40, 120))
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    env, shown = fresh.box.env | {"TERM": "xterm"}, bytearray()
 
-    def shows_a_session():
-        while select.select([screen], [], [], 0)[0]:
-            shown.extend(os.read(screen, 65536))
-        return b"persons-own" in shown or b"subagents-own" in shown
-
-    command = [fresh.box.bin / "grok", "--no-leader", "--continue"]
-    with subprocess.Popen(command, cwd=fresh.work, env=env, **streams) as grok:
-        try:
-            eventually(shows_a_session)
-        finally:
-            grok.kill()
-            os.close(screen)
-            os.close(terminal)
-
-    assert b"subagents-own" not in shown
+    with in_own_terminal(fresh, "--no-leader", "--continue") as await_any:
+        assert await_any("persons-own", "subagents-own") == ["persons-own"]
