@@ -134,10 +134,11 @@ def test_the_settings_reference_has_exactly_the_settings_and_their_defaults():
 
 
 @pytest.mark.parametrize("provider", BUILT_IN)
-def test_a_providers_page_has_its_options_and_tested_version(provider):
+def test_a_providers_page_has_its_options_and_its_row_has_its_versions(provider):
     profile, text = build_driver(provider).profile, page(f"providers/{provider}")
     assert [key for key in profile.options if f"`{key}`" not in text] == []
-    assert (profile.tested_version or "") in page("providers")
+    versions = f"{profile.tested_version or '**not run**'} | {profile.oldest_version or 'any'}"
+    assert f"`{profile.executable}` | {versions} |" in page("providers")
 
 
 def test_every_link_in_the_manual_leads_to_a_file():
