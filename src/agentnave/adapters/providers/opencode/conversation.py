@@ -43,6 +43,8 @@ from agentnave.domain.tool_call import ToolCall, ToolKind, spelt_paths
 _REPORT = "_agentnave/"
 _PLUGIN_PREFIX = "true; "
 _DENIALS = (RULE_DENIAL, "The user rejected")
+_SERVICE_FAILURE = "OpenCode service failure"
+_PLUGIN_HINT = "opencode gives no cause. Ask the user whether a plugin of theirs rejects prompts."
 _NO_PLUGIN = "opencode ran without plugins, so an answer that was cut off would go unnoticed."
 
 
@@ -183,7 +185,11 @@ class OpenCodeConversation(AcpConversation):
         if name := text_at(error, "data", "errorName"):
             told = {**self._api_error, "name": name, "text": error_message(error)}
             return endings.failure_of_error(told)
-        return failure_of(error, status=count_at(self._api_error, "status"))
+        failure = failure_of(error, status=count_at(self._api_error, "status"))
+        is_unexplained = failure.message.endswith(_SERVICE_FAILURE) and not self._last_reply
+        if is_unexplained and self.stage is AcpStage.PROMPTED:
+            return replace(failure, hint=_PLUGIN_HINT)
+        return failure
 
     def end_turn(self, failure: Failure | None = None, structured: str | None = None) -> None:
         if (self.interrupted or self._stopped_for) and self.stage is AcpStage.PROMPTED:
