@@ -70,9 +70,18 @@ def test_a_finished_answer_is_not_replaced(phase, between):
     assert codex.result()["output"] == "The review.\n\nSaved."
 
 
-def test_a_turn_waits_for_the_check_of_the_sandbox():
+@pytest.mark.parametrize(
+    "show_sign",
+    [
+        lambda codex: codex.stderr(VIOLATION % b"permission_denied"),
+        lambda codex: codex.item("fileChange", status="failed"),
+        lambda codex: codex.item("commandExecution", status="failed", aggregatedOutput=None),
+    ],
+    ids=["log", "patch", "lost output"],
+)
+def test_a_turn_waits_for_the_check_of_the_sandbox(show_sign):
     codex = Codex("edit").under_way()
-    codex.stderr(VIOLATION % b"permission_denied")
+    show_sign(codex)
     codex.complete("done")
     assert codex.progress.turn_end is None
 

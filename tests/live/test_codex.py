@@ -79,7 +79,9 @@ def test_every_way_in_which_the_sandbox_refuses_a_write_is_a_denial(lab):
     with lab.serve_warm() as server:
         run = server.start(**lab.task("RUN:cat absent", access="edit", provider_options=code_mode))
         assert verdict(server.result(run)) == ("succeeded", None)
-        for command in (f"touch {target}", f"sleep 0.5; touch {target}", f"touch {target}; true"):
+        # The oldest version can lose a command's first output, which here is the only sign.
+        hidden = f"{'sleep 0.5; ' if is_oldest() else ''}touch {target}; true"
+        for command in (f"touch {target}", f"sleep 0.5; touch {target}", hidden):
             run = follow_up(server, run, f"RUN:{command}", "SAY:all done")
             result = server.result(run)
 
@@ -123,13 +125,19 @@ def test_pytests_files_go_to_a_temp_folder_that_goes_with_the_run(own_lab, has_r
         "    (tmp_path / os.environ['MINE']).touch()\n    open('where', 'w').write(str(tmp_path))\n"
     )
     session_id = None
+    # With a permission profile, the oldest version leaves its sandbox's mount points behind.
+    litter = {".agents", ".codex"} if has_rules and is_oldest() else set()
     for access in ("edit", "ask"):
         step = f"RUN:mktemp && {sys.executable} -B -m pytest -q -p no:cacheprovider"
         result = lab.run(step, access=access, session_id=session_id)
         session_id, used = result["session_id"], Path((lab.work / "where").read_text())
 
         assert "1 passed" in answer_of(result)
-        assert {path.name for path in lab.work.iterdir()} == {".git", "test_it.py", "where"}
+        assert {path.name for path in lab.work.iterdir()} - litter == {
+            ".git",
+            "test_it.py",
+            "where",
+        }
         assert used.is_relative_to(lab.box.root / "tmp")
         assert not used.parents[2].exists()
 

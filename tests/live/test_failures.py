@@ -55,7 +55,7 @@ def test_probes_find_the_version_and_the_models_without_a_model_turn(lab):
     assert listed["tested_version"] == PINS[lab.provider].version
     assert listed.get("signed_in") is (True if lab.traits.probe_sees_sign_in else None)
     assert bool(listed.get("models")) == lab.traits.lists_models
-    if suggested := SUGGESTED_OPTIONS.get(lab.provider):
+    if lab.traits.knows_suggested_model and (suggested := SUGGESTED_OPTIONS.get(lab.provider)):
         [model] = [model for model in listed["models"] if model["id"] == suggested["model"]]
         assert "efforts" not in model or suggested["effort"] in model["efforts"]
     assert DUMMY_KEY not in json.dumps(listed)

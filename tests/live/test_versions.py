@@ -20,7 +20,8 @@ def test_a_run_hears_the_version_before_the_model_acts(lab):
 
     stated = [event for event in anyio.run(events_of_a_run) if isinstance(event, VersionStated)]
 
-    assert pin_of(lab.provider).version in stated[0].version
+    # A package that only bundles its CLI does not tell which version another release of it has.
+    assert (pin_of(lab.provider).version or ".") in stated[0].version
 
 
 def test_the_rig_has_the_oldest_version_that_the_driver_accepts(lab):

@@ -99,7 +99,8 @@ def _drift_of(provider, version, folder):
             options = {"cwd": _PROJECT, "env": environment, "stdout": log, "stderr": log}
             return subprocess.run(command, **options).returncode
 
-    code = rig("test", "-q", "-k", provider, f"--junit-xml={report}")
+    workers = "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"
+    code = rig("test", "-q", "-k", provider, *workers, f"--junit-xml={report}")
     found = failures_in(report.read_text()) if report.exists() else []
     if code and not found:
         found.append(f"the live suite stopped with exit code {code}")

@@ -26,6 +26,8 @@ class Traits:
     """Whether a turn of that many model requests has token counts. They are exact or absent."""
     keeps_transcript: bool = True
     lists_models: bool = True
+    knows_suggested_model: bool = True
+    """False for a version that is older than the model which its descriptor suggests."""
     probe_sees_sign_in: bool = True
     """False where only a model turn can tell."""
     sign_in_hint: str | None = None

@@ -40,6 +40,7 @@ def customise(box):
 # The rig uses a custom model provider, whose key Codex knows nothing of until it sends a request.
 TRAITS = Traits(
     config_files=(".codex/config.toml", ".codex/rules/default.rules", ".codex/hooks.json"),
+    knows_suggested_model=not is_oldest(),
     probe_sees_sign_in=False,
     sign_in_hint="variable",
     needing_approval=outside_the_sandbox,

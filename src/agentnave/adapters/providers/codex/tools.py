@@ -93,7 +93,8 @@ class ToolWatch:
         if self.is_sandboxed:
             output = text_at(item, "aggregatedOutput")[-_OUTPUT_TAIL_CHARS:]
             has_failed = status == "failed"
-            if has_failed and (output.startswith("bwrap: ") or call.tool == PATCH):
+            # A patch has no output, and old versions can lose that of a command which ends at once.
+            if has_failed and (output.startswith("bwrap: ") or not output):
                 self.on_sandbox_failure()
             if REFUSED_WRITE.search(output) or (has_failed and _REFUSED_BY_SEATBELT.search(output)):
                 self.on_refusal(ToolDenied(call.tool, call.detail))
