@@ -17,6 +17,7 @@ USERS_DENIAL = re.compile(
     r"|<tool_use_error>File is in a directory that is denied by your permission settings",
     re.DOTALL,
 )
+_REMOVED = re.compile(r" is disabled | exists but is not enabled ")
 _TURN_IS_OVER = Objection("The turn is over.")
 _NO_SETTINGS = Objection("The CLI did not show the user's hooks, so no call can run.", False)
 
@@ -93,7 +94,7 @@ def is_worded_as_denial(error: str) -> bool:
     """Whether a tool's error says that the user's settings or the level stopped the call."""
     # A name that the model made up gets the first sentence alone.
     is_missing = error.startswith("<tool_use_error>Error: No such tool")
-    return bool(USERS_DENIAL.match(error)) or (is_missing and " is disabled " in error[:300])
+    return bool(USERS_DENIAL.match(error) or (is_missing and _REMOVED.search(error[:300])))
 
 
 def _permission(denial: str | None) -> JsonObject:
