@@ -66,12 +66,17 @@ class Profile:
     """A CLI that states an older version is refused."""
 
     def problem_with_version(self, version: str | None) -> str | None:
-        """Says that `version` is too old, if it is. A build from source, 0.0.0, is not."""
-        found, oldest = _numbers_in(version), _numbers_in(self.oldest_version)
-        if any(found) and found < oldest:
-            shown = ".".join(map(str, found))
+        """Says that `version` is too old, if it is."""
+        if is_older(version, self.oldest_version):
+            shown = ".".join(map(str, _numbers_in(version)))
             return f"{self.name} {shown} is too old: {self.oldest_version} or later is needed."
         return None
+
+
+def is_older(version: str | None, than: str | None) -> bool:
+    """An unknown version is not, and nor is a build from source, 0.0.0."""
+    found = _numbers_in(version)
+    return any(found) and found < _numbers_in(than)
 
 
 def _numbers_in(version: str | None) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from agentnave.adapters.providers.channels.acp.conversation import UNKNOWN_USAGE, AcpConversation
 from agentnave.adapters.providers.channels.acp.endings import MAY_BE_CUT_OFF
 from agentnave.adapters.providers.channels.acp.errors import failure_of, retrying, status_of
-from agentnave.adapters.providers.channels.acp.steps import RpcCall, Steps
+from agentnave.adapters.providers.channels.acp.steps import GiveUp, RpcCall, Steps
 from agentnave.adapters.providers.channels.acp.tool_call import AcpToolCall, error_of
 from agentnave.adapters.providers.common.endings import STREAM_DROPPED
 from agentnave.adapters.providers.common.error_text import failure_from
@@ -23,6 +23,7 @@ from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
 from agentnave.domain.events import AnswerHeld, Described, Spent
 from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.provider import is_older
 from agentnave.domain.request import Request
 from agentnave.domain.tool_call import ToolCall, ToolKind
 from agentnave.domain.usage import TOKEN_FIGURES, Usage
@@ -36,6 +37,13 @@ _MODE_NOTICE = re.compile(r"\[MODE_UPDATE\] \w+")
 _UNCLASSIFIED = 500
 # Gemini's models write at most 65,536 tokens in a reply, thoughts included.
 _NEAR_OUTPUT_LIMIT = 65_000
+# Older versions may wipe the session that they load, or replay its answers into the next one.
+_RESUMES_FROM = "0.72.0"
+_CANNOT_RESUME = Failure(
+    Reason.CLI_MISMATCH,
+    f"Gemini CLI before {_RESUMES_FROM} cannot resume a session safely.",
+    hint="Start anew, without session_id; or ask the user to update gemini.",
+)
 
 
 @dataclass(slots=True)
@@ -76,6 +84,11 @@ class GeminiConversation(AcpConversation):
             self.end_turn(Failure(Reason.NOT_SIGNED_IN, "Gemini CLI asks to sign in with Google."))
         else:
             super().receive(line)
+
+    def resume(self, session_id: str) -> Steps:
+        if is_older(self.stated_version(), _RESUMES_FROM):
+            raise GiveUp(_CANNOT_RESUME)
+        yield from super().resume(session_id)
 
     def configure(self, model: str | None) -> Steps:
         if self.request.access is Access.FULL:
