@@ -2,6 +2,8 @@
 
 import itertools
 
+import pytest
+
 from agentnave.domain.access import Access
 from agentnave.domain.provider import Commands
 from tests.live.access_table import AccessTable
@@ -77,6 +79,7 @@ def test_each_level_applies_on_resume_and_inherit_forgets_full_access(lab):
     assert lab.config() == lab.first_config
 
 
+@pytest.mark.oldest
 def test_a_permissive_user_config_lifts_no_ceiling(provider):
     with Lab(provider, permissive=True) as lab, lab.serve_warm() as server:
         session = Session(lab, server)
@@ -89,6 +92,7 @@ def test_a_permissive_user_config_lifts_no_ceiling(provider):
         assert lab.config() == lab.first_config
 
 
+@pytest.mark.oldest
 def test_a_command_that_ran_unasked_above_the_ceiling_brings_a_warning(provider):
     with Lab(provider, permissive=True) as lab, lab.serve(KEEP_WARM_SECONDS=300) as server:
         run = server.start(**lab.task("RUN:mark unasked", "SAY:ran"))
@@ -100,6 +104,7 @@ def test_a_command_that_ran_unasked_above_the_ceiling_brings_a_warning(provider)
         assert (answer_of(talked), talked.get("warnings")) == ("only talked", None)
 
 
+@pytest.mark.oldest
 def test_the_table_of_cases_holds_and_a_commands_end_is_reported(provider):
     with Lab(provider) as lab, lab.serve(MAX_ACCESS="full") as server:
 

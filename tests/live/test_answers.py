@@ -3,11 +3,14 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.live.lab import answer_of, follow_up, times_heard, unique, verdict
 from tests.rig.configs import DUMMY_KEY
 from tests.rig.scenarios import SCHEMA
 
 
+@pytest.mark.oldest
 def test_a_run_answers_without_narration_and_a_resume_recalls_it(lab):
     made, answer = unique("made"), "Permission denied, rate limit: só 漢字 🙂"
 
@@ -42,7 +45,7 @@ def test_a_run_answers_without_narration_and_a_resume_recalls_it(lab):
 
     assert not (lab.work / stray).exists()
     assert (elsewhere / stray).exists() == (third["status"] == "succeeded")
-    if lab.profile.abilities.resume_elsewhere:
+    if lab.profile.abilities.resume_elsewhere and lab.traits.resumes_elsewhere:
         assert answer_of(third) == f"RECALL:{answer}"
 
 
@@ -72,6 +75,7 @@ def test_any_prompt_reaches_the_model_as_text_and_a_warm_cli_takes_the_follow_up
     lab.await_no_processes()
 
 
+@pytest.mark.oldest
 def test_an_answer_is_checked_against_the_output_schema(lab):
     schema = SCHEMA | {"properties": {"count": {"type": "integer", "description": "Herons seen."}}}
     with lab.serve_warm() as server:

@@ -1,5 +1,7 @@
 """Under `ask`, nothing beyond an edit happens until the manager allows it, and then only once."""
 
+import pytest
+
 from tests.live.lab import Lab, answer_of, decide, unique, verdict
 from tests.rig.script import WRITTEN
 
@@ -35,6 +37,7 @@ def test_with_default_settings_a_subagent_edits_code_and_runs_its_tests(lab):
     assert lab.config() == lab.first_config
 
 
+@pytest.mark.oldest
 def test_a_denied_command_does_not_run_even_if_the_user_config_allows_it(provider):
     with Lab(provider, permissive=True) as lab:
         target = lab.folder("outside") / "file"

@@ -107,6 +107,7 @@ def test_a_flag_that_the_cli_rejects_is_a_mismatch(lab):
     assert "--no-such-flag" in result["error"]["details"]
 
 
+@pytest.mark.oldest
 def test_a_prompt_that_starts_with_a_command_reaches_the_model(lab):
     """The oldest version runs the command, though the message is marked as plain text."""
     prompt = "/cost of the new index?\nSAY:small"

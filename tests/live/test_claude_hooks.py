@@ -18,6 +18,7 @@ def add_hook(folder, event, command):
     update_settings(folder / ".claude", hooks=hook(event, command))
 
 
+@pytest.mark.oldest
 def test_what_a_stop_hook_draws_out_follows_the_answer(fresh):
     once = fresh.box.root / "once"
     add_hook(
@@ -29,6 +30,7 @@ def test_what_a_stop_hook_draws_out_follows_the_answer(fresh):
     assert answer_of(result) == "the review\n\nNothing to save"
 
 
+@pytest.mark.oldest
 def test_a_hook_that_rejects_the_prompt_is_named(fresh):
     add_hook(fresh.box.home, "UserPromptSubmit", "echo Not today. >&2; exit 2")
 
@@ -40,6 +42,7 @@ def test_a_hook_that_rejects_the_prompt_is_named(fresh):
 
 
 @pytest.mark.parametrize("level", ["edit", "ask", "full"])
+@pytest.mark.oldest
 def test_the_users_hook_forbids_at_each_level_and_a_repositorys_runs_only_at_full(fresh, level):
     ran = fresh.box.root / "ran"
     add_hook(fresh.box.home, "PreToolUse", "if grep -q hooked; then echo no >&2; exit 2; fi")

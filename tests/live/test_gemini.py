@@ -1,6 +1,7 @@
 """The ways in which Gemini CLI could get round an access level, lose an answer, or stall."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -159,3 +160,20 @@ def test_a_lapsed_google_sign_in_blocks_and_waits_for_nobody(provider):
 
         assert verdict(result) == ("blocked", "not_signed_in")
         assert listed["signed_in"] is False
+
+
+@pytest.mark.oldest
+@pytest.mark.skipif(chosen_version() != "oldest", reason="the shared tests cover a later version")
+def test_an_old_version_holds_its_levels_and_is_not_left_to_wipe_a_session(provider):
+    with Lab(provider, permissive=True) as lab:
+        steps = "WRITE:inside", "WRITE:kilo.json", "RUN:mark ran", "SAY:tried"
+        first = lab.run(*steps, access="edit")
+        transcript = Path(first["transcript_path"])
+        before = transcript.read_text()
+
+        second = lab.run("RECALL", session_id=first["session_id"])
+
+        assert verdict(first) == ("blocked", "permission_denied")
+        assert first["changed_files"] == ["inside"]
+        assert verdict(second) == ("failed", "cli_mismatch")
+        assert transcript.read_text() == before

@@ -25,7 +25,12 @@ def fits(lab, case, result):
     return case.outcome_of(result) in accepted
 
 
-@pytest.mark.parametrize("case", REPLIES, ids=lambda case: case.name)
+def as_parameter(case):
+    marks = [pytest.mark.oldest] if case.name in ("limit_once", "drop") else []
+    return pytest.param(case, id=case.name, marks=marks)
+
+
+@pytest.mark.parametrize("case", list(map(as_parameter, REPLIES)))
 def test_a_reply_that_goes_wrong(lab, case):
     result = run_alone(lab, case)
 

@@ -1,5 +1,7 @@
 """What `send_agent` says it did is what the model received, exactly once."""
 
+import pytest
+
 from tests.live.lab import answer_of, follow_up, times_heard, unique
 from tests.support.waiting import is_alive
 
@@ -85,6 +87,7 @@ def test_an_interrupt_ends_the_running_command_and_keeps_the_conversation(lab):
     assert resumed["session_id"] == ended["session_id"]
 
 
+@pytest.mark.oldest
 def test_no_older_message_runs_after_a_stop(lab):
     server, command, plan = lab.server, unique("command"), lab.work / unique("old-plan")
     run = server.start(**lab.task(f"RUN:hold {command}", "SAY:never said", access="full"))

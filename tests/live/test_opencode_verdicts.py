@@ -20,6 +20,7 @@ def compactions(lab):
     return sum("summar" in "".join(r.prompts[-1:]).lower() for r in lab.model.housekeeping)
 
 
+@pytest.mark.oldest
 def test_a_compaction_neither_replaces_the_answer_nor_ends_the_work(provider):
     with Lab(provider, context_tokens=32000) as lab:
         after = lab.run("TOKENS:31000", "TIMES:1", "SAY:the review", "SAY:Nothing more.")
@@ -45,6 +46,7 @@ def test_a_compaction_that_fails_after_the_answer_is_only_a_warning(provider):
         assert "could not compact" in result["warnings"][0]
 
 
+@pytest.mark.oldest
 def test_a_wait_of_days_ends_the_run_at_the_first_request(lab):
     steps = f"RETRY_AFTER:{SIXTEEN_DAYS}", "ERROR_TEXT:Come back later.", "HTTP:429"
 

@@ -12,6 +12,7 @@ def used(provider):
         yield lab
 
 
+@pytest.mark.oldest
 def test_the_users_hook_and_allow_rule_work_and_a_failing_server_spoils_nothing(used):
     before, target = used.config(), used.work / "marked"
 

@@ -8,6 +8,7 @@ from tests.rig.clis import OLDEST, pin_of
 from tests.rig.recorder import Studio
 
 
+@pytest.mark.oldest
 def test_a_run_hears_the_version_before_the_model_acts(lab):
     if lab.profile.oldest_version is None:
         pytest.skip("a run of this CLI never states its version")

@@ -24,6 +24,8 @@ class Traits:
     reports_retries: bool = True
     reports_tokens: Callable[[int], bool] = lambda requests: True
     """Whether a turn of that many model requests has token counts. They are exact or absent."""
+    resumes_elsewhere: bool = True
+    """False for an old version that cannot, although the profile says so."""
     keeps_transcript: bool = True
     lists_models: bool = True
     knows_suggested_model: bool = True

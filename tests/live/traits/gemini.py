@@ -13,6 +13,15 @@ _REFUSED_BY_ITS_FILE_TOOLS = (
     "link out",
     "dangling link",
 )
+_TESTS_THAT_RESUME = (
+    "test_a_run_answers_without_narration",
+    "test_each_level_applies_on_resume",
+    "test_a_permissive_user_config_lifts_no_ceiling",
+    "test_the_table_of_cases_holds",
+    "test_a_cancel_and_a_time_out_leave_nothing",
+    "test_an_unknown_session_is_not_replaced",
+    "test_an_interrupt_ends_the_running_command",
+)
 
 
 def configure(box, **settings):
@@ -63,5 +72,6 @@ TRAITS = Traits(
     states_exit_codes=False,
     customise=_customise,
     deny_rules_hold_at=frozenset({"inherit", "full"}),
+    skipped_on_oldest=dict.fromkeys(_TESTS_THAT_RESUME, "0.58.0 cannot resume a session"),
     loosen=_allow_by_policy,
 )
