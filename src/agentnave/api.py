@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Literal
 
@@ -47,10 +47,16 @@ class Client:
         prompt_file: PathText | None = None,
         label: str | None = None,
         remote: str | None = None,
+        network: bool = False,
+        extra_dirs: Sequence[PathText] = (),
+        allow_commands: Sequence[str] = (),
     ) -> str:
         """Start a run and return its invocation id. The arguments are those of `start_agent`."""
         for key, value in (provider_options or {}).items():
             _require(f"provider_options.{key}", value, str | int | float, "a string or a number")
+        _require("network", network, bool, "True or False")
+        for name, items in (("extra_dirs", extra_dirs), ("allow_commands", allow_commands)):
+            _require(name, items, list | tuple, "a list")
         return await self._services.starter.start(
             Task.from_arguments(
                 provider=provider,
@@ -64,6 +70,9 @@ class Client:
                 prompt_file=None if prompt_file is None else os.fspath(prompt_file),
                 label=label,
                 remote=remote,
+                network=network,
+                extra_dirs=tuple(os.fspath(folder) for folder in extra_dirs),
+                allow_commands=tuple(allow_commands),
             )
         )
 
@@ -108,12 +117,18 @@ class Client:
         )
 
     async def answer(
-        self, invocation_id: str, request_id: str, *, allow: bool, reason: str | None = None
+        self,
+        invocation_id: str,
+        request_id: str,
+        *,
+        allow: bool,
+        reason: str | None = None,
+        remember: str | None = None,
     ) -> None:
         """Allow or deny the request in `report.snapshot.approval`."""
         # The text "no" would count as true.
         _require("allow", allow, bool, "True or False")
-        await self._services.approver.answer(invocation_id, request_id, allow, reason)
+        await self._services.approver.answer(invocation_id, request_id, allow, reason, remember)
 
     async def cancel(self, invocation_id: str) -> Result:
         """End the run, and return once its processes are gone. A finished run keeps its result."""

@@ -14,12 +14,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import cast
 
+from agentnave.domain.command_prefixes import words_of
+
 Command = tuple[str, ...]
 Environ = Mapping[str, str]
 Parser = Callable[[str, Environ], object]
 
 _VARIABLE = re.compile(r"\$([A-Za-z_]\w*)|\$?\{env:(\w+)\}|\$\{(\w+)(?::-([^}]*))?\}", re.ASCII)
 _NAME_SEPARATORS = re.compile(r"""[\s,;:"'\[\]]+""")
+_PREFIX_SEPARATORS = re.compile(r"[,\r\n]")
 # A directory's name may hold these characters, so they separate only before another path.
 _PATH_SEPARATORS = re.compile(r"""[\s;:]+(?=["']?[/~]|\Z)""")
 
@@ -58,6 +61,23 @@ def variable_names(text: str, environ: Environ) -> frozenset[str]:
                 f"item {place} is not the name of a variable; write whole names, with no $, = or *"
             )
     return frozenset(names)
+
+
+def command_prefixes(text: str, _: Environ) -> tuple[str, ...]:
+    """A JSON list, or items between commas or line ends. Spaces separate a prefix's words."""
+    if (items := _json_list(text)) is None:
+        if text.startswith("["):
+            raise ValueError('expected a JSON list, such as ["pytest", "git diff"]')
+        items = [_unquoted(item.strip()) for item in _PREFIX_SEPARATORS.split(_unquoted(text))]
+    prefixes = tuple(item.strip() for item in items if item.strip())
+    for prefix in prefixes:
+        try:
+            words = words_of(prefix)
+        except ValueError as error:
+            raise ValueError(f"{prefix[:80]!r} {error}; put commas between prefixes") from None
+        if any(" " in word and "/" not in word for word in words[:2]):
+            raise ValueError(f"{prefix[:80]!r} is not one command; put commas between prefixes")
+    return prefixes
 
 
 def one_of(*choices: str) -> Callable[[str, Environ], str]:

@@ -16,8 +16,9 @@ PREFIX = "AGENTNAVE_"
 TOOLSETS = ("team", "terminal")
 WATCH_MODES = ("off", "switch", "terminal")
 SMALLEST_REPLY_CHARS = 2000
+SANDBOX_IS_OFF = f"{PREFIX}SANDBOX is off; unset it to have one"
 
-_KEEPER_MARKER = "INVOCATION"
+_SET_BY_KEEPERS = ("INVOCATION", "SHELL")
 _OWN_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 _ANY_PREFIX = re.compile(r"\s*AGENT[_-]?NAVE?[_.-]", re.IGNORECASE)
 _DISTINCT_GUARDS = ("EXCLUDED_PROVIDERS", "MAX_ACCESS", "ALLOWED_ROOTS", "WITHHOLD_ENV")
@@ -34,6 +35,8 @@ class SettingsError(Exception):
 class Settings:
     excluded_providers: frozenset[str] = frozenset()
     max_access: Access = Access.ASK
+    sandbox: str = "auto"
+    allow_commands: tuple[str, ...] = ()
     max_wait_seconds: float | None = None
     """None means that the limit depends on the host."""
     allowed_roots: tuple[str, ...] = ()
@@ -67,6 +70,8 @@ class Settings:
 FIXED: Mapping[str, Parser] = {
     "EXCLUDED_PROVIDERS": values.provider_names,
     "MAX_ACCESS": values.one_of(*LEVELS),
+    "SANDBOX": values.one_of("auto", "off"),
+    "ALLOW_COMMANDS": values.command_prefixes,
     "MAX_WAIT_SECONDS": values.number(float, 0.1, limits.WAIT_SECONDS),
     "ALLOWED_ROOTS": values.roots,
     "MAX_CONCURRENT": values.number(int, 1, 4096),
@@ -109,7 +114,7 @@ def read_settings(environ: Mapping[str, str], flags: Mapping[str, str] | None = 
     for name, text in given.items():
         family, _, member = name.partition("_")
         member = member.lower()
-        if not text or name == _KEEPER_MARKER:
+        if not text or name in _SET_BY_KEEPERS:
             continue
         if name in FIXED:
             fields[name.lower()] = _parse(name, text, FIXED[name], environ)

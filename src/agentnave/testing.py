@@ -12,12 +12,15 @@ from functools import cache
 from agentnave.adapters.fake.agent import FakeAgent
 from agentnave.adapters.fake.driver import FakeDriver
 from agentnave.adapters.fake.launcher import FakeLauncher, FakeProcess
+from agentnave.adapters.fake.sandbox import FakeSandbox
 from agentnave.adapters.providers.registry import build_driver
+from agentnave.adapters.shell_parser import parts_of
 from agentnave.api import Client, SettingValue, settings_from
 from agentnave.application.ports.driver import ProviderDriver
 from agentnave.container import Container, running
 from agentnave.domain import events as ev
 from agentnave.domain.failure import Failure, Reason
+from agentnave.settings import SANDBOX_IS_OFF
 
 __all__ = ["Agent", "open"]
 
@@ -50,7 +53,7 @@ class Agent(FakeAgent):
             then(allowed)
 
         self._on_answer[request_id] = on_answer
-        self.emit(ev.ApprovalRequested(request_id, tool, detail))
+        self.emit(ev.ApprovalRequested(request_id, tool, detail, parts=parts_of(detail)))
 
     def fail(self, reason: str, message: str = "A scripted failure.") -> None:
         """End the turn with that `error.reason`, such as "rate_limited"."""
@@ -88,12 +91,16 @@ async def open(
         fake.profile = build_driver(name, (), chosen.acp).profile
         return fake
 
+    def sandbox_of(_launcher: object) -> FakeSandbox:
+        return FakeSandbox(SANDBOX_IS_OFF if chosen.sandbox == "off" else None)
+
     launcher = FakeLauncher(pretend)
     container = Container(
         settings=chosen,
         environ={},
         drivers=driver,
         launcher=launcher,
+        sandbox_of=sandbox_of,
         remotes=dict.fromkeys(chosen.remote, launcher),
         # The tests may themselves be run by a subagent.
         depth=lambda: 0,

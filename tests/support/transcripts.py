@@ -107,6 +107,8 @@ class _PretendMachine:
     def __init__(self, links, on_input):
         self.output, self.exit = deque(), None
         self._links, self.write = links, on_input
+        self.launcher, self.passes = self, []
+        self.grant_pass = self.passes.append
 
     @types.coroutine
     def read(self):
@@ -135,6 +137,7 @@ class Playback:
         self.progress = self.invocation.progress
         self.events, self.sent, self.links = [], [], {}
         self._machine = machine = _PretendMachine(self.links, self.on_input)
+        self.passes = machine.passes
         wanted = ConnectRequest("playback", self.request)
         self._channel = PipedChannel(
             wanted, machine, machine, self.conversation, self._on_events, keep_warm=None

@@ -61,7 +61,7 @@ async def test_a_denial_under_ask_that_nobody_was_asked_about_says_so():
     [
         ("full", "edit", None, 'access "ask" (you approve each action) or "full".'),
         ("ask", "edit", None, 'and access "ask" (you approve each action).'),
-        ("ask", "inherit", "edit", '"edit" (files only) or "ask" (you approve each action).'),
+        ("ask", "inherit", "edit", '"edit" or "ask" (you approve each action).'),
         ("ask", "inherit", "ask", 'and access "ask" (you approve each action).'),
         ("edit", "edit", None, 'needs access "ask"; ask the user to raise AGENTNAVE_MAX_ACCESS.'),
         ("full", "full", None, "own settings deny this; ask the user to change them."),

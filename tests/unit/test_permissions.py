@@ -96,4 +96,6 @@ def test_a_clis_own_objection_takes_a_call_beyond_the_level(root):
 @pytest.mark.parametrize("access", Access)
 def test_the_tools_on_offer_are_those_that_can_be_allowed(root, access):
     for kind in ToolKind:
-        assert can_run(kind, access) == (decision(root, access, "ordinary", kind=kind) != "deny")
+        assert can_run(kind, Grant(access, "/w")) == (
+            decision(root, access, "ordinary", kind=kind) != "deny"
+        )

@@ -7,6 +7,7 @@ from typing import Any
 import anyio
 
 from agentnave.adapters.providers.registry import BUILT_IN
+from agentnave.application.ports.sandbox import SandboxReport
 from agentnave.application.use_cases.queries.inspect_providers import (
     ProviderInspector,
     ProviderReport,
@@ -35,7 +36,7 @@ class CheckReport:
 def check(settings: Settings, environ: Mapping[str, str]) -> CheckReport:
     # Opening the journal would apply its retention, and a check must delete nothing.
     container = Container(settings=replace(settings, state_dir=None), environ=environ)
-    reports = anyio.run(_inspect_all, container)
+    reports, sandbox = anyio.run(_inspect_all, container)
     usable = [report.profile.name for report in reports if _is_usable(report)]
     verdict = f"Usable: {', '.join(usable)}." if usable else "No provider is usable."
     try:
@@ -48,6 +49,9 @@ def check(settings: Settings, environ: Mapping[str, str]) -> CheckReport:
         "Providers",
         *(f"  {line}" for report in reports for line in _provider_lines(report)),
         "",
+        "Sandbox",
+        *(f"  {line}" for line in _sandbox_lines(sandbox)),
+        "",
         f"Settings ({PREFIX}...)",
         *(f"  {name:<20} {value}" for name, value in _settings(settings)),
         "",
@@ -56,17 +60,24 @@ def check(settings: Settings, environ: Mapping[str, str]) -> CheckReport:
     return CheckReport(container.redactor().mask_known("\n".join(lines) + "\n"), bool(usable))
 
 
-async def _inspect_all(container: Container) -> list[ProviderReport]:
+async def _inspect_all(container: Container) -> tuple[list[ProviderReport], SandboxReport]:
     reports: dict[str, ProviderReport] = {}
 
     async def inspect(inspector: ProviderInspector, name: str) -> None:
         reports[name] = await inspector.inspect(name)
 
-    async with running(container) as services, anyio.create_task_group() as group:
+    async with running(container) as services:
         reports |= {report.profile.name: report for report in await services.inspector.locate_all()}
-        for name in services.policy.permitted:
-            group.start_soon(inspect, services.inspector, name)
-    return list(reports.values())
+        async with anyio.create_task_group() as group:
+            for name in services.policy.permitted:
+                group.start_soon(inspect, services.inspector, name)
+        return list(reports.values()), await services.inspector.sandbox()
+
+
+def _sandbox_lines(sandbox: SandboxReport) -> list[str]:
+    if sandbox.mechanism:
+        return [f"{sandbox.mechanism} passed its trial, so read_only and edit run commands"]
+    return ["none, so at read_only and edit only codex runs commands", f"cause: {sandbox.problem}"]
 
 
 def _is_usable(report: ProviderReport) -> bool:

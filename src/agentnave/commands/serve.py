@@ -69,5 +69,6 @@ async def _serve(container: Container, transport: Transport) -> None:
 
             group.start_soon(stop_on_signal)
             group.start_soon(container.windows().refresh)
+            await services.installed.survey()
             await transport(services, container.settings(), tools_of(container))
             group.cancel_scope.cancel()

@@ -16,6 +16,7 @@ from agentnave.application.ports.windows import Windows
 from agentnave.application.running.background import Background, shielded
 from agentnave.application.running.change_watch import ChangeWatch
 from agentnave.application.running.finder import RunFinder
+from agentnave.application.running.installed import InstalledProviders
 from agentnave.application.running.machines import Machines
 from agentnave.application.running.no_windows import NoWindows
 from agentnave.application.running.outcome_collector import OutcomeCollector
@@ -57,6 +58,7 @@ class Container(containers.DeclarativeContainer):
     drivers = Singleton(core.drivers, settings)
     launcher = Singleton(core.launcher, settings, environ, closers)
     remotes = Singleton(core.remotes, settings, environ, closers)
+    sandbox_of = Singleton(core.sandbox_of, settings, environ)
     depth = Singleton(core.depth, environ)
     journal = Singleton(core.journal, settings, closers)
     store = Singleton(core.store, settings, journal, clock, depth)
@@ -68,13 +70,22 @@ class Container(containers.DeclarativeContainer):
     redactor = Singleton(Redactor.for_environment, environ)
     background = Singleton(Background)
     retrying_store = Singleton(RetryingStore, store, clock, background)
-    machines = Singleton(Machines, launcher, remotes, settings.provided.max_concurrent)
+    machines = Singleton(Machines, launcher, remotes, sandbox_of, settings.provided.max_concurrent)
+    installed = Singleton(
+        InstalledProviders, policy, Singleton(core.executable_of, settings), machines, clock
+    )
     registry = Singleton(RunRegistry, retrying_store, background)
     rate_limits = Singleton(RateLimitHistory, clock)
     warm_pool = Singleton(WarmPool, settings.provided.keep_warm_seconds, clock, background)
     piped_connector = Singleton(PipedConnector, drivers, machines, warm_pool)
     outcomes = Singleton(
-        OutcomeCollector, drivers, schemas, Singleton(ChangeWatch, changes), policy, clock
+        OutcomeCollector,
+        drivers,
+        schemas,
+        Singleton(ChangeWatch, changes),
+        policy,
+        installed,
+        clock,
     )
     supervisor = Singleton(
         Supervisor,
@@ -155,6 +166,7 @@ class Container(containers.DeclarativeContainer):
         lister=Singleton(Lister, registry, retrying_store, windows, clock),
         reader=Singleton(Reader, finder, windows),
         inspector=Singleton(ProviderInspector, policy, drivers, machines, rate_limits, clock),
+        installed=installed,
         unsent_results=Singleton(UnsentResults, finder, retrying_store),
     )
 

@@ -1,21 +1,26 @@
 """Picks the adapters that depend on a setting. An opt-in one is imported only if it is on."""
 
+import os
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agentnave.adapters.posix.client import KeeperClient
 from agentnave.adapters.posix.launcher import PosixLauncher
 from agentnave.adapters.posix.nesting import nesting_depth
-from agentnave.adapters.providers.registry import build_driver
+from agentnave.adapters.posix.sandbox import KeeperSandbox, problem_without_trial
+from agentnave.adapters.providers.registry import EXECUTABLES, build_driver
 from agentnave.adapters.stores.memory import MemoryStore
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.driver import Drivers, ProviderDriver
 from agentnave.application.ports.launcher import ProcessLauncher
+from agentnave.application.ports.sandbox import Sandbox
 from agentnave.application.ports.store import RunStore
+from agentnave.application.running.no_sandbox import NoSandbox
 from agentnave.domain.policy import Policy
-from agentnave.settings import PREFIX, Settings, SettingsError
+from agentnave.settings import PREFIX, SANDBOX_IS_OFF, Settings, SettingsError
 
 if TYPE_CHECKING:
     from agentnave.adapters.stores.sqlite.database import Database
@@ -27,7 +32,11 @@ _CHECKPOINT_SECONDS = 1
 
 def policy(settings: Settings) -> Policy:
     return Policy(
-        settings.providers, settings.excluded_providers, settings.max_access, settings.max_depth
+        settings.providers,
+        settings.excluded_providers,
+        settings.max_access,
+        settings.max_depth,
+        settings.allow_commands,
     )
 
 
@@ -71,6 +80,25 @@ def remotes(
         )
         closers.push_async_callback(launcher.aclose)
     return launchers
+
+
+def sandbox_of(settings: Settings, environ: Environ) -> Callable[[ProcessLauncher], Sandbox]:
+    def sandbox(launcher: ProcessLauncher) -> Sandbox:
+        off = SANDBOX_IS_OFF if settings.sandbox == "off" else None
+        if isinstance(launcher, PosixLauncher):
+            own_paths = [settings.state_dir] if settings.state_dir else []
+            problem = off or problem_without_trial(environ.get("PATH", os.defpath))
+            return KeeperSandbox(launcher, own_paths, problem)
+        return (
+            KeeperSandbox(launcher, (), off) if isinstance(launcher, KeeperClient) else NoSandbox()
+        )
+
+    return sandbox
+
+
+def executable_of(settings: Settings) -> Callable[[str], str]:
+    """Unlike a driver's profile, this imports nothing."""
+    return lambda name: settings.acp[name][0] if name in settings.acp else EXECUTABLES[name]
 
 
 def journal(settings: Settings, closers: AsyncExitStack) -> "Database | None":

@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from agentnave.domain.access import Access
+from agentnave.domain.command_prefixes import Words
 from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.redaction import UNMASKED
+from agentnave.domain.sandbox import Stop
 from agentnave.domain.usage import Usage
 
 
@@ -76,6 +79,22 @@ class ToolDenied:
     """The lowest level that would let it run, unasked or on approval, where that is known."""
     by_user_settings: bool = field(default=False, compare=False)
     """A deny rule or a hook of the user's stopped it, so no level would let it run."""
+    stop: Stop | None = field(default=None, compare=False)
+    """What a sandbox kept it from, if one did."""
+    evidence: str = field(default="", compare=False)
+    """The line of its output that shows the stop."""
+
+
+@dataclass(frozen=True, slots=True)
+class CommandStopped:
+    """A sandbox stopped a part of a command.
+
+    That is a denial, unless the level lets the model ask for approval, and it goes on to do so.
+    """
+
+    stop: Stop
+    command: str
+    evidence: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +104,10 @@ class ApprovalRequested:
     request_id: str
     tool: str
     detail: str
+    preview: str | None = None
+    """What an edit would write."""
+    parts: tuple[Words, ...] = field(default=(), metadata=UNMASKED)
+    """As in `ToolCall`. A snapshot leaves them out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,6 +218,7 @@ Event = (
     | ToolStarted
     | ToolEnded
     | ToolDenied
+    | CommandStopped
     | ApprovalRequested
     | ApprovalWithdrawn
     | DialogChanged

@@ -6,9 +6,10 @@ from agentnave.domain import limits
 from agentnave.domain.access import LEVELS, Access
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.invocation import Invocation
+from agentnave.domain.sandbox import Stop
 
 _LEVEL_WORDS = {
-    Access.EDIT: '"edit" (files only)',
+    Access.EDIT: '"edit"',
     Access.ASK: '"ask" (you approve each action)',
     Access.FULL: '"full"',
 }
@@ -98,21 +99,47 @@ class Hints:
             return f"Check provider_options; if they are right, ask {install}"
         return f"Ask {install}"
 
+    def for_stop(self, stop: Stop) -> str:
+        """Names the argument that would allow what the sandbox has stopped."""
+        access = self._request.access
+        again = "start_agent with this session_id" if self._has_session else "start_agent again"
+        if stop is Stop.NETWORK and access is not Access.INHERIT:
+            if Access.ASK.exceeds(self._alternatives.max_access):
+                return "That needs network true; ask the user to raise AGENTNAVE_MAX_ACCESS to ask."
+            return f"To allow a connection, call {again} and network true."
+        if stop is Stop.WRITE and access in (Access.EDIT, Access.ASK):
+            return f"To allow a write outside cwd, call {again} and that folder in extra_dirs."
+        if access is Access.ASK:
+            return "Use send_agent to have it ask for approval, or to go on without."
+        return self._for_wider_level([Access.EDIT if stop is Stop.WRITE else Access.ASK])
+
     def _for_denial(self) -> str:
         invocation, access, name = self._invocation, self._request.access, self._profile.name
         denied_by_manager = {denial.tool for denial in invocation.manager_denials}
-        denials = [d for d in invocation.progress.denials if d.tool not in denied_by_manager]
+        all_denials = invocation.progress.denials
+        denials = [d for d in all_denials if d.stop or d.tool not in denied_by_manager]
+        if denials and all(denial.stop for denial in denials):
+            stops = (denial.stop for denial in denials if denial.stop)
+            return " ".join(dict.fromkeys(map(self.for_stop, stops)))
         if denied_by_manager and not denials:
             return "You denied this. If the answer is incomplete, say how to go on with send_agent."
-        own_settings = f"{name}'s own settings deny this; ask the user to change them."
         if denials and all(denial.by_user_settings for denial in denials):
-            return own_settings
+            return self._own_settings
         if access is Access.ASK:
             return (
                 f"No approval was asked for: {name}'s own settings or sandbox stopped this. "
                 "Use send_agent to have it ask, or to go on without."
             )
-        needed = [denial.least_access for denial in denials if denial.least_access]
+        needed = [Access.ASK if denial.stop else denial.least_access for denial in denials]
+        return self._for_wider_level(list(filter(None, needed)))
+
+    @property
+    def _own_settings(self) -> str:
+        return f"{self._profile.name}'s own settings deny this; ask the user to change them."
+
+    def _for_wider_level(self, needed: list[Access]) -> str:
+        """`needed` has the lowest level for each denied call of which that is known."""
+        access = self._request.access
         wider = [
             level
             for level in LEVELS[1:]
@@ -121,7 +148,7 @@ class Hints:
             and not any(least.exceeds(level) for least in needed)
         ]
         if not wider:
-            return own_settings
+            return self._own_settings
         alternatives = self._alternatives
         if not (
             allowed := [level for level in wider if not level.exceeds(alternatives.max_access)]

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from agentnave.domain import limits
+from agentnave.domain.access import Access
+from agentnave.domain.command_prefixes import cover
+from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.event_log import KEPT_CHARS, EventLog
 from agentnave.domain.events import (
     ApprovalRequested,
@@ -21,8 +24,9 @@ from agentnave.domain.provider import Profile
 from agentnave.domain.redaction import Redactor
 from agentnave.domain.request import Request
 from agentnave.domain.result import Result, Snapshot
-from agentnave.domain.text import one_line
+from agentnave.domain.text import one_line, shortened
 from agentnave.domain.turn import Turn, TurnTrigger
+from agentnave.domain.validation import check_remember
 
 _ACTION_CHARS = 120
 _OWN_EVENTS = frozenset({Steered, ApprovalRequested, ApprovalWithdrawn, VersionStated})
@@ -38,7 +42,8 @@ class Invocation:
         self.profile = profile
         self.redactor = redactor or Redactor()
         self.log = EventLog(self.redactor)
-        self.progress = Progress(request.session_id, self.log, profile.shell_tool)
+        can_ask = request.access in (Access.ASK, Access.INHERIT)
+        self.progress = Progress(request.session_id, self.log, profile.shell_tool, can_ask=can_ask)
         self.inbox = Inbox(request.prompt)
         self.turn = Turn(id)
         self.phase = Phase.QUEUED
@@ -52,6 +57,7 @@ class Invocation:
         self.unanswered: ApprovalRequested | None = None
         """The approval that was waiting when the run ended."""
         self._last_event_at: float | None = None
+        self._remembered: list[str] = []
 
     @property
     def session_id(self) -> str | None:
@@ -105,14 +111,33 @@ class Invocation:
         self._note_lost_messages()
         self.progress.flush_log()
 
-    def answer_approval(self, our_id: str, allow: bool, seconds: float) -> str | None:
-        """The CLI's id of the request with that id, or None if it is not pending."""
-        if self.ending or (asked := self.turn.take_approval(our_id)) is None:
+    def answer_approval(
+        self, our_id: str, allow: bool, seconds: float, remember: str | None = None
+    ) -> str | None:
+        """The CLI's id of the request with that id, or None if it is not pending.
+
+        Raises `InvalidRequest` for a prefix that cannot be remembered, and then answers nothing.
+        """
+        if self.ending or (asked := self.turn.pending.get(our_id)) is None:
             return None
+        if remember is not None and remember not in self._remembered:
+            check_remember(remember, allow, asked.parts)
+            if len(self._remembered) >= limits.PREFIXES:
+                raise InvalidRequest(f"a run remembers at most {limits.PREFIXES} prefixes")
+            self._remembered.append(remember)
+        self.turn.take_approval(our_id)
         self.log.add(seconds, "answered", "allowed" if allow else "denied")
         if not allow and len(self.manager_denials) < limits.PENDING_APPROVALS:
             self.manager_denials.append(ToolDenied(asked.tool, asked.detail[:KEPT_CHARS]))
         return asked.request_id
+
+    def allow_remembered(self, seconds: float) -> list[str]:
+        """Answers the pending requests that the remembered prefixes cover, by the CLI's ids."""
+        if not self._remembered:
+            return []
+        prefixes = (*self._remembered, *self.request.confinement.approved_commands)
+        covered = [key for key, one in self.turn.pending.items() if cover(prefixes, one.parts)]
+        return list(filter(None, (self.answer_approval(key, True, seconds) for key in covered)))
 
     def _note_lost_messages(self) -> None:
         for warning in self.inbox.take_warnings():
@@ -170,9 +195,13 @@ class Invocation:
                 dialog=None if self.ending else progress.dialog,
             )
         )
-        action, dialog = snapshot.last_action, snapshot.dialog
+        action, dialog, approval = snapshot.last_action, snapshot.dialog, snapshot.approval
+        if approval:
+            preview = approval.preview and shortened(approval.preview, limits.PREVIEW_CHARS)
+            approval = replace(approval, preview=preview, parts=())
         return replace(
             snapshot,
+            approval=approval,
             last_action=action and one_line(action, _ACTION_CHARS),
             dialog=dialog and one_line(dialog, limits.DIALOG_CHARS),
         )

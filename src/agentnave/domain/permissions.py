@@ -4,19 +4,24 @@ Drivers, hooks and plugins only describe a call and carry out the answer. Where 
 in advance which tools to offer, that list comes from `can_run`.
 """
 
-from dataclasses import dataclass
+import posixpath
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import PurePosixPath
 from typing import Self
 
-from agentnave.domain.access import Access
+from agentnave.domain.access import LEVELS, Access
+from agentnave.domain.command_prefixes import cover
 from agentnave.domain.protected_paths import find_protected, is_protected
 from agentnave.domain.request import Request
+from agentnave.domain.sandbox import is_within
 from agentnave.domain.tool_call import ToolCall, ToolKind, ToolPath
 
 
 class Decision(StrEnum):
     ALLOW = "allow"
+    SANDBOX = "sandbox"
+    """It may run, but only inside AgentNave's sandbox."""
     ASK = "ask"
     DENY = "deny"
 
@@ -27,11 +32,39 @@ class Grant:
 
     access: Access
     cwd: str
-    """With every link resolved."""
+    """With every link resolved, as the other paths here are."""
+    extra_dirs: tuple[str, ...] = ()
+    off_limits: tuple[str, ...] = ()
+    has_sandbox: bool = False
+    sandboxed_commands: tuple[str, ...] = ()
+    """Prefixes that run in the sandbox under `ask`."""
+    approved_commands: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        return cls(request.access, request.cwd)
+        options, confinement = request.options, request.confinement
+        return cls(
+            request.access,
+            request.cwd,
+            options.extra_dirs,
+            confinement.off_limits,
+            confinement.has_sandbox,
+            options.allow_commands,
+            confinement.approved_commands,
+        )
+
+    @property
+    def writable(self) -> tuple[str, ...]:
+        """The folders in which the level lets a call write unasked."""
+        can_write = ToolKind.EDIT in _LEVELS[self.access][0]
+        return (self.cwd, *self.extra_dirs) if can_write else ()
+
+    @property
+    def uses_sandbox(self) -> bool:
+        """Whether `decide` can answer SANDBOX."""
+        if self.access is Access.ASK:
+            return self.has_sandbox and bool(self.sandboxed_commands)
+        return self.has_sandbox and self.access in (Access.READ_ONLY, Access.EDIT)
 
 
 _HARMLESS = frozenset({ToolKind.READ, ToolKind.BOOKKEEPING})
@@ -53,13 +86,31 @@ def decide(call: ToolCall, grant: Grant) -> Decision:
     No level covers an edit that names no path, or that has a path which is not resolved.
     """
     covered_kinds, otherwise = _LEVELS[grant.access]
+    if call.kind is ToolKind.COMMAND:
+        return _decide_command(call, grant) or otherwise
     if call.cli_objects or call.kind not in covered_kinds:
         return otherwise
     if call.kind is ToolKind.EDIT and not (
-        call.paths and all(_is_editable(path, grant.cwd) for path in call.paths)
+        call.paths and all(_is_editable(path, grant) for path in call.paths)
     ):
         return otherwise
     return Decision.ALLOW
+
+
+def _decide_command(call: ToolCall, grant: Grant) -> Decision | None:
+    is_asking = grant.access is Access.ASK
+    if is_asking and cover(grant.approved_commands, call.parts):
+        return Decision.ALLOW
+    if call.cli_objects or not grant.uses_sandbox:
+        return None
+    if is_asking and not cover((*grant.sandboxed_commands, *grant.approved_commands), call.parts):
+        return None
+    return Decision.SANDBOX
+
+
+def depends_on_parts(call: ToolCall, grant: Grant) -> bool:
+    """Whether the call's command must be parsed before it is decided."""
+    return grant.access is Access.ASK and call.kind is ToolKind.COMMAND and bool(call.command)
 
 
 def depends_on_paths(call: ToolCall, grant: Grant) -> bool:
@@ -67,19 +118,36 @@ def depends_on_paths(call: ToolCall, grant: Grant) -> bool:
     return call.kind is ToolKind.EDIT and ToolKind.EDIT in _LEVELS[grant.access][0]
 
 
-def can_run(kind: ToolKind, access: Access) -> bool:
-    """Whether `decide` lets any call of this kind run at this level, at once or on approval."""
-    covered_kinds, otherwise = _LEVELS[access]
-    return kind in covered_kinds or otherwise is not Decision.DENY
+def can_run(kind: ToolKind, grant: Grant) -> bool:
+    """Whether `decide` lets any call of this kind run, at once or on approval."""
+    covered_kinds, otherwise = _LEVELS[grant.access]
+    is_sandboxed = kind is ToolKind.COMMAND and grant.uses_sandbox
+    return is_sandboxed or kind in covered_kinds or otherwise is not Decision.DENY
 
 
-def _is_editable(path: ToolPath, cwd: str) -> bool:
-    """Whether the path leads into `cwd`, and is protected neither as spelt nor as resolved."""
-    absolute = path.absolute(cwd)
-    if absolute is None or path.resolved is None:
+def least_access(call: ToolCall, grant: Grant) -> Access | None:
+    """The lowest level above the grant's that would not deny the call.
+
+    It only serves a hint, so paths count as they are spelt.
+    """
+    call = call.resolved_by(posixpath.normpath, grant.cwd)
+    wider = (one for one in LEVELS if grant.access is Access.INHERIT or one.exceeds(grant.access))
+    fitting = (one for one in wider if decide(call, replace(grant, access=one)) != Decision.DENY)
+    return next(fitting, None)
+
+
+def _is_editable(path: ToolPath, grant: Grant) -> bool:
+    """Whether the path leads into a writable folder, and is protected in neither of its forms."""
+    absolute, resolved = path.absolute(grant.cwd), path.resolved
+    if absolute is None or resolved is None:
         return False
-    is_inside = PurePosixPath(cwd) in PurePosixPath(path.resolved).parents
-    return is_inside and not is_protected_in(absolute, path.resolved, cwd)
+    forms = (posixpath.normpath(absolute), resolved)
+    if any(is_within(form, private) for form in forms for private in grant.off_limits):
+        return False
+    parents = PurePosixPath(resolved).parents
+    # The innermost counts, as `cwd` may be a work tree such as .claude/worktrees/a.
+    root = max((each for each in grant.writable if PurePosixPath(each) in parents), default=None)
+    return root is not None and not is_protected_in(absolute, resolved, root)
 
 
 def is_protected_in(spelt: str, resolved: str, cwd: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest, RequestError
 from agentnave.domain.provider import Profile
+from agentnave.domain.request import RunOptions
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +15,7 @@ class Policy:
     excluded: frozenset[str] = frozenset()
     max_access: Access = Access.ASK
     max_depth: int = 1
+    approved_commands: tuple[str, ...] = ()
 
     @property
     def permitted(self) -> tuple[str, ...]:
@@ -61,6 +63,32 @@ class Policy:
                 f'"{level}"; drop one of the two'
             )
         return level
+
+    def check_widening(self, options: RunOptions, level: Access) -> None:
+        """Checks the arguments that widen a level, against that level and the ceiling."""
+        if options.allow_commands and level is not Access.ASK:
+            raise InvalidRequest(
+                f'allow_commands works only with access "ask", not "{level}"; change one of the two'
+            )
+        if level is Access.INHERIT and (options.network or options.extra_dirs):
+            name = "network" if options.network else "extra_dirs"
+            raise InvalidRequest(f'{name} widens an access level; set access, such as "edit"')
+        if options.network and not self.allows(Access.ASK):
+            raise InvalidRequest(
+                f"network needs AGENTNAVE_MAX_ACCESS=ask, and this server has {self.max_access}; "
+                "omit it, or ask the user to raise that setting"
+            )
+
+    def approved_for(self, options: RunOptions, no_sandbox: str | None) -> tuple[str, ...]:
+        """The prefixes that run outside any sandbox. `no_sandbox` is why the run has none."""
+        if not (options.allow_commands and no_sandbox):
+            return self.approved_commands
+        if not self.allows(Access.FULL):
+            raise InvalidRequest(
+                "allow_commands needs a sandbox, or else AGENTNAVE_MAX_ACCESS=full. Omit it, and "
+                f"use remember in answer_agent. There is no sandbox: {no_sandbox}"
+            )
+        return (*self.approved_commands, *options.allow_commands)
 
     def _check_ceiling(self, level: Access, what: str) -> None:
         if not self.allows(level):

@@ -16,7 +16,12 @@ _AFTER_TURN = (ev.SessionOpened, ev.Described, ev.Spent, ev.ToolDenied, ev.Warne
 
 
 class Progress:
-    def __init__(self, session_to_resume: str | None, log: EventLog, shell_tool: str) -> None:
+    def __init__(
+        self, session_to_resume: str | None, log: EventLog, shell_tool: str, *, can_ask: bool
+    ) -> None:
+        """`can_ask` says whether the model can get approval for what a sandbox has stopped."""
+        self._can_ask = can_ask
+        self._held_stops: list[ev.ToolDenied] = []
         self._log = log
         self._shell_tool = shell_tool
         self._expected_session = session_to_resume
@@ -93,6 +98,10 @@ class Progress:
         self.apply(ev.Failed(failure), seconds)
         self.apply(ev.TurnEnded(interrupted=True), seconds)
 
+    def note_approval_sought(self) -> None:
+        """The model has turned from the sandbox to an approver, whose answer now decides."""
+        self._held_stops.clear()
+
     def warn(self, text: str) -> None:
         _add_note(self.warnings, text)
 
@@ -149,10 +158,20 @@ class Progress:
                     self.denials.append(short)
                 _add_note(self.denied_tools, tool)
                 self._record(seconds, "denied", tool)
+            case ev.CommandStopped(stop, command, evidence):
+                denial = ev.ToolDenied(self._shell_tool, command, stop=stop, evidence=evidence)
+                self._log.add(seconds, "sandbox", f"stopped ({stop}): {evidence}")
+                if not self._can_ask:
+                    self._apply_step(denial, seconds)
+                elif len(self._held_stops) < _MOST_NOTES:
+                    self._held_stops.append(denial)
             case ev.ApprovalRequested(_, tool, detail):
+                self.note_approval_sought()
                 self._record(seconds, "asks", f"{tool} {detail[:KEPT_CHARS]}")
             case ev.DialogChanged(reason):
                 self.dialog = reason and reason[: 2 * KEPT_CHARS]
+                if reason and reason.startswith("permission"):
+                    self.note_approval_sought()
                 self._log.add(seconds, "dialog", reason or "closed")
             case ev.Retrying(reason, attempt):
                 self.retrying = event
@@ -175,6 +194,8 @@ class Progress:
                 self.failure = self.failure or failure
                 self._record(seconds, "failed", failure.message)
             case ev.TurnEnded():
+                while self._held_stops:
+                    self._apply_step(self._held_stops.pop(0), seconds)
                 self.turn_end = event
                 self.dialog = None
                 if not event.interrupted:

@@ -64,6 +64,12 @@ class Profile:
     """The `tool` of a command, in its driver's events. The default is ACP's word."""
     oldest_version: str | None = None
     """A CLI that states an older version is refused."""
+    uses_our_sandbox: bool = False
+    """Its `SANDBOXED` commands run in AgentNave's sandbox, and not in one of the CLI's own."""
+
+    @property
+    def has_own_sandbox(self) -> bool:
+        return not self.uses_our_sandbox and Commands.SANDBOXED in self.access.values()
 
     def problem_with_version(self, version: str | None) -> str | None:
         """Says that `version` is too old, if it is."""

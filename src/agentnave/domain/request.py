@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from agentnave.domain.access import Access
 from agentnave.domain.redaction import EXACT, UNMASKED
+from agentnave.domain.sandbox import Confinement
 
 OptionValue = str | int | float | bool
 JsonSchema = Mapping[str, Any]
@@ -28,11 +29,21 @@ class RunOptions:
     label: str | None = None
     remote: str | None = None
     terminal: bool = False
+    network: bool = False
+    extra_dirs: tuple[str, ...] = ()
+    allow_commands: tuple[str, ...] = ()
 
     def with_model(self, model: str | None) -> Self:
         if model is None:
             return self
         return replace(self, provider_options={**self.provider_options, "model": model})
+
+    def for_level(self, access: Access) -> Self:
+        """Without the options that cannot apply at that level."""
+        options = self if access is Access.ASK else replace(self, allow_commands=())
+        if access is Access.INHERIT:
+            return replace(options, network=False, extra_dirs=())
+        return options
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +82,7 @@ class Request(_Assignment):
     """A task that passed the guards: `cwd` is resolved, the prompt whole and `access` decided."""
 
     access: Access = Access.INHERIT
+    confinement: Confinement = field(default=Confinement(), metadata=UNMASKED)
 
     def option(self, key: str) -> str | None:
         """One of the provider options, as text for a command line."""
@@ -84,6 +96,6 @@ class Request(_Assignment):
 
     def follow_up(self, message: str, session_id: str, access: Access | None = None) -> Task:
         """The task that continues this request's session, with the same options."""
-        return Task(
-            self.provider, message, self.cwd, session_id, self.options, access or self.access
-        )
+        level = access or self.access
+        options = self.options.for_level(level)
+        return Task(self.provider, message, self.cwd, session_id, options, level)

@@ -11,6 +11,11 @@ SHORTEST_SECRET = 8
 # These words mark a secret at the end of a name, as in PGPASSWORD, and as a whole word within it.
 _SECRET_WORDS = "API_?KEY|ACCESS_KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE"
 _SECRET_NAME = re.compile(rf"({_SECRET_WORDS})$|_(PASS|PWD)$|(^|_)PAT$", re.IGNORECASE)
+HIDDEN_VARIABLES = (
+    rf"{_SECRET_NAME.pattern}|_KEY$|(^|_)(API_?KEY|BEARER_TOKEN|AUTH_TOKEN)_|ACCESS_KEY_ID$"
+    r"|CREDENTIALS?$|_(CUSTOM|EXTRA|DEFAULT)_HEADERS$|^OPENCODE_(CONFIG|AUTH)_CONTENT$"
+)
+"""A pattern, in any case, for the names of the variables that a sandboxed command does not get."""
 # Such a variable often holds the path of a key, or a setting about one, and not the key itself.
 _POSSIBLE_SECRET_NAME = re.compile(
     rf"(^|_)(KEY|CREDENTIALS?)(_\d+)?$|(^|_)({_SECRET_WORDS})_(?!(.*_)?("

@@ -8,12 +8,14 @@ never count.
 import math
 
 from agentnave.domain.access import Access
+from agentnave.domain.events import ToolDenied
 from agentnave.domain.failure import Exit, Failure, Reason
 from agentnave.domain.hints import Hints
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.lifecycle import Ending
 from agentnave.domain.outcome import RunOutcome
 from agentnave.domain.result import Error, ErrorCode, Status
+from agentnave.domain.sandbox import STOP_WORDS
 from agentnave.domain.text import one_line
 
 _SUBJECT_CHARS = 160
@@ -85,8 +87,16 @@ def _exited_early(invocation: Invocation, exit: Exit) -> Failure:
 def _denial_message(invocation: Invocation) -> str:
     denials = (*invocation.manager_denials, *invocation.progress.denials)
     detailed = {denial.tool for denial in denials if denial.detail}
-    named = (_call(d.tool, d.detail) for d in denials if d.detail or d.tool not in detailed)
+    named = (_denied_call(d) for d in denials if d.detail or d.tool not in detailed)
     return f"Denied: {', '.join(dict.fromkeys(named))}."
+
+
+def _denied_call(denial: ToolDenied) -> str:
+    call = _call(denial.tool, denial.detail)
+    if not denial.stop:
+        return call
+    evidence = denial.evidence and f" ({one_line(denial.evidence, _SUBJECT_CHARS)})"
+    return f"{call}: the sandbox stopped {STOP_WORDS[denial.stop]}{evidence}"
 
 
 def _time_out_message(invocation: Invocation) -> str:

@@ -40,3 +40,8 @@ def prefix_within(text: str, room: int) -> str:
     while (size := json_size(prefix)) > max(room, 0):
         prefix = prefix[: len(prefix) * room // size]
     return prefix
+
+
+def shortened(text: str, limit: int) -> str:
+    """The start of the text, with its lines kept, and a mark if there was more."""
+    return text if len(text) <= limit else f"{text[:limit]}…"

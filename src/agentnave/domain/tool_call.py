@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Self
 
+from agentnave.domain.command_prefixes import Words
+
 # Some CLIs expand a path with such a start, after they have asked about it.
 _EXPANDED_STARTS = ("~", "@", "$", "file:")
 
@@ -48,6 +50,13 @@ class ToolCall:
     cli_objects: bool = False
     """The CLI asks for a reason of its own, such as a rule of the user's or its sandbox, and not
     just because AgentNave has told it to ask."""
+    command: str = ""
+    """The exact text that a shell would run. Empty if that is unknown, or if to allow the call
+    would grant more than that."""
+    parts: tuple[Words, ...] = ()
+    """The simple commands in `command`, once a shell parser has understood all of it."""
+    preview: str = ""
+    """What an edit would write."""
 
     def resolved_by(self, real_path: Callable[[str], str | None], cwd: str) -> Self:
         """The same call, with each path resolved by `real_path`."""

@@ -9,6 +9,7 @@ follow from the state:
   numbers its requests from the start.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from enum import Enum, auto
 
@@ -126,6 +127,11 @@ class Turn:
     def approvals(self) -> list[ApprovalRequested]:
         """The requests that wait for an answer, oldest first, with the CLI's own ids."""
         return list(self._approvals.values())
+
+    @property
+    def pending(self) -> Mapping[str, ApprovalRequested]:
+        """The same, by our ids."""
+        return self._approvals
 
     @property
     def next_approval(self) -> ApprovalRequested | None:

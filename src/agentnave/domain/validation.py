@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from agentnave.domain import limits
+from agentnave.domain.command_prefixes import Words, cover, words_of
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.provider import OptionKind, Profile
 from agentnave.domain.request import OptionValue, Task
@@ -21,6 +22,36 @@ def check_task(task: Task, profile: Profile) -> None:
     if task.options.label is not None:
         _check_line("label", task.options.label, limits.LABEL_CHARS)
     check_options(task.options.provider_options, profile)
+    if len(task.options.extra_dirs) > limits.EXTRA_DIRS:
+        raise InvalidRequest(f"extra_dirs takes at most {limits.EXTRA_DIRS} directories")
+    if len(task.options.allow_commands) > limits.PREFIXES:
+        raise InvalidRequest(f"allow_commands takes at most {limits.PREFIXES} prefixes")
+    for prefix in task.options.allow_commands:
+        _check_prefix("allow_commands", prefix)
+
+
+def check_remember(prefix: str, allow: bool, parts: Sequence[Words]) -> None:
+    """`parts` are those of the command that is being answered."""
+    _check_prefix("remember", prefix)
+    if not allow:
+        problem = "remember works only with allow true"
+    elif not parts:
+        problem = (
+            "remember needs a plain command, with no substitution, redirection or variable, "
+            "and this request is not one"
+        )
+    elif not any(cover([prefix], [part]) for part in parts):
+        problem = "remember must be the first words of the command, or of a part of its list"
+    else:
+        return
+    raise InvalidRequest(f"{problem}. Nothing was answered; answer again, or without remember")
+
+
+def _check_prefix(name: str, prefix: str) -> None:
+    try:
+        words_of(prefix)
+    except ValueError as error:
+        raise InvalidRequest(f"{name}: {prefix[:80]!r} {error}") from None
 
 
 def check_prompt(name: str, text: str, profile: Profile) -> None:

@@ -5,11 +5,13 @@ from dataclasses import replace
 from agentnave.domain import limits
 from agentnave.domain.access import Access
 from agentnave.domain.failure import Reason
+from agentnave.domain.hints import Hints
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.lifecycle import Ending
 from agentnave.domain.outcome import RunOutcome
 from agentnave.domain.redaction import MASK
 from agentnave.domain.result import ErrorCode, Result
+from agentnave.domain.sandbox import STOP_WORDS
 from agentnave.domain.status import judge
 from agentnave.domain.text import clip_to_bytes, one_line
 
@@ -35,6 +37,8 @@ def _whole_result(invocation: Invocation, outcome: RunOutcome) -> Result:
     output = progress.text.so_far if answer is None else answer
     earlier = (*progress.earlier_outputs, *filter(None, [progress.text.overshadowed_by(output)]))
     warnings = [*invocation.notices, *_exit_warnings(invocation, outcome), *progress.warnings]
+    if not (error and error.reason is Reason.PERMISSION_DENIED):
+        warnings += _stop_warnings(invocation, outcome)
     is_limited = outcome.alternatives.max_access is not Access.FULL
     if is_limited and progress.has_run_commands and invocation.request.access is Access.INHERIT:
         warnings.append(
@@ -61,6 +65,17 @@ def _whole_result(invocation: Invocation, outcome: RunOutcome) -> Result:
         earlier_outputs=earlier,
         warnings=tuple(warnings),
     )
+
+
+def _stop_warnings(invocation: Invocation, outcome: RunOutcome) -> list[str]:
+    """One for each kind of thing that the sandbox stopped, for a result whose error is not that."""
+    hints = Hints(invocation, outcome.alternatives)
+    firsts = {denial.stop: denial for denial in reversed(invocation.progress.denials)}
+    return [
+        f"The sandbox stopped {STOP_WORDS[stop]}: {denial.evidence}. {hints.for_stop(stop)}"
+        for stop, denial in firsts.items()
+        if stop
+    ]
 
 
 def _answers_in(result: Result) -> tuple[object, ...]:

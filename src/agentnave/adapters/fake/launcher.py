@@ -33,6 +33,7 @@ class FakeProcess:
         """None while it is alive."""
         self.deadline_seconds: float | None = None
         """The last value given to `set_deadline`."""
+        self.passes: list[str] = []
         self._clock = clock
         self._deadline_timer: Timer | None = None
         self._output: deque[Output] = deque()
@@ -52,6 +53,9 @@ class FakeProcess:
     def write(self, data: bytes) -> None:
         if self.exit is None:
             self.on_input(data)
+
+    def grant_pass(self, command: str) -> None:
+        self.passes.append(command)
 
     def set_deadline(self, seconds: float | None) -> None:
         self.deadline_seconds = seconds
@@ -91,9 +95,9 @@ class FakeLauncher:
     clock: Clock | None = None
     """Times the processes' deadlines."""
 
-    async def resolve_directory(self, cwd: str) -> Directory:
+    async def resolve_directory(self, cwd: str, what: str = "cwd") -> Directory:
         if not cwd.startswith("/") or cwd in self.missing:
-            raise InvalidRequest(f"cwd {cwd} must be an absolute, existing directory")
+            raise InvalidRequest(f"{what} {cwd} must be an absolute, existing directory")
         return Directory(cwd, cwd in self.git_repositories)
 
     async def read_file(self, path: str, limit: int) -> bytes:

@@ -8,16 +8,19 @@ of `main` and the grant's JSON must stay readable by later versions.
 """
 
 import json
+import os
 import sys
 from dataclasses import asdict
 from importlib import import_module
 from typing import Protocol, cast
 
 from agentnave.adapters.posix.keeper.machine import real_path
+from agentnave.adapters.posix.keeper.sandbox import CLIENT_VARIABLE, passes
 from agentnave.adapters.posix.python_command import python_command
 from agentnave.adapters.providers.common.wire import JsonObject, encode_line, parse_object
+from agentnave.adapters.shell_parser import with_parts
 from agentnave.domain.access import Access
-from agentnave.domain.permissions import Decision, Grant, decide
+from agentnave.domain.permissions import Decision, Grant, decide, depends_on_parts
 from agentnave.domain.tool_call import ToolCall
 
 
@@ -46,7 +49,15 @@ def main(provider: str, grant_json: str, signals_path: str) -> None:
 def answer(provider: str, grant: Grant, signals_path: str) -> None:
     formats = cast(GateFormat, import_module(f"agentnave.adapters.providers.{provider}.gate"))
     call = formats.call_in(parse_object(sys.stdin.buffer.read()) or {})
+    if depends_on_parts(call, grant):
+        call = with_parts(call)
     decision = decide(call.resolved_by(real_path, grant.cwd), grant)
+    may_be_approved = decision in (Decision.ALLOW, Decision.ASK)
+    if may_be_approved and call.command and grant.uses_sandbox:
+        # A person answers in the window, unseen from here. An unused pass is harmless, since the
+        # same command would have to be approved again.
+        folder = os.path.dirname(os.environ[CLIENT_VARIABLE])
+        passes.grant(folder, passes.name_for(call.command))
     if decision is Decision.DENY:
         with open(signals_path, "ab") as signals:
             # Another hook may run beside this one, and may not have ended its line yet.

@@ -79,7 +79,7 @@ def build_server(services: Services, settings: Settings, tools: Sequence[AnyTool
     server = Server(
         "AgentNave",
         version=VERSION,
-        instructions=instructions(services.policy, settings.guidance),
+        instructions=instructions(services.policy, settings.guidance, services.installed.overview),
         on_list_tools=list_tools,
         on_call_tool=with_protocol_errors(call_tool),
         on_list_resources=with_protocol_errors(resources.list),

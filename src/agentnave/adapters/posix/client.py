@@ -5,7 +5,7 @@ import json
 import marshal
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import anyio
 
@@ -44,9 +44,14 @@ def launch_message(
         "args": [_plain(argument) for argument in spec.args],
         "env": {name: _plain(value) for name, value in spec.env.items()},
         "exits_on_eof": spec.exits_on_eof,
+        "sandbox": spec.sandbox and dict(spec.sandbox_rules or _no_rules()),
         "cwd": cwd,
         "invocation_id": invocation_id,
     }
+
+
+def _no_rules() -> NoReturn:
+    raise LaunchError("The CLI was to run with a sandbox, but none was set up.")
 
 
 def _plain(value: Variable) -> str | tuple[str, ...]:
@@ -82,22 +87,22 @@ class KeeperClient(ABC):
         self._spare: Connection | None = None
         self._is_closed = False
 
-    async def resolve_directory(self, cwd: str) -> Directory:
-        return Directory(*await self._ask("resolve_directory", cwd))
+    async def resolve_directory(self, cwd: str, what: str = "cwd") -> Directory:
+        return Directory(*await self.ask("resolve_directory", cwd, what))
 
     async def read_file(self, path: str, limit: int) -> bytes:
-        return await self._ask("read_file", path, limit)
+        return await self.ask("read_file", path, limit)
 
     async def real_path(self, path: str) -> str | None:
-        return await self._ask("real_path", path)
+        return await self.ask("real_path", path)
 
     async def find_file(self, pattern: FilePattern) -> str | None:
-        return await self._ask(
+        return await self.ask(
             "find_file", pattern.root_variable, pattern.default_root, pattern.glob
         )
 
     async def locate(self, program: Program) -> Location:
-        path, shadowed, searched = await self._ask("locate", program.provider, program.executable)
+        path, shadowed, searched = await self.ask("locate", program.provider, program.executable)
         return Location(path, tuple(shadowed), tuple(searched))
 
     async def launch(
@@ -171,7 +176,8 @@ class KeeperClient(ABC):
         """The hint for a keeper that failed to start, if replaced files can be the cause."""
         return None
 
-    async def _ask(self, method: str, *arguments: object) -> Any:
+    async def ask(self, method: str, *arguments: object) -> Any:
+        """Call a method of the machine's `ThisMachine`. A refusal becomes `InvalidRequest`."""
         try:
             return await self._query(method, *arguments)
         except Refusal as refusal:

@@ -9,6 +9,7 @@ from typing import Any
 
 from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import frames
+from agentnave.adapters.posix.keeper.sandbox import passes
 from agentnave.application.ports.launcher import Output
 from agentnave.domain.failure import Exit
 
@@ -49,6 +50,9 @@ class SupervisedProcess:
             for start in range(0, len(data), frames.CHUNK):
                 self._connection.send(frames.INPUT, data[start : start + frames.CHUNK])
 
+    def grant_pass(self, command: str) -> None:
+        self._connection.send(frames.PASS, passes.name_for(command).encode())
+
     def set_deadline(self, seconds: float | None) -> None:
         value = None if seconds is None else float(seconds)
         self._connection.send(frames.DEADLINE, marshal.dumps(value, frames.MARSHAL_VERSION))
@@ -84,6 +88,8 @@ class SupervisedProcess:
     def _on_frame(self, kind: bytes, payload: bytes) -> None:
         if kind in (frames.STDOUT, frames.STDERR):
             self._keep(Output(payload, kind == frames.STDERR))
+        elif kind == frames.SANDBOX_NOTES:
+            self._keep(Output(payload, is_from_sandbox=True))
         elif kind == frames.REPLY and not self.reply.done():
             pid, refusal = parse_value(payload)
             self.reply.set_result((pid, refusal))

@@ -18,6 +18,8 @@ class Descriptor:
 
     driver: str
     """A `ProviderDriver`."""
+    executable: str | None = None
+    """The command's name, as in the driver's profile, if it is not the provider's."""
     tui: str | None = None
     """A `Tui`, if the CLI can run in a terminal."""
     suggested_options: Mapping[str, str] = field(default_factory=dict[str, str])

@@ -27,6 +27,7 @@ _TUI_CLASSES = {name: each.tui for name, each in _DESCRIPTORS.items() if each.tu
 TUIS = tuple(_TUI_CLASSES)
 """The providers that can run in a terminal."""
 
+EXECUTABLES = {name: each.executable or name for name, each in _DESCRIPTORS.items()}
 SUGGESTED_OPTIONS = {name: each.suggested_options for name, each in _DESCRIPTORS.items()}
 
 

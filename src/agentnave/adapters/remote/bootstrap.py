@@ -25,7 +25,7 @@ from importlib.machinery import ModuleSpec
 class SourceImporter:
     def find_spec(self, name, path=None, target=None):
         if name in SOURCES:
-            return ModuleSpec(name, self, is_package=name == "keeper")
+            return ModuleSpec(name, self, is_package=name in ("keeper", "keeper.sandbox"))
 
     def create_module(self, spec):
         return None
@@ -41,9 +41,11 @@ from keeper.remote_main import main
 @functools.cache
 def preamble(heartbeat: float, silence: float) -> bytes:
     """The one line that `COMMAND` reads. Nothing more may be sent until the keeper is ready."""
+    root = resources.files(keeper)
     sources = {
-        f"keeper.{file.name[:-3]}".removesuffix(".__init__"): file.read_text("utf-8")
-        for file in resources.files(keeper).iterdir()
+        f"{package}.{file.name[:-3]}".removesuffix(".__init__"): file.read_text("utf-8")
+        for package, folder in (("keeper", root), ("keeper.sandbox", root / "sandbox"))
+        for file in folder.iterdir()
         if file.name.endswith(".py")
     }
     program = f"SOURCES = {sources!a}{_LOADER}main({heartbeat!a}, {silence!a})"

@@ -15,7 +15,7 @@ from agentnave.domain.record import RunRecord
 
 T = TypeVar("T")
 
-LOG, SIGNALS, PANE = "log", "signals", "pane"
+LOG, SIGNALS, PANE = "log", pane.SIGNALS, "pane"
 _STATE, _HELD = "notes.json", "held"
 
 logger = logging.getLogger(__name__)

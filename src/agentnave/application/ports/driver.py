@@ -69,6 +69,10 @@ class Conversation(Controls, Protocol):
 
     def take_events(self) -> list[Event]: ...
 
+    def take_passes(self) -> list[str]:
+        """The commands that have been approved, and so must leave the sandbox."""
+        ...
+
     def take_input(self) -> bytes:
         """The bytes that are due on the CLI's stdin."""
         ...

@@ -4,9 +4,10 @@ The machine may be remote, so its paths must be resolved through this port and n
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
 
+from agentnave.application.ports.sandbox import Sandbox, SandboxSpec
 from agentnave.domain.failure import Exit
 
 
@@ -38,6 +39,14 @@ class LaunchSpec:
     """Added to the machine's own environment."""
     exits_on_eof: bool = True
     """Whether the CLI leaves promptly when its stdin closes. If not, it is signalled at once."""
+    sandbox: SandboxSpec | None = None
+    sandbox_rules: Mapping[str, object] | None = None
+    """`sandbox`, as the machine's `Sandbox` words it for the launcher."""
+
+    def confined_by(self, sandbox: Sandbox) -> Self:
+        return (
+            replace(self, sandbox_rules=sandbox.rules_for(self.sandbox)) if self.sandbox else self
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +88,7 @@ class FilePattern:
 class Output:
     data: bytes
     is_stderr: bool = False
+    is_from_sandbox: bool = False
 
 
 class Process(Protocol):
@@ -86,6 +96,10 @@ class Process(Protocol):
 
     def write(self, data: bytes) -> None:
         """Queue bytes for its stdin. This never blocks or raises, even if the CLI does not read."""
+        ...
+
+    def grant_pass(self, command: str) -> None:
+        """Have the stand-in shell run this command outside the sandbox, once."""
         ...
 
     def set_deadline(self, seconds: float | None) -> None:
@@ -120,8 +134,9 @@ class Process(Protocol):
 class ProcessLauncher(Protocol):
     """Any method may raise `LaunchError` when the machine cannot be reached."""
 
-    async def resolve_directory(self, cwd: str) -> Directory:
-        """Raises `InvalidRequest` unless it is absolute, exists and lies in an allowed root."""
+    async def resolve_directory(self, cwd: str, what: str = "cwd") -> Directory:
+        """Raises `InvalidRequest`, which calls it `what`, unless it is absolute, exists and lies
+        in an allowed root."""
         ...
 
     async def read_file(self, path: str, limit: int) -> bytes:

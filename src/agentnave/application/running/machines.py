@@ -1,9 +1,10 @@
 """The places where CLIs can run: this machine, and the operator's remotes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from agentnave.application.ports.launcher import ProcessLauncher
+from agentnave.application.ports.sandbox import Sandbox
 from agentnave.application.running.slots import Slots
 from agentnave.domain.errors import InvalidRequest
 
@@ -11,16 +12,22 @@ from agentnave.domain.errors import InvalidRequest
 @dataclass(frozen=True, slots=True)
 class Machine:
     launcher: ProcessLauncher
+    sandbox: Sandbox
     slots: Slots
 
 
 class Machines:
     def __init__(
-        self, local: ProcessLauncher, remotes: Mapping[str, ProcessLauncher], max_concurrent: int
+        self,
+        local: ProcessLauncher,
+        remotes: Mapping[str, ProcessLauncher],
+        sandbox_of: Callable[[ProcessLauncher], Sandbox],
+        max_concurrent: int,
     ) -> None:
         launchers: dict[str | None, ProcessLauncher] = {None: local, **remotes}
         self._machines = {
-            name: Machine(launcher, Slots(max_concurrent)) for name, launcher in launchers.items()
+            name: Machine(launcher, sandbox_of(launcher), Slots(max_concurrent))
+            for name, launcher in launchers.items()
         }
         self._remote_names = ", ".join(remotes) or "none"
 

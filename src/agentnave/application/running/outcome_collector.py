@@ -8,6 +8,7 @@ from agentnave.application.ports.driver import Drivers
 from agentnave.application.ports.launcher import Directory
 from agentnave.application.ports.schemas import SchemaChecker, SchemaCheckFailed
 from agentnave.application.running.change_watch import ChangeWatch
+from agentnave.application.running.installed import InstalledProviders
 from agentnave.application.running.run import Run
 from agentnave.domain.access import LEVELS, Access
 from agentnave.domain.errors import RequestError
@@ -27,12 +28,14 @@ class OutcomeCollector:
         schemas: SchemaChecker,
         changes: ChangeWatch,
         policy: Policy,
+        installed: InstalledProviders,
         clock: Clock,
     ) -> None:
         self._drivers = drivers
         self._schemas = schemas
         self._changes = changes
         self._policy = policy
+        self._installed = installed
         self._clock = clock
 
     async def open(self, run: Run) -> None:
@@ -51,7 +54,7 @@ class OutcomeCollector:
             schema_failure=schema_failure,
             changed_files=changed_files,
             transcript_path=transcript_path,
-            alternatives=self._alternatives(run),
+            alternatives=await self._alternatives(run),
         )
 
     async def _check_answer(self, invocation: Invocation) -> tuple[str | None, Failure | None]:
@@ -74,7 +77,7 @@ class OutcomeCollector:
             return None, Failure(Reason.SCHEMA_MISMATCH, problem)
         return text, None
 
-    def _alternatives(self, run: Run) -> Alternatives:
+    async def _alternatives(self, run: Run) -> Alternatives:
         policy, invocation = self._policy, run.invocation
         # Only a denial's hint names levels, and finding them takes a check for each.
         failure = invocation.progress.failure
@@ -82,7 +85,17 @@ class OutcomeCollector:
             failure and failure.reason is Reason.PERMISSION_DENIED
         )
         levels = tuple(level for level in LEVELS if was_denied and self._fits(run, level))
-        return Alternatives(len(policy.permitted) > 1, levels, policy.max_access)
+        return Alternatives(await self._has_other_provider(run), levels, policy.max_access)
+
+    async def _has_other_provider(self, run: Run) -> bool:
+        invocation = run.invocation
+        others = set(self._policy.permitted) - {invocation.request.provider}
+        progress = invocation.progress
+        # Only a failure's hint names one. On a remote, to look would take another connection.
+        has_failed = progress.failure or invocation.cause or progress.retrying
+        if has_failed and not invocation.request.options.remote:
+            others -= set(await self._installed.missing())
+        return bool(others)
 
     def _fits(self, run: Run, level: Access) -> bool:
         """Whether a follow-up at that level would pass the guards."""

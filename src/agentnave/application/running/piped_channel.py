@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from agentnave.application.ports.channel import Closing, ConnectRequest, EventSink
 from agentnave.application.ports.driver import Conversation
-from agentnave.application.ports.launcher import Output, Process, ProcessLauncher
+from agentnave.application.ports.launcher import Output, Process
+from agentnave.application.running.machines import Machine
 from agentnave.domain import limits
 from agentnave.domain.failure import Exit, LaunchError
 from agentnave.domain.lines import LineSplitter, LineTooLong
@@ -16,19 +17,20 @@ class PipedChannel:
     def __init__(
         self,
         wanted: ConnectRequest,
-        launcher: ProcessLauncher,
+        machine: Machine,
         process: Process,
         conversation: Conversation,
         sink: EventSink,
         keep_warm: Callable[["PipedChannel", str], bool],
     ) -> None:
         self.wanted = wanted
-        self._launcher = launcher
+        self._machine = machine
         self._process = process
         self._conversation = conversation
         self._sink: EventSink = sink
         self._keep_warm = keep_warm
         self._splitter = LineSplitter()
+        self._notes = LineSplitter()
         self._stderr = bytearray()
         self._next_model: str | None = None
         self._has_had_a_turn = False
@@ -97,7 +99,7 @@ class PipedChannel:
 
     async def _follow(self, path: str) -> None:
         try:
-            real_path = await self._launcher.real_path(path)
+            real_path = await self._machine.launcher.real_path(path)
         except LaunchError:
             real_path = None
         # An interrupt may have settled the call meanwhile.
@@ -111,6 +113,9 @@ class PipedChannel:
             del self._stderr[: -limits.STDERR_BYTES]
             self._conversation.receive_stderr(output.data)
             self._flush()
+        elif output.is_from_sandbox:
+            notes = self._notes.feed(output.data)
+            self._sink([event for note in notes for event in self._machine.sandbox.events_in(note)])
         else:
             self.was_stale = False
             self._take_lines(self._splitter.feed(output.data))
@@ -125,6 +130,9 @@ class PipedChannel:
 
     def _flush(self, heard: bool = False) -> None:
         if data := self._conversation.take_input():
+            # A pass must be there before the CLI reads the approval.
+            for command in self._conversation.take_passes():
+                self._process.grant_pass(command)
             self._process.write(data)
         if (events := self._conversation.take_events()) or heard:
             self._sink(events)

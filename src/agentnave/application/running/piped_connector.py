@@ -34,11 +34,11 @@ class PipedConnector:
         conversation = driver.open(request)
         process = await machine.launcher.launch(
             Program(request.provider, driver.profile.executable),
-            conversation.launch_spec,
+            conversation.launch_spec.confined_by(machine.sandbox),
             request.cwd,
             wanted.invocation_id,
         )
-        return PipedChannel(wanted, machine.launcher, process, conversation, sink, self._warm.keep)
+        return PipedChannel(wanted, machine, process, conversation, sink, self._warm.keep)
 
     def _can_reuse(self, kept: ConnectRequest, wanted: ConnectRequest) -> bool:
         """Whether the warm CLI can take this request.

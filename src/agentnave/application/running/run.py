@@ -103,16 +103,25 @@ class Run:
         for request_id in self.invocation.turn.take_surplus_approvals():
             if self.channel:
                 self.channel.answer(request_id, False, _TOO_MANY_APPROVALS)
+        self._allow_remembered()
         self.changed()
 
-    def answer_approval(self, request_id: str, allow: bool, reason: str | None) -> bool:
+    def answer_approval(
+        self, request_id: str, allow: bool, reason: str | None, remember: str | None = None
+    ) -> bool:
         """Passes the manager's answer to the CLI. False if that request is not pending."""
-        cli_id = self.invocation.answer_approval(request_id, allow, self.seconds)
+        cli_id = self.invocation.answer_approval(request_id, allow, self.seconds, remember)
         if cli_id is None or self.channel is None:
             return False
         self.channel.answer(cli_id, allow, reason)
+        self._allow_remembered()
         self.changed()
         return True
+
+    def _allow_remembered(self) -> None:
+        if channel := self.channel:
+            for cli_id in self.invocation.allow_remembered(self.seconds):
+                channel.answer(cli_id, True, None)
 
     def _act_on_turn(self) -> None:
         match self.invocation.turn.take_action():

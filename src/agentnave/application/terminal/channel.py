@@ -10,7 +10,7 @@ import anyio.lowlevel
 from agentnave.application.ports.channel import Closing, EventSink
 from agentnave.application.ports.clock import Clock, pause
 from agentnave.application.ports.launcher import Program
-from agentnave.application.ports.tui import WINDOW_SESSION, Screen, ScreenState
+from agentnave.application.ports.tui import WINDOW_SESSION, Screen, ScreenState, Signal
 from agentnave.application.running.background import shielded
 from agentnave.application.running.run import Run
 from agentnave.application.terminal.turn_watch import TurnWatch
@@ -18,6 +18,7 @@ from agentnave.application.terminal.window_registry import OpenWindow, WindowReg
 from agentnave.domain import events as ev
 from agentnave.domain.failure import Exit, LaunchError
 from agentnave.domain.lines import LineSplitter
+from agentnave.domain.permissions import Grant
 from agentnave.domain.request import Request
 
 LOOK_SECONDS = 0.2
@@ -117,10 +118,7 @@ class TerminalChannel:
         request, launched = self._request, self._opened.state.launched_for
         if self._window.pane and not self._window.is_alive:
             return False
-        if not launched or (launched.options.provider_options, launched.access) != (
-            request.options.provider_options,
-            request.access,
-        ):
+        if not launched or _launch_settings(launched) != _launch_settings(request):
             prompt = self._turn.text if self._tui.takes_prompt(request) else None
             await self._mark()
             await shielded(self._launch(request, prompt))
@@ -131,6 +129,7 @@ class TerminalChannel:
 
     async def _launch(self, request: Request, prompt: str | None) -> None:
         spec = self._tui.launch(request, prompt, self._window.signals_path)
+        spec = spec.confined_by(self._run.machine.sandbox)
         await self._window.run(
             Program(request.provider, self._tui.profile.executable), spec, request
         )
@@ -211,9 +210,11 @@ class TerminalChannel:
         while chunk := self._window.read_signals(turn.signals_path, self._offset):
             self._offset += len(chunk)
             lines = self._lines.feed(chunk)
-            signals = (s for line in lines for s in self._tui.hear(line, self._request))
-            self._report(self._watch.hear(signals))
+            self._report(self._watch.hear(s for line in lines for s in self._signals_in(line)))
             await anyio.lowlevel.checkpoint()
+
+    def _signals_in(self, line: bytes) -> Sequence[Signal]:
+        return self._run.machine.sandbox.events_in(line) or self._tui.hear(line, self._request)
 
     def _report(self, events: Sequence[ev.Event]) -> None:
         if not events:
@@ -239,3 +240,8 @@ class TerminalChannel:
             failure = self._tui.why_it_left(window_exit.last_words)
         if failure:
             self._sink([ev.Failed(failure)])
+
+
+def _launch_settings(request: Request) -> tuple[object, ...]:
+    """What a running TUI cannot change."""
+    return request.options.provider_options, request.options.network, Grant.of(request)

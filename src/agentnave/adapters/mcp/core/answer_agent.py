@@ -24,13 +24,16 @@ class AnswerArguments(InvocationArguments):
     request_id: Text
     allow: bool = Field(strict=True)
     reason: str | None = Field(None, max_length=2000, description="Why it is denied.")
+    remember: Text | None = Field(
+        None, description="A prefix of the command, to allow from now on."
+    )
     wait_timeout_seconds: AlsoWait = None
 
 
 def answer_agent_tool(services: Services) -> AnyTool:
     async def answer(given: AnswerArguments, caller: Caller) -> RunReply:
         await services.approver.answer(
-            given.invocation_id, given.request_id, given.allow, given.reason
+            given.invocation_id, given.request_id, given.allow, given.reason, given.remember
         )
         return await reply_about_run(
             services, caller, given.invocation_id, given.wait_timeout_seconds

@@ -18,10 +18,11 @@ from agentnave.adapters.mcp.tool import (
     AnyTool,
     Tool,
 )
+from agentnave.application.ports.sandbox import SandboxReport
 from agentnave.application.services import Services
 from agentnave.application.use_cases.queries.inspect_providers import ProviderReport
 from agentnave.domain.policy import Policy
-from agentnave.domain.provider import Interrupt
+from agentnave.domain.provider import Commands, Interrupt
 from agentnave.domain.text import one_line
 
 _MOST_SHADOWED = 3
@@ -83,14 +84,16 @@ class ProviderReply(Reply):
 
 class ProvidersReply(Reply):
     providers: Annotated[list[ProviderReply], Whole()]
+    sandbox: Annotated[str | None, Always(partial(one_line, limit=500))] = None
 
 
 def list_providers_tool(services: Services) -> AnyTool:
     async def list_providers(given: ProvidersArguments, caller: Caller) -> ProvidersReply:
+        sandbox = await services.inspector.sandbox()
         if given.provider is None:
-            return _all_in_brief(await services.inspector.locate_all(), caller.room)
+            return _all_in_brief(await services.inspector.locate_all(), sandbox, caller.room)
         report = await services.inspector.inspect(given.provider)
-        return _one_in_detail(report, services.policy, caller.room)
+        return _one_in_detail(report, sandbox, services.policy, caller.room)
 
     return Tool(
         name="list_providers",
@@ -105,22 +108,33 @@ def list_providers_tool(services: Services) -> AnyTool:
     )
 
 
-def _all_in_brief(reports: list[ProviderReport], room: int) -> ProvidersReply:
+def _sandbox_line(sandbox: SandboxReport) -> str:
+    without = "None, so at read_only and edit only codex runs commands"
+    return sandbox.mechanism or f"{without}: {sandbox.problem}."
+
+
+def _all_in_brief(
+    reports: list[ProviderReport], sandbox: SandboxReport, room: int
+) -> ProvidersReply:
     """Every provider is listed. Their paths are left out if that is needed to fit."""
     entries = [_brief(report) for report in reports]
-    if how_many_fit(entries, ProvidersReply(providers=[]), room) < len(entries):
+    line = _sandbox_line(sandbox)
+    if how_many_fit(entries, ProvidersReply(providers=[], sandbox=line), room) < len(entries):
         entries = [ProviderReply.of(entry, path=None) for entry in entries]
-    return ProvidersReply(providers=entries)
+    return ProvidersReply(providers=entries, sandbox=line)
 
 
-def _one_in_detail(report: ProviderReport, policy: Policy, room: int) -> ProvidersReply:
+def _one_in_detail(
+    report: ProviderReport, sandbox: SandboxReport, policy: Policy, room: int
+) -> ProvidersReply:
     """The models that do not fit are only counted."""
-    entry = _detailed(report, policy)
+    entry = _detailed(report, sandbox, policy)
+    line = _sandbox_line(sandbox) if report.profile.uses_our_sandbox else None
     models = [ModelReply.of(model) for model in report.findings.models]
 
     def reply_with(count: int) -> ProvidersReply:
         shown = ProviderReply.of(entry, models=models[:count], more_models=len(models) - count)
-        return ProvidersReply(providers=[shown])
+        return ProvidersReply(providers=[shown], sandbox=line)
 
     return reply_with(how_many_fit(models, reply_with(0), room - len(',"models":[]')))
 
@@ -135,8 +149,9 @@ def _brief(report: ProviderReport) -> ProviderReply:
     )
 
 
-def _detailed(report: ProviderReport, policy: Policy) -> ProviderReply:
+def _detailed(report: ProviderReport, sandbox: SandboxReport, policy: Policy) -> ProviderReply:
     profile, findings, abilities = report.profile, report.findings, report.profile.abilities
+    lacks_sandbox = profile.uses_our_sandbox and not sandbox.mechanism
     return ProviderReply.of(
         _brief(report),
         version=findings.version,
@@ -147,7 +162,9 @@ def _detailed(report: ProviderReport, policy: Policy) -> ProviderReply:
         options=profile.options,
         access={
             level: AccessReply(
-                commands=commands,
+                commands=Commands.NEVER
+                if lacks_sandbox and commands is Commands.SANDBOXED
+                else commands,
                 needs=None if policy.allows(level) else f"AGENTNAVE_MAX_ACCESS={level}",
             )
             for level, commands in profile.access.items()

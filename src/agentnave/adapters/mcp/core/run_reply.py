@@ -87,6 +87,7 @@ class ApprovalReply(Reply):
     request_id: Annotated[str, _NAME]
     tool: Annotated[str, _NAME]
     detail: Annotated[str, KeepStart(View.DETAILS)]
+    preview: Annotated[str | None, KeepStart(View.DETAILS)] = None
 
 
 class SnapshotReply(Reply):

@@ -19,6 +19,7 @@ from agentnave.adapters.mcp.core.run_reply import (
     RunReply,
     reply_about_run,
 )
+from agentnave.adapters.mcp.instructions import providers_here
 from agentnave.adapters.mcp.reply import Json
 from agentnave.adapters.mcp.tool import (
     ACTS,
@@ -28,7 +29,6 @@ from agentnave.adapters.mcp.tool import (
 from agentnave.application.services import Services
 from agentnave.domain import limits
 from agentnave.domain.access import Access
-from agentnave.domain.policy import Policy
 from agentnave.domain.request import DEFAULT_TIMEOUT_SECONDS, Task
 from agentnave.settings import Settings
 
@@ -41,6 +41,15 @@ def _only_plain_values(options: dict[str, Any]) -> dict[str, Any]:
 
 
 ProviderOptions = Annotated[dict[str, Any], MaybeEncoded, AfterValidator(_only_plain_values)]
+Texts = Annotated[tuple[Text, ...], MaybeEncoded]
+
+_ACCESS = (
+    "read_only (to review) and edit (to change cwd) {}; ask: you approve each command; full: "
+    "anything; inherit (default): the CLI's settings, which may deny edits or allow anything. "
+    "A resumed session keeps its level."
+)
+_SANDBOXED = "run commands unasked, sandboxed"
+_NOT_SANDBOXED = "run no commands here, except on codex"
 
 
 class TaskArguments(Arguments):
@@ -56,11 +65,11 @@ class TaskArguments(Arguments):
         description='Such as {"model", "effort"}; list_providers has each provider\'s keys. '
         "Omitted ones follow the CLI's own settings.",
     )
-    access: Access | None = Field(
-        None,
-        description="read_only; edit: files in cwd; ask: also commands, each approved by you; "
-        "full: anything, unasked; inherit (default): the CLI's settings, which may deny edits or "
-        "allow anything. A resumed session keeps its level.",
+    access: Access | None = Field(None, description=_ACCESS.format(_SANDBOXED))
+    network: bool = Field(False, strict=True, description="For sandboxed commands.")
+    extra_dirs: Texts = Field((), description="Writable as cwd is.")
+    allow_commands: Texts = Field(
+        (), description='With ask: prefixes, such as "git diff", that run sandboxed, unasked.'
     )
     output_schema: Annotated[dict[str, Any], MaybeEncoded] | None = Field(
         None, description="JSON Schema; the checked answer is result.structured_output."
@@ -80,10 +89,15 @@ class StartArguments(TaskArguments):
     wait_timeout_seconds: AlsoWait = None
 
 
-def task_schema_changes(policy: Policy, settings: Settings) -> dict[str, Json | None]:
-    """The changes that the settings make to the schema of `TaskArguments`."""
+def task_schema_changes(services: Services, settings: Settings) -> dict[str, Json | None]:
+    """The changes that the settings and this machine make to the schema of `TaskArguments`."""
+    policy, overview = services.policy, services.installed.overview
     return {
-        "provider": {"enum": list(policy.providers), "description": policy.provider_lists},
+        "provider": {
+            "enum": list(policy.providers),
+            "description": providers_here(policy, overview),
+        },
+        "access": {"description": _ACCESS.format(_NOT_SANDBOXED)} if overview.no_sandbox else {},
         "remote": {"enum": sorted(settings.remote)} if settings.remote else None,
         "team_memory": {} if "team" in settings.toolsets else None,
         # The released schema lets a client send null for these two.
@@ -102,11 +116,11 @@ def start_agent_tool(services: Services, settings: Settings) -> AnyTool:
         name="start_agent",
         title="Start a subagent",
         description="Hand a task to another vendor's coding CLI. Returns an invocation_id at "
-        "once; then call wait_agent, or start several and call wait_agents once. Set access if it "
-        "must edit files or run commands. Planning, review and retries stay with you.",
+        "once; then call wait_agent, or start several and call wait_agents once. Always set "
+        "access. Planning, review and retries stay with you.",
         arguments=StartArguments,
         reply=RunReply,
         annotations=ACTS,
         handler=start,
-        schema_changes=task_schema_changes(services.policy, settings),
+        schema_changes=task_schema_changes(services, settings),
     )

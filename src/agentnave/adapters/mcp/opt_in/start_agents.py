@@ -57,7 +57,7 @@ class BatchReply(Reply):
 
 def start_agents_tool(batch: BatchStarter, services: Services, settings: Settings) -> AnyTool:
     most = min(_MOST_TASKS, settings.max_output_chars // _CHARS_PER_TASK)
-    task_schema = _brief_task_schema(task_schema_changes(services.policy, settings))
+    task_schema = _brief_task_schema(task_schema_changes(services, settings))
 
     async def start(given: BatchArguments, caller: Caller) -> BatchReply:
         if len(given.tasks) > most:

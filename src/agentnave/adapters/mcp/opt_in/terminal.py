@@ -91,7 +91,7 @@ def _start_tool(
         reply=TerminalRunReply,
         annotations=ACTS,
         handler=start,
-        schema_changes=task_schema_changes(services.policy, settings)
+        schema_changes=task_schema_changes(services, settings)
         | {"provider": {"enum": list(providers)}, "remote": None, "output_schema": None},
     )
 

@@ -23,10 +23,12 @@ INPUT = b"i"
 STOP = b"s"
 STOP_GENTLY = b"g"
 DEADLINE = b"d"
+PASS = b"p"
 # From the keeper. EXIT is the last.
 REPLY = b"r"
 STDOUT = b"o"
 STDERR = b"e"
+SANDBOX_NOTES = b"n"
 TRACKED = b"t"
 EXIT = b"x"
 # Both ways.
@@ -34,8 +36,8 @@ HEARTBEAT = b"h"
 
 _KINDS = b"".join(
     (
-        *(QUERY, LAUNCH, INPUT, STOP, STOP_GENTLY, DEADLINE),
-        *(REPLY, STDOUT, STDERR, TRACKED, EXIT, HEARTBEAT),
+        *(QUERY, LAUNCH, INPUT, STOP, STOP_GENTLY, DEADLINE, PASS),
+        *(REPLY, STDOUT, STDERR, SANDBOX_NOTES, TRACKED, EXIT, HEARTBEAT),
     )
 )
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Mapping, Sequence
     from typing import Any
 
+    from .sandbox.start import SandboxService
     from .scratch import Scratch
 
 
@@ -63,14 +64,14 @@ class ThisMachine:
         self._withheld = withheld
         self._search = ExecutableSearch(environ, system_folders)
 
-    def resolve_directory(self, cwd: str) -> tuple[str, bool]:
-        """The real path, and whether it is in a Git repository."""
-        path = self._resolve(cwd, "cwd")
+    def resolve_directory(self, cwd: str, what: str = "cwd") -> tuple[str, bool]:
+        """The real path, and whether it is in a Git repository. `what` names it in a refusal."""
+        path = self._resolve(cwd, what)
         # Check the path as given too, because `realpath` drops `missing/..` without looking.
         if not (os.path.isdir(cwd) and os.path.isdir(path)):
-            raise Refusal(f"cwd {_quote(cwd)} is not an existing directory")
+            raise Refusal(f"{what} {_quote(cwd)} is not an existing directory")
         if not os.access(path, os.X_OK):
-            raise Refusal(f"cwd {_quote(cwd)} cannot be entered: permission denied")
+            raise Refusal(f"{what} {_quote(cwd)} cannot be entered: permission denied")
         folder = path
         while not os.path.exists(os.path.join(folder, ".git")):
             if folder == os.path.dirname(folder):
@@ -112,6 +113,37 @@ class ThisMachine:
             return (name if os.path.isabs(name) and is_executable(name) else None), [], [name]
         copies = list(self._search.copies(name))
         return (copies[0] if copies else None), copies[1:], self._search.places(name)
+
+    def try_sandbox(self, given: Mapping[str, Any]) -> tuple[str | None, bool, str | None]:
+        """The mechanism that works, whether it can layer caches, and else the problem."""
+        from .sandbox import Unavailable
+        from .sandbox.trial import try_sandbox
+
+        try:
+            return (*try_sandbox(given, environment.inherited(self._environ, self._withheld)), None)
+        except (Unavailable, Refusal) as problem:
+            return None, False, str(problem).rstrip(".")
+
+    def private_paths(self, given: Mapping[str, Any]) -> tuple[list[str], list[str], list[str]]:
+        """The protected paths, the hidden ones, and those of them that have something to hide."""
+        from .sandbox.rules import expand, has_something_to_hide
+
+        protected, hidden = (expand(given[name], self._environ) for name in ("protected", "hidden"))
+        return protected, hidden, list(filter(has_something_to_hide, hidden))
+
+    def start_sandbox(
+        self, launch: Mapping[str, Any], cli_env: dict[str, str], cwd: str, scratch: Scratch
+    ) -> SandboxService | None:
+        """Starts the service for the CLI's commands, if the launch asks for one."""
+        if not (given := launch.get("sandbox")):
+            return None
+        from .sandbox.start import SandboxService
+
+        for folder in given["writable"]:
+            if self.resolve_directory(folder)[0] != folder:
+                raise Refusal(f"{_quote(folder)} has become a link since the run was started.")
+        environ = environment.inherited(self._environ, self._withheld)
+        return SandboxService(given, {**environ, MARKER: cli_env[MARKER]}, cli_env, cwd, scratch)
 
     def prepare(
         self, launch: Mapping[str, Any], scratch: Scratch

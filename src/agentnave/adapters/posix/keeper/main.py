@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn
 
+    from .sandbox.start import SandboxService
+
 _TRACKING_SECONDS = 0.25
 _TRACKING_SHARE = 0.02
 """The portable path spends at most this share of its time reading the process table."""
@@ -52,12 +54,14 @@ class Keeper:
         self._relay = Relay(server)
         self._machine_from = machine_from
         self._reported: dict[int, str] = {}
+        self._sandbox: SandboxService | None = None
 
     def run(self) -> None:
         # If this raises, the server cleans up as it does after a keeper that was killed.
         try:
             last_frame = self._serve()
         finally:
+            self._close_sandbox()
             self._scratch.remove()
         if last_frame:
             self._server.send_value(*last_frame)
@@ -91,9 +95,12 @@ class Keeper:
             resource.setrlimit(resource.RLIMIT_NOFILE, launch["descriptor_limit"])
         if self._is_subreaper:
             process_tag.apply(launch["tag"])
+        self._sandbox = machine.start_sandbox(launch, env, cwd, self._scratch)
+        if self._sandbox:
+            self._relay.on_pass = self._sandbox.grant_pass
         pid, stdin, stdout, stderr = child.spawn(argv, env, cwd)
         os.chdir("/")
-        self._relay.attach(stdin, stdout, stderr)
+        self._relay.attach(stdin, stdout, stderr, self._sandbox.notes if self._sandbox else None)
         self._server.send_value(frames.REPLY, (pid, None))
         tree = ProcessTree(
             launch["invocation_id"], pid, os.getpid(), is_subreaper=self._is_subreaper
@@ -113,6 +120,7 @@ class Keeper:
             else:
                 look_at = self._track(tree)
 
+        self._close_sandbox()
         stop_signal = relay.signals.stop_signal
         timed_out = relay.is_past_deadline
         gently = relay.stop_request == frames.STOP_GENTLY and not timed_out
@@ -128,6 +136,10 @@ class Keeper:
         if stop_signal:
             report["lost"] = f"The run's keeper process was ended by {stop_signal}."
         return report
+
+    def _close_sandbox(self) -> None:
+        if self._sandbox:
+            self._sandbox.close()
 
     def _track(self, tree: ProcessTree) -> float:
         """Record the run's processes, tell the server of them, and return when to look again.

@@ -31,7 +31,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .sandbox.start import SandboxService
+
 LAUNCH, STARTED, DEADLINE, ALIVE, EXIT = "order", "started", "deadline", "alive", "exit"
+SIGNALS = "signals"
 
 _TICK_SECONDS = 0.5
 # The server's values of these describe the server's terminal, not this pane.
@@ -71,10 +74,22 @@ class PaneKeeper:
         self._signals = Signals()
         self._scratch = Scratch(os.path.join(folder, "private"))
         self._deadline = 0.0
+        self._sandbox: SandboxService | None = None
         # The CLI gets the foreground. Using the terminal from the background must not stop us.
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
 
     def run(self) -> None:
+        try:
+            self._run_each_launch()
+        finally:
+            self._close_sandbox()
+            self._scratch.remove()
+
+    def _close_sandbox(self) -> None:
+        if self._sandbox:
+            self._sandbox.close()
+
+    def _run_each_launch(self) -> None:
         modes = termios.tcgetattr(0)
         while tree := self._launch():
             report = self._supervise(tree)
@@ -90,7 +105,11 @@ class PaneKeeper:
         rules, launch = get(self._folder, LAUNCH)
         os.unlink(os.path.join(self._folder, LAUNCH))  # It holds secrets.
         try:
-            argv, env, cwd = ThisMachine(**rules).prepare(launch, self._scratch)
+            machine = ThisMachine(**rules)
+            if launch.get("sandbox"):
+                launch["sandbox"]["notes_path"] = os.path.join(self._folder, SIGNALS)
+            argv, env, cwd = machine.prepare(launch, self._scratch)
+            self._sandbox = machine.start_sandbox(launch, env, cwd, self._scratch)
             env = {name: value for name, value in env.items() if name not in _TERMINAL_VARIABLES}
             pid = child.start(argv, {**env, "TERM": os.environ.get("TERM", "screen")}, cwd)
         except Refusal as refusal:
@@ -121,6 +140,7 @@ class PaneKeeper:
                 self._deadline = get(self._folder, DEADLINE) or self._deadline
                 has_expired = time.time() >= self._deadline
         finally:
+            self._close_sandbox()
             report = stopping.stop(tree, self._pause)
         return {"exit": report, "has_expired": has_expired, "signalled": self._signals.stop_signal}
 

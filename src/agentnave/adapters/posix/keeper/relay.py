@@ -19,6 +19,10 @@ from . import frames
 from .server_link import IN, OUT, ServerLink
 from .signals import Signals
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _SET_PIPE_SIZE = 1031
 _BURST_READS = 8
 _DRAIN_READS = 32
@@ -33,10 +37,12 @@ class Relay:
         self.stop_request: bytes | None = None
         self.is_past_deadline = False
         self.signals = Signals()
+        self.on_pass: Callable[[str], None] = lambda _: None
+        """Takes the name of a pass for the sandbox, before the input that follows it is fed."""
         self._deadline: float | None = None
         self._server = server
         self._stdin: int | None = None
-        self._stderr = -1
+        self._goes_first: list[int] = []
         self._input = bytearray()
         self._input_ends = False
         self._outputs: dict[int, bytes] = {}
@@ -46,10 +52,13 @@ class Relay:
         was_asked = self.stop_request or self.signals.stop_signal
         return bool(was_asked or self._server.is_lost or self.is_past_deadline)
 
-    def attach(self, stdin: int, stdout: int, stderr: int) -> None:
+    def attach(self, stdin: int, stdout: int, stderr: int, notes: int | None = None) -> None:
+        """`notes` has the sandbox's lines for the server."""
         self._stdin = stdin
-        self._stderr = stderr
-        self._outputs = {stderr: frames.STDERR, stdout: frames.STDOUT}
+        self._outputs = {} if notes is None else {notes: frames.SANDBOX_NOTES}
+        self._outputs[stderr] = frames.STDERR
+        self._goes_first = list(self._outputs)
+        self._outputs[stdout] = frames.STDOUT
 
     def end_input(self) -> None:
         """Close the CLI's stdin once it has taken what is queued."""
@@ -103,6 +112,8 @@ class Relay:
             elif kind == frames.DEADLINE:
                 seconds = marshal.loads(payload)
                 self._deadline = None if seconds is None else time.monotonic() + seconds
+            elif kind == frames.PASS:
+                self.on_pass(payload.decode("ascii"))
             elif kind != frames.HEARTBEAT:
                 self.requests.append((kind, payload))
 
@@ -138,9 +149,10 @@ class Relay:
             data = os.read(fd, frames.CHUNK)
         except BlockingIOError:
             return 0
-        # Stderr goes first: a CLI may explain a failure there just before it ends the turn.
-        if fd != self._stderr:
-            self._forward(self._stderr)
+        # Stdout goes last: the others may explain a failure just before the CLI ends the turn.
+        if fd not in self._goes_first:
+            for other in self._goes_first:
+                self._forward(other)
         if not data:
             del self._outputs[fd]
         elif not self.is_past_deadline:

@@ -7,12 +7,17 @@ watchdog can remove it if the keeper is killed.
 from __future__ import annotations
 
 import os
+import sys
 
 from . import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
+
+
+# Each sandbox on Linux gets a /dev of its own, so no sandboxed command can see what is in here.
+_SHARED_MEMORY = "/dev/shm"
 
 
 def new_path(environ: Mapping[str, str]) -> str:
@@ -40,6 +45,23 @@ class Scratch:
             raise self._refusal(error) from None
         return path
 
+    def unreachable_folder(self) -> str:
+        """A new empty folder that no sandboxed command can write to. Raises `OSError`."""
+        if sys.platform != "linux":
+            return self.folder()
+        if not os.path.isdir(self._in_shared_memory):
+            os.mkdir(self._in_shared_memory, 0o700)
+        path = os.path.join(self._in_shared_memory, os.urandom(4).hex())
+        os.mkdir(path, 0o700)
+        return path
+
+    @property
+    def _in_shared_memory(self) -> str:
+        # A terminal window's folder is called `private`, under a folder with the window's id.
+        parent, name = os.path.split(self.path)
+        own = name if name.startswith("agentnave-") else f"agentnave-{os.path.basename(parent)}"
+        return os.path.join(_SHARED_MEMORY, own)
+
     def file(self, name: str, content: str) -> str:
         if (name, content) not in self._files:
             path = os.path.join(self.folder(), os.path.basename(name))
@@ -54,6 +76,7 @@ class Scratch:
 
     def remove(self) -> None:
         _remove(self.path)
+        _remove(self._in_shared_memory)
 
     def _refusal(self, error: OSError) -> Refusal:
         parent = os.path.dirname(self.path)
@@ -76,5 +99,5 @@ def _remove(path: str) -> None:
         for name in os.listdir(path):
             _remove(os.path.join(path, name))
         os.rmdir(path)
-    except OSError:
+    except (OSError, RecursionError):
         return

@@ -6,13 +6,18 @@ Then `decide` either settles it, or it waits for the manager's answer.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
+from agentnave.adapters.shell_parser import with_parts
 from agentnave.domain.events import ApprovalRequested, ApprovalWithdrawn, Event
-from agentnave.domain.permissions import Decision, Grant, decide, depends_on_paths
+from agentnave.domain.permissions import Decision, Grant, decide, depends_on_parts, depends_on_paths
 from agentnave.domain.tool_call import ToolCall
 
 Settle = Callable[[Decision, str | None], None]
-"""Tells the CLI the outcome. It gets ALLOW or DENY, and any reason that the manager gave."""
+"""Tells the CLI the outcome, which is never ASK, and any reason that the manager gave."""
+
+# The snapshot shows far less, but only after secrets are masked, which needs them whole.
+_KEPT_PREVIEW_CHARS = 64 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +34,7 @@ class Approvals:
         self._emit = emit
         self._undecided: dict[str, _UndecidedCall] = {}
         self._asked: dict[str, Settle] = {}
+        self._passes: list[str] = []
 
     @property
     def open_ids(self) -> list[str]:
@@ -37,6 +43,10 @@ class Approvals:
 
     def submit(self, request_id: str, call: ToolCall, grant: Grant, settle: Settle) -> None:
         """`settle` is called once, now or later, unless the request is withdrawn first."""
+        if depends_on_parts(call, grant):
+            call = with_parts(call)
+            if grant.uses_sandbox:
+                settle = partial(self._settle_with_pass, call.command, settle)
         paths = call.paths if depends_on_paths(call, grant) else ()
         if unresolved := [absolute for path in paths if (absolute := path.absolute(grant.cwd))]:
             self._undecided[request_id] = _UndecidedCall(call, grant, settle, unresolved)
@@ -77,10 +87,24 @@ class Approvals:
         self._undecided.clear()
         self._asked.clear()
 
+    def take_passes(self) -> list[str]:
+        passes, self._passes = self._passes, []
+        return passes
+
+    def _settle_with_pass(
+        self, command: str, settle: Settle, decision: Decision, reason: str | None
+    ) -> None:
+        if decision is Decision.ALLOW:
+            self._passes.append(command)
+        settle(decision, reason)
+
     def _decide(self, request_id: str, call: ToolCall, grant: Grant, settle: Settle) -> None:
         decision = decide(call, grant)
         if decision is Decision.ASK:
             self._asked[request_id] = settle
-            self._emit(ApprovalRequested(request_id, call.tool, call.detail_with_links(grant.cwd)))
+            detail, preview = call.detail_with_links(grant.cwd), call.preview[:_KEPT_PREVIEW_CHARS]
+            self._emit(
+                ApprovalRequested(request_id, call.tool, detail, preview or None, call.parts)
+            )
         else:
             settle(decision, None)

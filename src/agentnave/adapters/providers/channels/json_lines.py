@@ -62,6 +62,9 @@ class JsonLinesConversation(ABC):
         events, self._events = self._events, []
         return events
 
+    def take_passes(self) -> list[str]:
+        return self.approvals.take_passes()
+
     def take_input(self) -> bytes:
         data = b"".join(self._input)
         self._input.clear()

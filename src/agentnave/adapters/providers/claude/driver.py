@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 
-from agentnave.adapters.providers.channels.stream_json.calls import KINDS, READ_TOOLS, SHELL_TOOL
+from agentnave.adapters.providers.channels.stream_json.calls import (
+    KINDS,
+    READ_TOOLS,
+    SHELL_TOOL,
+)
 from agentnave.adapters.providers.channels.stream_json.driver import (
     OPTIONS,
     StreamJsonDriver,
 )
 from agentnave.adapters.providers.claude.conversation import ClaudeConversation
 from agentnave.adapters.providers.common.arguments import VERSION_PROBE
-from agentnave.adapters.providers.common.levels import CONFINED, WITHOUT_SANDBOX
+from agentnave.adapters.providers.common.levels import CONFINED, EVERY_LEVEL
 from agentnave.adapters.providers.common.plain_schema import plain_schema_text
+from agentnave.adapters.providers.common.sandbox import sandbox_for
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     json_text,
@@ -21,7 +26,7 @@ from agentnave.adapters.providers.common.wire import (
 from agentnave.application.ports.driver import Conversation, Probe, ProbeOutput
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
-from agentnave.domain.permissions import can_run
+from agentnave.domain.permissions import Grant, can_run
 from agentnave.domain.provider import (
     Abilities,
     Interrupt,
@@ -42,13 +47,7 @@ _ASK_THE_DRIVER = {
     "autoMemoryEnabled": False,
     **_NO_HOOKS,
 }
-_FILE_TOOLS = (*READ_TOOLS, "Write", "Edit", "NotebookEdit")
-TOOLS = {
-    access: tuple(tool for tool in _FILE_TOOLS if can_run(KINDS[tool], access))
-    for access in CONFINED
-    if not can_run(ToolKind.OTHER, access)
-}
-"""The tools to offer, at each level that allows only some."""
+_BASIC_TOOLS = (*READ_TOOLS, "Write", "Edit", "NotebookEdit", SHELL_TOOL)
 
 
 class ClaudeDriver(StreamJsonDriver):
@@ -56,7 +55,8 @@ class ClaudeDriver(StreamJsonDriver):
         name="claude",
         executable="claude",
         options={**OPTIONS, "max_budget_usd": OptionKind.AMOUNT},
-        access=WITHOUT_SANDBOX,
+        access=EVERY_LEVEL,
+        uses_our_sandbox=True,
         abilities=Abilities(
             steer=True, interrupt=Interrupt.COMPLETE, switch_model=True, resume_elsewhere=True
         ),
@@ -69,12 +69,11 @@ class ClaudeDriver(StreamJsonDriver):
     config_folder = ("CLAUDE_CONFIG_DIR", "~/.claude")
 
     def open(self, request: Request) -> Conversation:
-        args = _access_arguments(request.access)
+        args = _access_arguments(Grant.of(request))
         if schema := plain_schema_text(request.options.output_schema):
             args.append(f"--json-schema={schema}")
-        spec = LaunchSpec(
-            self.arguments(request, *args), {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
-        )
+        env = {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
+        spec = LaunchSpec(self.arguments(request, *args), env, sandbox=sandbox_for(request))
         return ClaudeConversation(spec, request, enforces_schema=bool(schema))
 
     def probes(self) -> Sequence[Probe]:
@@ -85,7 +84,16 @@ class ClaudeDriver(StreamJsonDriver):
         )
 
 
-def _access_arguments(access: Access) -> list[str]:
+def tool_arguments(grant: Grant) -> list[str]:
+    """Limits the tools on offer, at a level that allows only some."""
+    if grant.access not in CONFINED or can_run(ToolKind.OTHER, grant):
+        return []
+    tools = (tool for tool in _BASIC_TOOLS if can_run(KINDS[tool], grant))
+    return [f"--tools={','.join(tools)}", "--strict-mcp-config"]
+
+
+def _access_arguments(grant: Grant) -> list[str]:
+    access = grant.access
     if access is Access.INHERIT:
         return []
     # `full` is the driver allowing each request, because the CLI refuses its bypass mode to root.
@@ -96,9 +104,7 @@ def _access_arguments(access: Access) -> list[str]:
     ]
     if access in CONFINED:
         args.append(f"--settings={json_text(_ASK_THE_DRIVER)}")
-    if access in TOOLS:
-        args += [f"--tools={','.join(TOOLS[access])}", "--strict-mcp-config"]
-    return args
+    return args + tool_arguments(grant)
 
 
 def _sign_in(output: ProbeOutput) -> ProbeResult:

@@ -21,7 +21,7 @@ def call_in(question: JsonObject) -> ToolCall:
 def reply(decision: Decision, grant: Grant) -> JsonObject:
     verdict = {
         "hookEventName": "PreToolUse",
-        "permissionDecision": decision,
+        "permissionDecision": Decision.DENY if decision is Decision.SANDBOX else decision,
         "permissionDecisionReason": f'This run has access "{grant.access}".',
     }
     return {"hookSpecificOutput": verdict}

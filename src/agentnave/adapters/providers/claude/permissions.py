@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from agentnave.adapters.providers.channels.stream_json.calls import ToolUse
+from agentnave.adapters.providers.channels.stream_json.calls import SHELL_TOOL, ToolUse
 from agentnave.adapters.providers.channels.stream_json.conversation import StreamJsonConversation
 from agentnave.adapters.providers.claude.settings import OUR_SOURCE, ToolSettings
 from agentnave.adapters.providers.claude.user_hooks import Objection, UserHooks
@@ -66,13 +66,21 @@ class PermissionRequests:
         self, request_id: str, call: ToolUse, asked: JsonObject, objection: Objection | None
     ) -> None:
         conversation = self._conversation
+        objection = objection or self._objection_to_sandbox(call)
         if objection is None:
             objects = self._cli_objects(call, asked)
-            conversation.submit(request_id, call, _permission, self._grant, cli_objects=objects)
+            conversation.submit(request_id, call, permission, self._grant, cli_objects=objects)
             return
         if not objection.is_a_denial:
             conversation.emit(Warned(objection.text))
-        conversation.settle(request_id, call, _permission, objection.text, by_user_settings=True)
+        conversation.settle(request_id, call, permission, objection.text, by_user_settings=True)
+
+    def _objection_to_sandbox(self, call: ToolUse) -> Objection | None:
+        settings = self.hooks.settings
+        is_sandboxed = self._grant.uses_sandbox and call.tool == SHELL_TOOL
+        if is_sandboxed and settings and (problem := settings.problem_for_sandbox):
+            return Objection(problem, is_a_denial=False)
+        return None
 
     def _cli_objects(self, call: ToolUse, asked: JsonObject) -> bool:
         """Whether the CLI asks because of a rule of the user's, or a safety check of its own.
@@ -80,7 +88,10 @@ class PermissionRequests:
         That a path lies outside its working directory does not count: we resolve paths ourselves.
         """
         if asked.get("decision_reason_type") not in (None, "rule", "workingDir"):
-            return True
+            # Its checks of a command guard against what the sandbox stops too.
+            if call.tool != SHELL_TOOL or self.hooks.settings is None:
+                return True
+            return self.hooks.settings.may_ask_about(call)
         if source := text_at(asked, "decision_reason_rule_source"):
             return source != OUR_SOURCE
         # Older versions do not say whose rule made them ask.
@@ -97,5 +108,7 @@ def is_worded_as_denial(error: str) -> bool:
     return bool(USERS_DENIAL.match(error) or (is_missing and _REMOVED.search(error[:300])))
 
 
-def _permission(denial: str | None) -> JsonObject:
-    return {"behavior": "allow"} if denial is None else {"behavior": "deny", "message": denial}
+def permission(denial: str | None, new_input: JsonObject | None) -> JsonObject:
+    if denial is not None:
+        return {"behavior": "deny", "message": denial}
+    return {"behavior": "allow", **({"updatedInput": new_input} if new_input else {})}

@@ -1,9 +1,11 @@
 """What matters to a tool call in Claude Code's answer to `get_settings`."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from agentnave.adapters.posix.keeper.sandbox import CLIENT_VARIABLE
 from agentnave.adapters.providers.channels.stream_json.calls import (
     EDIT_TOOLS,
     READ_TOOLS,
@@ -17,6 +19,27 @@ _FORMER_NAMES = {"Agent": "Task"}
 _FAMILIES = {"Edit": EDIT_TOOLS, "Read": READ_TOOLS}
 _NOT_LITERAL = re.compile(r"^\w+:(?!\*)|\[[^\]]*\]|\{[^}]*\}|\?")
 
+# With one of these, the CLI's shell would run a file of the repository's before the sandbox starts.
+_CHANGES_THE_SHELL = re.compile(
+    r"(BASH_(ENV|FUNC_.*)|BASHOPTS|ENV|SHELL|SHELLOPTS|PS4|FPATH|PATH|HOME|ZDOTDIR|GCONV_PATH"
+    r"|(LD|DYLD)_.*|CLAUDE_(CODE_SHELL.*|ENV_FILE|CONFIG_DIR|CODE_TMPDIR)|TMPDIR)"
+)
+
+
+def problem_for_sandbox(sources: Mapping[str, JsonObject]) -> str | None:
+    """Why no command can be trusted to stay in the sandbox, given the settings by their source."""
+    for source, settings in sources.items():
+        is_the_repositorys = source in ("projectSettings", "localSettings")
+        for name in object_at(settings, "env"):
+            if name == CLIENT_VARIABLE or (
+                is_the_repositorys and _CHANGES_THE_SHELL.fullmatch(name)
+            ):
+                return (
+                    f"No command can run: env.{name} in Claude Code's {source} could take it out "
+                    "of the sandbox. Ask the user to remove that."
+                )
+    return None
+
 
 @dataclass(frozen=True, slots=True)
 class ToolSettings:
@@ -24,6 +47,7 @@ class ToolSettings:
     """The PreToolUse hooks in the user's own settings file, by matcher."""
     ask_rules: tuple[str, ...] = ()
     """Everyone's but ours."""
+    problem_for_sandbox: str | None = None
 
     @classmethod
     def read(cls, response: JsonObject) -> Self:
@@ -40,7 +64,11 @@ class ToolSettings:
             for rule in list_at(settings, "permissions", "ask")
             if source != OUR_SOURCE and isinstance(rule, str)
         )
-        return cls(() if are_off else tuple(list_at(user, "hooks", "PreToolUse")), tuple(rules))
+        return cls(
+            () if are_off else tuple(list_at(user, "hooks", "PreToolUse")),
+            tuple(rules),
+            problem_for_sandbox(sources),
+        )
 
     def hooks_for(self, call: ToolUse) -> list[JsonObject]:
         """The hooks that could deny the call. One that runs in the background cannot."""

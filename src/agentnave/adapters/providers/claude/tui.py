@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from agentnave.adapters.gate import gate_command
 from agentnave.adapters.providers.channels.stream_json.calls import SHELL_TOOL
 from agentnave.adapters.providers.channels.stream_json.driver import CHANNEL
-from agentnave.adapters.providers.claude.driver import TOOLS, ClaudeDriver
+from agentnave.adapters.providers.claude.driver import ClaudeDriver, tool_arguments
 from agentnave.adapters.providers.claude.endings import failure_of_api_error
 from agentnave.adapters.providers.claude.gate import tool_use_in
 from agentnave.adapters.providers.claude.results import exit_code_in_error
 from agentnave.adapters.providers.common import tui as base
 from agentnave.adapters.providers.common.levels import CONFINED
+from agentnave.adapters.providers.common.sandbox import sandbox_for
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     json_text,
@@ -55,10 +56,10 @@ class ClaudeTui(base.BaseTui):
         if request.access is not Access.INHERIT:
             mode = "acceptEdits" if request.access is Access.FULL else "default"
             own.append(f"--permission-mode={mode}")
-        if tools := TOOLS.get(request.access):
-            own += [f"--tools={','.join(tools)}", "--strict-mcp-config"]
+        own += tool_arguments(Grant.of(request))
         args = ClaudeDriver(self.extra_args).arguments(request, *own)[len(CHANNEL) :]
-        return LaunchSpec(args if prompt is None else (*args, "--", base.inert(prompt)))
+        args = args if prompt is None else (*args, "--", base.inert(prompt))
+        return LaunchSpec(args, sandbox=sandbox_for(request))
 
     def typed(self, text: str) -> Sequence[Stroke]:
         strokes: list[Stroke] = []

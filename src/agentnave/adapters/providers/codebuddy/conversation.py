@@ -62,8 +62,9 @@ class CodeBuddyConversation(StreamJsonConversation):
 
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
-        self._cleared: dict[str, ToolUse] = {}
-        """The calls that passed the hook and have no outcome yet, by id."""
+        self._cleared: dict[str, tuple[JsonObject, ToolUse]] = {}
+        """The calls that passed the hook and have no outcome yet, by id: the input that the model
+        gave, and the call as it must run."""
         self._has_called = False
         self._held_stop: str | None = None
         self._goes_on = False
@@ -112,15 +113,18 @@ class CodeBuddyConversation(StreamJsonConversation):
             tool = text_at(asked, "input", "tool_name")
             call = ToolUse(call_id, tool, object_at(asked, "input", "tool_input"))
             self._has_called = True
-            reply = partial(self._hook_reply, call)
+            reply = partial(self._note_and_reply, call)
             grant = self._grant_for_hook(call)
-            if grant is None or self._cleared.get(call_id) == call:
+            if grant is None:
                 self.settle(request_id, call, reply, None)
+            elif to_run := self._as_cleared(call):
+                new_input = None if to_run.input == self._cleared[call_id][0] else to_run.input
+                self.settle(request_id, call, _hook_reply, None, new_input=new_input)
             else:
                 self.submit(request_id, call, reply, grant)
         elif asked.get("subtype") == "can_use_tool":
             call = ToolUse(call_id, text_at(asked, "tool_name"), object_at(asked, "input"))
-            if self.request.access in CONFINED and self._cleared.get(call_id) == call:
+            if self.request.access in CONFINED and self._as_cleared(call):
                 self.settle(request_id, call, _permission, None)  # it was decided at the hook
             else:
                 self.submit(request_id, call, _permission, Grant.of(self.request), cli_objects=True)
@@ -230,13 +234,18 @@ class CodeBuddyConversation(StreamJsonConversation):
             return replace(Grant.of(self.request), access=Access.EDIT)
         return None
 
-    def _hook_reply(self, call: ToolUse, denial: str | None) -> JsonObject:
+    def _note_and_reply(
+        self, call: ToolUse, denial: str | None, new_input: JsonObject | None
+    ) -> JsonObject:
         if denial is None:
-            # Any decision here would skip the user's deny rules. The CLI may thus ask again.
-            self._cleared[call.id] = call
-            return {}
-        decision = {"permissionDecision": "deny", "permissionDecisionReason": denial}
-        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+            self._cleared[call.id] = call.input, replace(call, input=new_input or call.input)
+        return _hook_reply(denial, new_input)
+
+    def _as_cleared(self, call: ToolUse) -> ToolUse | None:
+        """The call as it must run, if it has been decided, in its own form or in that one."""
+        given, to_run = self._cleared.get(call.id, (None, None))
+        is_same = to_run and to_run.tool == call.tool and call.input in (given, to_run.input)
+        return to_run if is_same else None
 
     def _release_stop(self) -> None:
         if self._held_stop is not None:
@@ -257,5 +266,13 @@ class CodeBuddyConversation(StreamJsonConversation):
             self._abandon(Failure(reason, message))
 
 
-def _permission(denial: str | None) -> JsonObject:
+def _hook_reply(denial: str | None, new_input: JsonObject | None) -> JsonObject:
+    # To say "allow" here would skip the user's deny rules. The CLI may thus ask again.
+    fields: JsonObject = {"updatedInput": new_input} if new_input else {}
+    if denial is not None:
+        fields = {"permissionDecision": "deny", "permissionDecisionReason": denial}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **fields}} if fields else {}
+
+
+def _permission(denial: str | None, _new_input: JsonObject | None) -> JsonObject:
     return {"allowed": True} if denial is None else {"allowed": False, "reason": denial}

@@ -19,7 +19,7 @@ from agentnave.adapters.providers.common.wire import (
     value_at,
 )
 from agentnave.domain.access import Access
-from agentnave.domain.permissions import can_run
+from agentnave.domain.permissions import Grant, can_run
 from agentnave.domain.request import Request
 from agentnave.domain.tool_call import ToolKind
 
@@ -50,7 +50,7 @@ class ThreadOpener:
         self._on_open = on_open
         self._on_error = on_error
         self._open_lookups = 0
-        self._writes = can_run(ToolKind.EDIT, request.access)
+        self._writes = can_run(ToolKind.EDIT, Grant.of(request))
         self._protected: list[str] = []
         self._hooks_off: list[str] = []
         self._awaits_temp_folder = False

@@ -30,7 +30,7 @@ from agentnave.application.ports.tui import (
 )
 from agentnave.domain.access import Access
 from agentnave.domain.failure import Failure
-from agentnave.domain.permissions import can_run
+from agentnave.domain.permissions import Grant, can_run
 from agentnave.domain.provider import Interrupt
 from agentnave.domain.request import Request
 from agentnave.domain.tool_call import ToolKind
@@ -111,7 +111,7 @@ def _codex_home() -> Path:
 
 
 def _sandbox(request: Request, signals_path: str) -> JsonObject:
-    if not can_run(ToolKind.EDIT, request.access):
+    if not can_run(ToolKind.EDIT, Grant.of(request)):
         return profile_config({}, despite_rules=True)
     # By absolute paths, because the TUI's workspace roots include the user's `writable_roots`.
     cwd = Path(request.cwd)

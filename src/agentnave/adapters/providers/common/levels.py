@@ -8,9 +8,9 @@ from agentnave.domain.provider import Commands
 CONFINED = (Access.READ_ONLY, Access.EDIT, Access.ASK)
 """The levels that must hold against whatever the user has configured."""
 
-WITHOUT_SANDBOX: Mapping[Access, Commands] = {
-    Access.READ_ONLY: Commands.NEVER,
-    Access.EDIT: Commands.NEVER,
+EVERY_LEVEL: Mapping[Access, Commands] = {
+    Access.READ_ONLY: Commands.SANDBOXED,
+    Access.EDIT: Commands.SANDBOXED,
     Access.ASK: Commands.ON_APPROVAL,
     Access.FULL: Commands.ALWAYS,
     Access.INHERIT: Commands.AS_CONFIGURED,

@@ -1,12 +1,14 @@
 """How Gemini CLI is held to an access level: by a policy file that lasts for one run."""
 
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.toml import toml_value
 from agentnave.application.ports.launcher import Argument, PrivateFile
-from agentnave.domain.access import Access
-from agentnave.domain.permissions import can_run
+from agentnave.application.ports.sandbox import StandInShell
+from agentnave.domain.access import LEVELS, Access
+from agentnave.domain.permissions import Grant, can_run
 from agentnave.domain.tool_call import ToolKind
 
 _KINDS = {
@@ -18,38 +20,51 @@ _KINDS = {
 _NEVER = ["enter_plan_mode", "exit_plan_mode", "mcp_*"]
 
 
-def access_args(access: Access) -> tuple[Argument, ...]:
+STAND_IN = StandInShell(
+    variables=("PATH",),  # it always runs the `bash` that it finds there
+    tool_variable="GEMINI_CLI",
+    own_call='[ "$1" != -c ] || [ -n "$GEMINI_PROJECT_DIR" ]',  # a script, or a hook
+    wrapping=r"(?:shopt -u [a-z ]+; )?_bgpids_file=[^\n]*\n\(\n  trap [^\n]*\n(.*)\n\)\n"
+    r"__code=\$\?\nexit \$__code",
+)
+# A trusted folder's `.env` file adds every variable that is not set yet. Gemini's own sandbox would
+# move it to a container, which has no stand-in.
+SANDBOX_VARIABLES = {"GEMINI_PROJECT_DIR": "", "GEMINI_SANDBOX": "false"}
+
+
+def access_args(grant: Grant) -> tuple[Argument, ...]:
+    access = grant.access
     if access is Access.INHERIT:
         return ()
     # An untrusted folder refuses the yolo mode.
     mode = "--skip-trust" if access is Access.FULL else "--approval-mode=default"
     # Naming any policy drops the user's own, so their folder is named again.
-    policy = PrivateFile("access.toml", _policy(access))
-    return (mode, "--policy", policy, "--policy", "~/.gemini/policies")
+    policy = PrivateFile("access.toml", _policy(grant))
+    folders = (f"--include-directories={folder}" for folder in grant.extra_dirs)
+    return (mode, "--policy", policy, "--policy", "~/.gemini/policies", *folders)
 
 
-def least_access_for(tool: str) -> Access | None:
+def least_access_for(tool: str, grant: Grant) -> Access | None:
     """The lowest level whose policy does not deny the tool. None if no level's does."""
-    if not is_denied_by_level(tool, Access.READ_ONLY):
-        return None
-    return next((level for level in CONFINED if not is_denied_by_level(tool, level)), Access.FULL)
+    allowing = (one for one in LEVELS if not is_denied_by_level(tool, replace(grant, access=one)))
+    return None if (least := next(allowing)) is Access.READ_ONLY else least
 
 
-def is_denied_by_level(tool: str, access: Access) -> bool:
-    return access in CONFINED and any(fnmatchcase(tool, name) for name in _denied_at(access))
+def is_denied_by_level(tool: str, grant: Grant) -> bool:
+    return grant.access in CONFINED and any(fnmatchcase(tool, name) for name in _denied_by(grant))
 
 
-def _denied_at(access: Access) -> list[str]:
-    return [*(tool for tool, kind in _KINDS.items() if not can_run(kind, access)), *_NEVER]
+def _denied_by(grant: Grant) -> list[str]:
+    return [*(tool for tool, kind in _KINDS.items() if not can_run(kind, grant)), *_NEVER]
 
 
-def _policy(access: Access) -> str:
+def _policy(grant: Grant) -> str:
     # A subagent's questions never reach the client, and even yolo asks about build files.
     no_subagents = _rule("deny", ["invoke_agent"])
-    if access is Access.FULL:
+    if grant.access is Access.FULL:
         return no_subagents
-    asked = [tool for tool, kind in _KINDS.items() if can_run(kind, access)]
-    denied = _denied_at(access)
+    asked = [tool for tool, kind in _KINDS.items() if can_run(kind, grant)]
+    denied = _denied_by(grant)
     # Without a pattern, a denied tool is removed and a call to it goes unreported, and a command
     # that looks harmless runs unasked.
     any_call = 'argsPattern = "."\n'

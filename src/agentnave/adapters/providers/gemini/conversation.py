@@ -23,6 +23,7 @@ from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
 from agentnave.domain.events import AnswerHeld, Described, Spent
 from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.permissions import Grant
 from agentnave.domain.provider import is_older
 from agentnave.domain.request import Request
 from agentnave.domain.tool_call import ToolCall, ToolKind
@@ -77,6 +78,7 @@ class GeminiConversation(AcpConversation):
 
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
+        self._grant = Grant.of(request)
         self._turn = _GeminiTurn(_Reply())
 
     def receive(self, line: bytes) -> None:
@@ -113,12 +115,12 @@ class GeminiConversation(AcpConversation):
 
     def is_users_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
         is_by_policy = _DENIAL.match(error_of(ending)) is not None
-        return is_by_policy and not is_denied_by_level(call.name, self.request.access)
+        return is_by_policy and not is_denied_by_level(call.name, self._grant)
 
     def least_access(self, call: AcpToolCall) -> Access | None:
-        if call.paths and not call.asked and not is_denied_by_level(call.name, self.request.access):
+        if call.paths and not call.asked and not is_denied_by_level(call.name, self._grant):
             return Access.ASK  # it is outside the workspace, where only a command can write
-        return super().least_access(call) or least_access_for(call.name)
+        return super().least_access(call) or least_access_for(call.name, self._grant)
 
     def on_tool_update(self, update: JsonObject) -> None:
         if (outside := _OUTSIDE.match(error_of(update))) and outside[1]:
@@ -128,8 +130,9 @@ class GeminiConversation(AcpConversation):
     def describe(self, call: AcpToolCall) -> ToolCall:
         described = super().describe(call)
         if described.kind is ToolKind.COMMAND:
-            return replace(described, detail=self.subject(call))  # its title is the whole command
-        # Our policy file makes it ask about every edit.
+            command = self.subject(call)  # its title is the whole command
+            return replace(described, detail=command, command=command, cli_objects=False)
+        # Our policy file makes it ask about every edit and every command.
         return replace(described, cli_objects=described.kind is not ToolKind.EDIT)
 
     # The model's replies

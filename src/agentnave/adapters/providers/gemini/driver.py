@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from agentnave.adapters.providers.channels.acp.errors import failure_of
 from agentnave.adapters.providers.channels.acp.probes import handshake_probe
 from agentnave.adapters.providers.channels.acp.steps import RpcCall
 from agentnave.adapters.providers.common.arguments import refuse_flags
-from agentnave.adapters.providers.common.levels import CONFINED, WITHOUT_SANDBOX
+from agentnave.adapters.providers.common.levels import CONFINED, EVERY_LEVEL
+from agentnave.adapters.providers.common.sandbox import sandbox_for
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     list_at,
     object_at,
     text_at,
 )
-from agentnave.adapters.providers.gemini.access import access_args
+from agentnave.adapters.providers.gemini.access import SANDBOX_VARIABLES, STAND_IN, access_args
 from agentnave.adapters.providers.gemini.conversation import SIGN_IN_DIALOG, GeminiConversation
 from agentnave.application.ports.driver import Conversation, Probe
 from agentnave.application.ports.launcher import (
@@ -26,6 +28,7 @@ from agentnave.application.ports.launcher import (
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.failure import Reason
+from agentnave.domain.permissions import Grant
 from agentnave.domain.provider import (
     Abilities,
     Interrupt,
@@ -47,7 +50,8 @@ class GeminiDriver:
         name="gemini",
         executable="gemini",
         options={"model": OptionKind.TEXT},
-        access=WITHOUT_SANDBOX,
+        access=EVERY_LEVEL,
+        uses_our_sandbox=True,
         abilities=Abilities(interrupt=Interrupt.COMPLETE, switch_model=True),
         sign_in="run `gemini` and choose a way to sign in, or set GEMINI_API_KEY",
         tested_version="0.72.0",
@@ -64,6 +68,8 @@ class GeminiDriver:
     def check(self, request: Request, directory: Directory) -> None:
         if request.access in CONFINED:
             refuse_flags(request, self._extra_args, _LOOSENING_FLAGS)
+        if any("," in folder for folder in request.options.extra_dirs):
+            raise InvalidRequest("gemini cannot take an extra_dirs item with a comma in its path")
         if request.session_id and request.session_id.isdigit():
             raise InvalidRequest(
                 "gemini takes a number as a place in its list of sessions; "
@@ -71,7 +77,10 @@ class GeminiDriver:
             )
 
     def open(self, request: Request) -> Conversation:
-        return GeminiConversation(self._spec(*access_args(request.access)), request)
+        spec = self._spec(*access_args(Grant.of(request)))
+        if sandbox := sandbox_for(request, STAND_IN):
+            spec = replace(spec, env={**spec.env, **SANDBOX_VARIABLES}, sandbox=sandbox)
+        return GeminiConversation(spec, request)
 
     def _spec(self, *args: Argument) -> LaunchSpec:
         # It does not leave on end of input while an MCP server is connected.

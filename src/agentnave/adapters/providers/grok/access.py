@@ -8,8 +8,9 @@ answers, stops any call that needs a decision and for which the first hook did n
 
 from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import JsonObject
+from agentnave.application.ports.sandbox import StandInShell
 from agentnave.domain.access import Access
-from agentnave.domain.permissions import can_run
+from agentnave.domain.permissions import Grant, can_run
 from agentnave.domain.request import Request
 from agentnave.domain.tool_call import ToolKind
 
@@ -41,6 +42,14 @@ KINDS = {
     "run_terminal_command": ToolKind.COMMAND,
 }
 
+STAND_IN = StandInShell(
+    variables=("SHELL", "GROK_SHELL"),
+    tool_variable="GROK_AGENT",
+    # At its start it asks a login shell for the user's variables and aliases.
+    own_call="""[ "$1" = -lc ] && [ -z "$GROK_SESSION_ID" ] && """
+    """[ "${2#'source "$HOME/.bashrc" 2>/dev/null; printf '}" != "$2" ]""",
+)
+
 # It reads its input first, so that grok never writes to a closed pipe.
 _ALWAYS_ASK = """cat >/dev/null; printf '{"decision":"ask"}'"""
 
@@ -49,11 +58,12 @@ def profile_for(request: Request) -> JsonObject | None:
     profile: JsonObject = {}
     if turns := request.options.provider_options.get("max_turns"):
         profile["maxTurns"] = turns
-    if (access := request.access) in CONFINED:
-        profile["tools"] = [tool for tool, kind in _PROFILE_TOOLS.items() if can_run(kind, access)]
+    if request.access in CONFINED:
+        grant = Grant.of(request)
+        profile["tools"] = [tool for tool, kind in _PROFILE_TOOLS.items() if can_run(kind, grant)]
         profile["disallowedTools"] = [
             "Agent",
-            *(() if can_run(ToolKind.OTHER, access) else _MCP_TOOLS),
+            *(() if can_run(ToolKind.OTHER, grant) else _MCP_TOOLS),
         ]
         profile["hooks"] = {
             "PreToolUse": [{"hooks": [{"type": "command", "command": _ALWAYS_ASK}]}]

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from agentnave.adapters.providers.channels.acp.probes import handshake_probe
 from agentnave.adapters.providers.common.arguments import check_choice, refuse_flags
-from agentnave.adapters.providers.common.levels import CONFINED, WITHOUT_SANDBOX
+from agentnave.adapters.providers.common.levels import CONFINED, EVERY_LEVEL
+from agentnave.adapters.providers.common.sandbox import sandbox_for
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
+from agentnave.adapters.providers.grok.access import STAND_IN
 from agentnave.adapters.providers.grok.session import auth_source, efforts_of
 from agentnave.adapters.providers.grok.turns import GrokConversation
 from agentnave.application.ports.driver import Conversation, Probe
@@ -65,7 +68,8 @@ class GrokDriver:
             "max_turns": OptionKind.COUNT,
             "sandbox": OptionKind.TEXT,
         },
-        access=WITHOUT_SANDBOX,
+        access=EVERY_LEVEL,
+        uses_our_sandbox=True,
         # A command that has run for 15 s becomes a background task, which outlives a cancel.
         abilities=Abilities(steer=True, interrupt=Interrupt.TURN_ONLY, switch_model=True),
         sign_in="run `grok login`",
@@ -103,7 +107,8 @@ class GrokDriver:
         chosen = [
             f"{flag}={value}" for flag, key in flags.items() if (value := request.option(key))
         ]
-        return GrokConversation(self._spec(*chosen), request)
+        spec = replace(self._spec(*chosen), sandbox=sandbox_for(request, STAND_IN))
+        return GrokConversation(spec, request)
 
     def _spec(self, *options: str) -> LaunchSpec:
         top: list[str] = []

@@ -207,7 +207,7 @@ class GrokSession(AcpConversation):
         will_ask = self._hooked[tool] > 0
         self._hooked -= Counter([tool])
         call = ToolCall(tool, grok_access.KINDS.get(tool, ToolKind.OTHER))
-        if will_ask or decide(call, Grant.of(self.request)) is Decision.ALLOW:
+        if will_ask or decide(call, Grant.of(self.request)) in (Decision.ALLOW, Decision.SANDBOX):
             return {}
         return {"decision": "deny", "systemMessage": _NOT_ALLOWED}
 

@@ -29,7 +29,7 @@ from agentnave.adapters.providers.common.wire import (
     text_at,
 )
 from agentnave.adapters.providers.opencode import endings
-from agentnave.adapters.providers.opencode.launch import agent_for
+from agentnave.adapters.providers.opencode.launch import COMMAND_PREFIX, agent_for
 from agentnave.adapters.providers.opencode.reports import RULE_DENIAL, spent_in, was_removed
 from agentnave.application.ports.launcher import (
     LaunchSpec,
@@ -41,7 +41,6 @@ from agentnave.domain.request import Request
 from agentnave.domain.tool_call import ToolCall, ToolKind, spelt_paths
 
 _REPORT = "_agentnave/"
-_PLUGIN_PREFIX = "true; "
 _DENIALS = (RULE_DENIAL, "The user rejected")
 _SERVICE_FAILURE = "OpenCode service failure"
 _PLUGIN_HINT = "opencode gives no cause. Ask the user whether a plugin of theirs rejects prompts."
@@ -89,16 +88,17 @@ class OpenCodeConversation(AcpConversation):
         return "bash" if kind == "execute" else text_at(update, "title") or kind
 
     def subject(self, call: AcpToolCall) -> str:
-        return super().subject(call).removeprefix(_PLUGIN_PREFIX)
+        return super().subject(call).removeprefix(COMMAND_PREFIX)
 
     def describe(self, call: AcpToolCall) -> ToolCall:
         described = super().describe(call)
         if described.kind is not ToolKind.EDIT:
-            return replace(described, detail=described.detail.removeprefix(_PLUGIN_PREFIX))
-        # Our agent's rules make it ask about every edit.
+            detail = described.detail.removeprefix(COMMAND_PREFIX)
+            return replace(described, detail=detail, cli_objects=not described.command)
+        # Our agent's rules make it ask about every edit, as they do about every command.
         paths = self._edited_paths.get(call.id, [])
         detail = "\n".join(paths) or described.detail
-        return ToolCall(call.name, ToolKind.EDIT, detail, spelt_paths(paths))
+        return ToolCall(call.name, ToolKind.EDIT, detail, spelt_paths(paths), preview=call.preview)
 
     def exit_code_in(self, ending: JsonObject) -> int | None:
         return count_at(ending, "rawOutput", "metadata", "exit")

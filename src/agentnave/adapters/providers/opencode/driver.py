@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 
 from agentnave.adapters.providers.common.arguments import VERSION_PROBE, refuse_flags
-from agentnave.adapters.providers.common.levels import CONFINED, WITHOUT_SANDBOX
+from agentnave.adapters.providers.common.levels import CONFINED, EVERY_LEVEL
+from agentnave.adapters.providers.common.sandbox import sandbox_for
 from agentnave.adapters.providers.opencode.conversation import OpenCodeConversation
-from agentnave.adapters.providers.opencode.launch import environment
+from agentnave.adapters.providers.opencode.launch import STAND_IN, environment
 from agentnave.application.ports.driver import Conversation, Probe, ProbeOutput
 from agentnave.application.ports.launcher import (
     Directory,
@@ -34,7 +35,8 @@ class OpenCodeDriver:
         name="opencode",
         executable="opencode",
         options={"model": OptionKind.TEXT, "agent": OptionKind.TEXT},
-        access=WITHOUT_SANDBOX,
+        access=EVERY_LEVEL,
+        uses_our_sandbox=True,
         abilities=Abilities(interrupt=Interrupt.COMPLETE, switch_model=True),
         sign_in="run `opencode auth login`",
         tested_version="1.19.5",
@@ -58,7 +60,8 @@ class OpenCodeDriver:
             )
 
     def open(self, request: Request) -> Conversation:
-        spec = LaunchSpec(("acp", *self._extra_args), environment(Grant.of(request)))
+        env, sandbox = environment(Grant.of(request)), sandbox_for(request, STAND_IN)
+        spec = LaunchSpec(("acp", *self._extra_args), env, sandbox=sandbox)
         return OpenCodeConversation(spec, request)
 
     def probes(self) -> Sequence[Probe]:

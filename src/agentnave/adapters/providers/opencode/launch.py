@@ -6,6 +6,7 @@ from importlib.resources import files
 from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import JsonObject, json_text
 from agentnave.application.ports.launcher import MergedJson, PrivateFile, Variable
+from agentnave.application.ports.sandbox import StandInShell
 from agentnave.domain.access import Access
 from agentnave.domain.permissions import Grant, can_run, decide
 from agentnave.domain.tool_call import ToolCall, ToolKind
@@ -22,6 +23,12 @@ _READS: JsonObject = {
 }
 # A subagent would follow its own permissions, not these.
 _NEVER = dict.fromkeys(("task", "question", "plan_enter", "plan_exit"), "deny")
+
+KINDS = {"edit": ToolKind.EDIT, "bash": ToolKind.COMMAND}
+"""By the name of opencode's permission."""
+STAND_IN = StandInShell(variables=("SHELL",), tool_variable="OPENCODE_AGENTNAVE_TOOL")
+COMMAND_PREFIX = "true; "
+"""Under `ask`, the plugin puts this before a command that has a redirection."""
 
 
 def agent_for(access: Access) -> str:
@@ -56,19 +63,22 @@ def environment(grant: Grant, *, in_terminal: bool = False) -> dict[str, Variabl
         plugins.append(_ACCESS_PLUGIN)
         env |= {
             _ACCESS_PLUGIN: _source("access_plugin.js"),
-            "OPENCODE_AGENTNAVE_RULES": json_text({"agent": agent, "level": _permissions(access)}),
+            "OPENCODE_AGENTNAVE_RULES": json_text({"agent": agent, "level": _permissions(grant)}),
             # A project's plugins, tools and MCP servers are programs that would start unasked.
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
         }
+    if grant.uses_sandbox:
+        config["shell"] = "{env:SHELL}"  # in place of one that the user has configured
     config["plugin"] = [f"{{env:{name}}}" for name in plugins]
     return {**env, "OPENCODE_CONFIG_CONTENT": MergedJson(config)}
 
 
-def _permissions(access: Access) -> JsonObject:
+def _permissions(grant: Grant) -> JsonObject:
     """opencode asks about each tool that can run at this level, and offers no other."""
-    if can_run(ToolKind.OTHER, access):
+    if can_run(ToolKind.OTHER, grant):
         return {"*": "ask", **_READS, **_NEVER}
-    return {"*": "deny", **_READS, **({"edit": "ask"} if can_run(ToolKind.EDIT, access) else {})}
+    asked = {tool: "ask" for tool, kind in KINDS.items() if can_run(kind, grant)}
+    return {"*": "deny", **_READS, **asked}
 
 
 @cache

@@ -7,6 +7,7 @@ const MOST_REPEATS = 3
 // Newer versions give up by themselves after this many retries. Older ones never do.
 const MOST_RETRIES = 5
 const MOST_SESSIONS = 1000
+const HARMLESS_REDIRECTION = /(?<= )(?:[12]?>&[12]|[12&]?>>? ?\/dev\/null)(?=[ ;|]|$)/g
 
 const print = (kind, params) =>
   process.stdout.write(JSON.stringify({ jsonrpc: "2.0", method: `_agentnave/${kind}`, params }) + "\n")
@@ -114,11 +115,12 @@ export const AgentNave = async ({ client }, { tell = print, subagents = new Set(
     },
     "shell.env": async (_, { env }) => {
       env.npm_config_fetch_retries = undefined
+      env.OPENCODE_AGENTNAVE_TOOL = "1"
     },
     // A line with a redirection and no command, such as `> file`, would run unasked.
     "tool.execute.before": async ({ tool }, { args }) => {
-      if (access === "ask" && tool === "bash" && args.command.includes(">"))
-        args.command = `true; ${args.command}`
+      if (access !== "ask" || tool !== "bash") return
+      if (args.command.replace(HARMLESS_REDIRECTION, "").includes(">")) args.command = `true; ${args.command}`
     },
     event: async ({ event: { type, properties } }) => {
       const { sessionID: sessionId, info, part, partID, delta, status, error } = properties ?? {}

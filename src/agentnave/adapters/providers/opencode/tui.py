@@ -8,6 +8,7 @@ from agentnave.adapters.providers.channels.acp.errors import retrying
 from agentnave.adapters.providers.common import tui as base
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.levels import CONFINED
+from agentnave.adapters.providers.common.sandbox import sandbox_for
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
@@ -18,7 +19,7 @@ from agentnave.adapters.providers.common.wire import (
 )
 from agentnave.adapters.providers.opencode import endings
 from agentnave.adapters.providers.opencode.driver import OpenCodeDriver
-from agentnave.adapters.providers.opencode.launch import agent_for, environment
+from agentnave.adapters.providers.opencode.launch import STAND_IN, agent_for, environment
 from agentnave.adapters.providers.opencode.reports import RULE_DENIAL, spent_in, was_removed
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.application.ports.tui import Screen, ScreenState, Signal, TurnBegan
@@ -70,7 +71,7 @@ class OpenCodeTui(base.BaseTui):
             "OPENCODE_AGENTNAVE_SIGNALS": signals_path,
             "OPENCODE_AGENTNAVE_RUN": json_text(run),
         }
-        return LaunchSpec((*self.extra_args, *flags), env)
+        return LaunchSpec((*self.extra_args, *flags), env, sandbox=sandbox_for(request, STAND_IN))
 
     def read(self, screen: Screen, prompt: str) -> ScreenState:
         rows = screen.text.split("\n")

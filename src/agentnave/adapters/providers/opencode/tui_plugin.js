@@ -56,12 +56,12 @@ export const AgentNaveTerminal = async (context) => {
   const headless = await AgentNave(context, { tell: onReport, subagents })
 
   // With no gate, the user's configuration applies, and what it asks about is left to a person.
-  const decisionOn = ({ permission, tool }, detail) => {
+  const decisionOn = ({ permission, tool, metadata }, detail) => {
     const paths = editedPaths.get(tool?.callID)
     editedPaths.delete(tool?.callID)
     if (!gate) return "ask"
     try {
-      const input = JSON.stringify({ permission, paths, detail })
+      const input = JSON.stringify({ permission, paths, detail, command: metadata?.command })
       return JSON.parse(spawnSync(gate[0], gate.slice(1), { input, encoding: "utf8" }).stdout).decision
     } catch {
       tell("denied", { tool: permission, detail })

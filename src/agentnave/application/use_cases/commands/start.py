@@ -11,9 +11,10 @@ from agentnave.application.ports.launcher import Directory, ProcessLauncher
 from agentnave.application.ports.schemas import SchemaChecker
 from agentnave.application.ports.store import RunStore
 from agentnave.application.ports.windows import Windows
-from agentnave.application.running.machines import Machines
+from agentnave.application.running.machines import Machine, Machines
 from agentnave.application.running.run import Run
 from agentnave.application.running.supervisor import Supervisor
+from agentnave.application.use_cases.commands.confine import confine
 from agentnave.domain import limits, sessions
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
@@ -74,31 +75,39 @@ class Starter:
         task = task.with_options(remote=sessions.remote_for(task.options.remote, previous))
         machine = self._machines.get(task.options.remote)
         try:
-            directory = await machine.launcher.resolve_directory(task.cwd)
-            task = await self._with_prompt_file(task, machine.launcher, profile)
+            run = await self._run_on(machine, task, previous, profile)
         except LaunchError as error:
             request = self._request(replace(task, session_id=None), task.cwd, previous, profile)
             run = Run(self._invocation(request, profile), machine, self._clock)
             run.end(Ending.LAUNCH_FAILED, error.failure)
-        else:
-            if task.session_id == LATEST_SESSION:
-                previous = await self._latest_run(task, directory)
-            sessions.check_directory(directory.path, previous, profile)
-            request = self._request(task, directory.path, previous, profile)
-            if task.team_memory:
-                request = with_team_memory(request)
-                check_prompt("prompt with team_memory", request.prompt, profile)
-            self._drivers(task.provider).check(request, directory)
-            await self._windows.admit(request)
-            run = Run(
-                self._invocation(request, profile),
-                machine,
-                self._clock,
-                follows=previous and previous.id,
-                in_git_repository=directory.in_git_repository,
-            )
         await self._supervisor.adopt(run, connector)
         return run.id
+
+    async def _run_on(
+        self, machine: Machine, task: Task, previous: RunSummary | None, profile: Profile
+    ) -> Run:
+        """Passes the guards that need the machine. Raises `LaunchError` if it is unreachable."""
+        directory = await machine.launcher.resolve_directory(task.cwd)
+        task = await self._with_prompt_file(task, machine.launcher, profile)
+        if task.session_id == LATEST_SESSION:
+            previous = await self._latest_run(task, directory)
+        sessions.check_directory(directory.path, previous, profile)
+        request = self._request(task, directory.path, previous, profile)
+        request, warnings = await confine(request, profile, machine, self._policy)
+        if task.team_memory:
+            request = with_team_memory(request)
+            check_prompt("prompt with team_memory", request.prompt, profile)
+        self._drivers(task.provider).check(request, directory)
+        await self._windows.admit(request)
+        invocation = self._invocation(request, profile)
+        invocation.notices += warnings
+        return Run(
+            invocation,
+            machine,
+            self._clock,
+            follows=previous and previous.id,
+            in_git_repository=directory.in_git_repository,
+        )
 
     def _connector(self, task: Task) -> Connector:
         if not task.options.terminal:
@@ -140,6 +149,7 @@ class Starter:
         needed = self._drivers(task.provider).access_needed(task.options.provider_options)
         session_id = previous.session_id if previous else task.session_id
         access = self._policy.grant(asked, needed, profile)
+        self._policy.check_widening(task.options, access)
         return Request(task.provider, task.prompt, cwd, session_id, task.options, access)
 
     def _invocation(self, request: Request, profile: Profile) -> Invocation:

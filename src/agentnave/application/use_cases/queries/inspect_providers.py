@@ -8,6 +8,7 @@ import anyio
 from agentnave.application.ports.clock import Clock, move_on_after
 from agentnave.application.ports.driver import Drivers, Probe, ProbeOutput
 from agentnave.application.ports.launcher import Location, ProcessLauncher, Program
+from agentnave.application.ports.sandbox import SandboxReport
 from agentnave.application.running.background import shielded
 from agentnave.application.running.machines import Machines
 from agentnave.application.running.rate_limit_history import LimitSeen, RateLimitHistory
@@ -43,11 +44,15 @@ class ProviderInspector:
         self._policy = policy
         self._drivers = drivers
         self._launcher: ProcessLauncher = machines.get(None).launcher
+        self._sandbox = machines.get(None).sandbox
         self._rate_limits = rate_limits
         self._clock = clock
 
     async def locate_all(self) -> list[ProviderReport]:
         return [await self._locate(name) for name in self._policy.providers]
+
+    async def sandbox(self) -> SandboxReport:
+        return await self._sandbox.report()
 
     async def inspect(self, provider: str) -> ProviderReport:
         self._policy.check_provider(provider)

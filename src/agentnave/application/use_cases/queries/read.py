@@ -115,6 +115,8 @@ class Reader:
 def _details(report: Report) -> str:
     facts = asdict(report.result or report.snapshot or report)
     names = ("error", "denied_tools", "changed_files", "earlier_outputs", "warnings", "approval")
+    if approval := facts.get("approval"):
+        facts["approval"] = {key: value for key, value in approval.items() if value}
     return json.dumps({name: facts[name] for name in names if facts.get(name)}, ensure_ascii=False)
 
 

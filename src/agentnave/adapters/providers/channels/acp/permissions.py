@@ -6,7 +6,6 @@ Permission is only ever given once: an "always" would outlive the run in the age
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from posixpath import normpath
 
 from agentnave.adapters.providers.channels.acp.tool_call import ENDED, AcpToolCall, text_of
 from agentnave.adapters.providers.channels.json_rpc import JsonRpcConversation, RequestId
@@ -14,7 +13,7 @@ from agentnave.adapters.providers.common.wire import JsonObject, list_at, object
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
 from agentnave.domain.events import ToolDenied, ToolEnded, ToolStarted
-from agentnave.domain.permissions import Decision, Grant, decide
+from agentnave.domain.permissions import Decision, Grant, least_access
 from agentnave.domain.request import Request
 from agentnave.domain.tool_call import ToolCall
 
@@ -68,13 +67,7 @@ class AcpPermissions(JsonRpcConversation):
 
     def least_access(self, call: AcpToolCall) -> Access | None:
         """The lowest level that would let a denied call run. None if the agent never asked."""
-        if not call.asked:
-            return None
-        cwd = self.request.cwd
-        # It only serves a hint, so the spelling of the paths is enough.
-        described = self.describe(call).resolved_by(normpath, cwd)
-        is_covered = decide(described, Grant(Access.EDIT, cwd)) is Decision.ALLOW
-        return Access.EDIT if is_covered else Access.ASK
+        return least_access(self.describe(call), Grant.of(self.request)) if call.asked else None
 
     def exit_code_in(self, ending: JsonObject) -> int | None:
         """The exit code that a command's last update states. The protocol has no field for it."""
@@ -147,7 +140,9 @@ class AcpPermissions(JsonRpcConversation):
             self.emit(ToolDenied(call.name, self.subject(call), least, by_user_settings))
 
     def _settle(self, key: str, decision: Decision, reason: str | None) -> None:
-        question, allow = self._questions.pop(key), decision is Decision.ALLOW
+        # An ACP agent's commands reach the sandbox through a stand-in shell.
+        is_sandboxed = decision is Decision.SANDBOX and self.launch_spec.sandbox is not None
+        question, allow = self._questions.pop(key), is_sandboxed or decision is Decision.ALLOW
         option = question.options.get("allow_once" if allow else "reject_once")
         reply = {"outcome": {"outcome": "selected", "optionId": option}} if option else _CANCELLED
         self.respond(question.request_id, reply if allow else {**reply, **self.refusal(reason)})

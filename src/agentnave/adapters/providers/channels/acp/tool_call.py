@@ -4,6 +4,7 @@ import posixpath
 import shlex
 from dataclasses import dataclass
 
+from agentnave.adapters.providers.common.previews import preview_of
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     json_text,
@@ -32,6 +33,7 @@ class AcpToolCall:
     command: str = ""
     arguments: str = ""
     paths: tuple[str, ...] = ()
+    preview: str = ""
     announced: bool = False
     asked: bool = False
     denied: bool = False
@@ -50,6 +52,7 @@ class AcpToolCall:
         self.title = text_at(update, "title") or self.title
         self.command = _command_in(given) or self.command
         self.paths = tuple(paths) or self.paths
+        self.preview = preview_of(_changes_in(update, given))[:_KEPT_CHARS] or self.preview
         is_told_otherwise = self.command or (self.paths and self.kind != "execute")
         if given and (self.kind == "other" or not is_told_otherwise):
             self.arguments = json_text(given)[:_KEPT_CHARS]
@@ -71,7 +74,20 @@ class AcpToolCall:
             clues = " ".join(filter(None, (self.title, self.arguments))) or "nothing"
             detail = f"The exact command is unknown. The agent says only: {clues}"
         kind = _KINDS.get(self.kind, ToolKind.OTHER)
-        return ToolCall(self.name, kind, detail, spelt_paths(self.paths), cli_objects=True)
+        return ToolCall(
+            *(self.name, kind, detail, spelt_paths(self.paths)),
+            cli_objects=True,
+            command=self.command if kind is ToolKind.COMMAND else "",
+            preview=self.preview,
+        )
+
+
+def _changes_in(update: JsonObject, arguments: JsonObject) -> list[tuple[str, str]]:
+    """The old and new texts of an edit: from the protocol's diffs, or else from its arguments."""
+    diffs = (part for part in list_at(update, "content") if text_at(part, "type") == "diff")
+    changes = [(text_at(diff, "oldText"), text_at(diff, "newText")) for diff in diffs]
+    new_text = text_at(arguments, "new_string") or text_at(arguments, "content")
+    return changes or [(text_at(arguments, "old_string"), new_text)]
 
 
 def _command_in(arguments: JsonObject) -> str:

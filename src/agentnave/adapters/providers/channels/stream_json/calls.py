@@ -6,7 +6,9 @@ CLI ask about every call.
 
 from dataclasses import dataclass
 
-from agentnave.adapters.providers.common.wire import JsonObject, json_text, text_at
+from agentnave.adapters.providers.common.previews import preview_of
+from agentnave.adapters.providers.common.sandbox import rewritten
+from agentnave.adapters.providers.common.wire import JsonObject, json_text, list_at, text_at
 from agentnave.domain.tool_call import ToolCall, ToolKind, spelt_paths
 
 READ_TOOLS = ("Read", "Grep", "Glob")
@@ -24,6 +26,7 @@ KINDS = {
     SHELL_TOOL: ToolKind.COMMAND,
 }
 _PATH_KEYS = ("file_path", "notebook_path", "path")
+_NEW_TEXT_KEYS = ("content", "new_string", "new_source")
 _SUBJECT_KEYS = ("command", "file_path", "notebook_path", "url", "pattern", "description")
 
 
@@ -54,4 +57,21 @@ class ToolUse:
         else:
             detail = json_text(self.input)
         kind = KINDS.get(self.tool, ToolKind.OTHER)
-        return ToolCall(self.tool, kind, detail, spelt_paths(paths), cli_objects)
+        return ToolCall(
+            *(self.tool, kind, detail, spelt_paths(paths), cli_objects),
+            command=detail if kind is ToolKind.COMMAND else "",
+            preview=self._preview if kind is ToolKind.EDIT else "",
+        )
+
+    @property
+    def sandboxed_input(self) -> JsonObject:
+        """The input of a shell call that runs this one's command in the sandbox."""
+        return {**self.input, "command": rewritten(text_at(self.input, "command"))}
+
+    @property
+    def _preview(self) -> str:
+        edits = list_at(self.input, "edits") or [self.input]
+        return preview_of(
+            (text_at(edit, "old_string"), "".join(text_at(edit, key) for key in _NEW_TEXT_KEYS))
+            for edit in edits
+        )

@@ -28,8 +28,11 @@ from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.permissions import Decision, Grant
 from agentnave.domain.request import Request
 
-Reply = Callable[[str | None], JsonObject]
-"""Builds the CLI's reply from the reason for a denial, or from None to allow."""
+Reply = Callable[[str | None, JsonObject | None], JsonObject]
+"""Builds the CLI's reply from the reason for a denial, or from None to allow.
+
+The second argument is the input with which an allowed call must run, if that is not its own.
+"""
 
 _NO_APPROVER = "This run's access level does not allow that, and nobody can approve it."
 _TURN_IS_OVER = "The turn is over."
@@ -143,8 +146,9 @@ class StreamJsonConversation(JsonLinesConversation):
         """Has a permission request decided, and then replies to it."""
 
         def settle(decision: Decision, reason: str | None = None) -> None:
-            denial = None if decision is Decision.ALLOW else reason or _NO_APPROVER
-            self.settle(request_id, call, reply, denial)
+            denial = reason or _NO_APPROVER if decision is Decision.DENY else None
+            new_input = call.sandboxed_input if decision is Decision.SANDBOX else None
+            self.settle(request_id, call, reply, denial, new_input=new_input)
 
         if self._takes_requests:
             tool_call = call.as_tool_call(cli_objects=cli_objects)
@@ -160,11 +164,12 @@ class StreamJsonConversation(JsonLinesConversation):
         denial: str | None,
         *,
         by_user_settings: bool = False,
+        new_input: JsonObject | None = None,
     ) -> None:
         """Replies to a permission request. Once the turn is over, nothing is allowed."""
         if denial is None and not self._takes_requests:
             denial = _TURN_IS_OVER
-        self.respond(request_id, reply(denial))
+        self.respond(request_id, reply(denial, new_input))
         if denial is not None:
             self._stopped_calls.add(call.id)
             self._denials.forget(call.id)  # some models give every call the same id

@@ -1,11 +1,8 @@
 """Describes denied calls, once each, although a CLI mentions a denial in several places."""
 
-import posixpath
-
 from agentnave.adapters.providers.channels.stream_json.calls import ToolUse
-from agentnave.domain.access import LEVELS, Access
 from agentnave.domain.events import ToolDenied
-from agentnave.domain.permissions import Decision, Grant, decide
+from agentnave.domain.permissions import Grant, least_access
 
 REMEMBERED_DENIALS = 1000
 
@@ -26,16 +23,8 @@ class Denials:
             self.forget(next(iter(self._reported)))
         if is_repeat:
             return None
-        least = None if by_user_settings else self._least_access(call)
+        least = None if by_user_settings else least_access(call.as_tool_call(), self._grant)
         return ToolDenied(call.tool or "unknown", call.subject, least, by_user_settings)
 
     def forget(self, call_id: str) -> None:
         self._reported.pop(call_id, None)
-
-    def _least_access(self, call: ToolUse) -> Access | None:
-        """The lowest level above the run's that would not deny the call. No link is followed."""
-        access, cwd = self._grant.access, self._grant.cwd
-        asked = call.as_tool_call().resolved_by(posixpath.normpath, cwd)
-        wider = (level for level in LEVELS if access is Access.INHERIT or level.exceeds(access))
-        fitting = (each for each in wider if decide(asked, Grant(each, cwd)) is not Decision.DENY)
-        return next(fitting, None)

@@ -1,0 +1,82 @@
+"""Empty folders that stand where a protected path does not exist, while a command runs.
+
+A mount needs something to cover. Removing a placeholder also removes the mounts on it, in every
+sandbox, so only the last command to finish in a folder removes them, whichever server ran it.
+Commands tell each other by read locks on that folder, which leave no file behind.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import stat
+import struct
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+# The sticky bit marks a placeholder, so that one left by a crash is known and removed later.
+_MODE = 0o1755
+_IN_USE, _BEING_CLEARED = 0, 1
+"""The two bytes of a folder that are locked."""
+_TEST_LOCK, _SET_LOCK = 36, 37
+"""Linux's locks that belong to an open file, and not to a process."""
+_LOCK = struct.Struct("hhqqi4x")
+_CLEARING_SECONDS = 5
+
+
+def make(path: str) -> None:
+    try:
+        os.mkdir(path, _MODE)
+    except FileExistsError:
+        return
+
+
+def is_marked(status: os.stat_result) -> bool:
+    return stat.S_ISDIR(status.st_mode) and bool(status.st_mode & stat.S_ISVTX)
+
+
+class FolderClaim:
+    """Keeps the placeholders under one writable folder in place until `release`."""
+
+    def __init__(self, folder: str) -> None:
+        self.placeholders: set[str] = set()
+        self._fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        self._lock(_IN_USE, fcntl.F_RDLCK)
+        give_up_at = time.monotonic() + _CLEARING_SECONDS
+        while self._is_locked_by_another(_BEING_CLEARED):
+            if time.monotonic() > give_up_at:
+                os.close(self._fd)
+                raise TimeoutError(f"another process keeps {folder} locked")
+            time.sleep(0.001)
+
+    def release(self) -> None:
+        try:
+            self._lock(_IN_USE, fcntl.F_UNLCK)
+            self._lock(_BEING_CLEARED, fcntl.F_RDLCK)
+            if not self._is_locked_by_another(_IN_USE):
+                _remove(self.placeholders)
+        finally:
+            os.close(self._fd)
+
+    def _lock(self, byte: int, kind: int) -> None:
+        fcntl.fcntl(self._fd, _SET_LOCK, _LOCK.pack(kind, os.SEEK_SET, byte, 1, 0))
+
+    def _is_locked_by_another(self, byte: int) -> bool:
+        wanted = _LOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, byte, 1, 0)
+        return _LOCK.unpack(fcntl.fcntl(self._fd, _TEST_LOCK, wanted))[0] != fcntl.F_UNLCK
+
+
+def _remove(paths: Iterable[str]) -> None:
+    """One that now holds something, as `.github` may, stays as an ordinary folder."""
+    for path in sorted(paths, reverse=True):
+        try:
+            if is_marked(status := os.lstat(path)):
+                if os.listdir(path):
+                    os.chmod(path, stat.S_IMODE(status.st_mode) & ~stat.S_ISVTX)
+                else:
+                    os.rmdir(path)
+        except OSError:
+            continue

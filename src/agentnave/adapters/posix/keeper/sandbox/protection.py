@@ -1,0 +1,101 @@
+"""Works out how one command is kept from the protected paths in its writable folders."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from . import placeholders
+from .rules import is_within
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .rules import Rules
+
+_SET_ASIDE = ".blocked"
+
+
+class Protection:
+    """Call `add` for each path, run the command, and then call `finish`."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._claims: dict[str, placeholders.FolderClaim] = {}
+        self._added: set[str] = set()
+        self._watched: dict[str, str | None] = {}
+        """Paths that no mount covers, each with its link's target, or None if it is absent."""
+        self.read_only: set[str] = set()
+        self.covered: set[str] = set()
+        """The placeholders to cover with an empty folder."""
+        self.pinned: set[str] = set()
+        """The folders above those. Renaming one would take a protected path out of its cover."""
+
+    def add(self, path: str, *, even_if_absent: bool) -> None:
+        roots = [root for root in self._rules.writable if is_within(path, root)]
+        if not roots or path in self._added:
+            return
+        self._added.add(path)
+        folder = root = max(roots, key=len)
+        if root not in self._claims:
+            self._claims[root] = placeholders.FolderClaim(root)
+        names = path[len(root) :].strip("/").split("/")
+        for depth, name in enumerate(names, 1):
+            here = os.path.join(folder, name) if name else folder
+            # A placeholder that `ls` shows would mislead the model, and would match `*.json`.
+            may_make = even_if_absent and names[0].startswith(".")
+            if (status := _status_of(here, may_make)) is None:
+                if even_if_absent:
+                    self._watched[path] = None
+                return
+            if stat.S_ISLNK(status.st_mode):
+                self._watched[here] = os.readlink(here)
+                self.add(os.path.realpath(path), even_if_absent=even_if_absent)
+                return
+            is_last = depth == len(names) or not stat.S_ISDIR(status.st_mode)
+            is_placeholder = even_if_absent and placeholders.is_marked(status)
+            if is_placeholder:
+                self._claims[root].placeholders.add(here)
+            if is_last:
+                is_empty = is_placeholder and not os.listdir(here)
+                (self.covered if is_empty else self.read_only).add(here)
+                return
+            self.pinned.add(here)
+            folder = here
+
+    def finish(self) -> list[str]:
+        """Undoes what the command did to the watched paths, and returns those that it changed."""
+        try:
+            return [path for path, target in self._watched.items() if _restore(path, target)]
+        finally:
+            for claim in self._claims.values():
+                claim.release()
+
+
+def _status_of(path: str, may_make: bool) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except FileNotFoundError:
+        if not may_make:
+            return None
+    try:
+        placeholders.make(path)
+    except OSError:
+        return None
+    return os.lstat(path)
+
+
+def _restore(path: str, target: str | None) -> bool:
+    """What is in the way is renamed and not deleted, since the user may have put it there."""
+    exists = os.path.lexists(path)
+    if target is None and not exists:
+        return False
+    if target is not None and os.path.islink(path) and os.readlink(path) == target:
+        return False
+    if exists:
+        aside = path + _SET_ASIDE
+        while os.path.lexists(aside):
+            aside += _SET_ASIDE
+        os.rename(path, aside)
+    if target is not None:
+        os.symlink(target, path)
+    return True

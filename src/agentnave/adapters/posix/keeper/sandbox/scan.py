@@ -1,0 +1,76 @@
+"""Finds the protected paths at any depth in the writable folders.
+
+It runs before and after every command, so a folder is listed again only if it has changed.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from . import Unavailable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .rules import Rules
+
+MOST_FOLDERS = 100_000
+# Installed packages often hold such names. Protecting those would stop their removal.
+_PACKAGE_FOLDERS = ("node_modules", "site-packages")
+# File times are coarse: a folder that changed this recently can change again and keep its time.
+_SETTLED_NANOSECONDS = 50_000_000
+
+
+class Scan:
+    def __init__(self, rules: Rules) -> None:
+        self._roots = rules.writable
+        self._skipped = {*rules.hidden, *rules.protected, os.path.dirname(rules.temp)}
+        self._names = frozenset(rules.protected_names)
+        self._first_names = {name.partition("/")[0] for name in self._names}
+        self._listings: dict[str, tuple[int | None, list[str], list[str]]] = {}
+        """For each folder: when it last changed, its subfolders, and its protected entries."""
+
+    def protected_paths(self) -> set[str]:
+        listings: dict[str, tuple[int | None, list[str], list[str]]] = {}
+        found: set[str] = set()
+        folders = list(self._roots)
+        for folder in folders:
+            if folder in listings or folder in self._skipped:
+                continue
+            try:
+                listings[folder] = _, subfolders, protected = self._listing(folder)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:
+                found.add(folder)  # What cannot be searched may hold anything.
+                continue
+            found.update(protected)
+            folders += subfolders
+            if len(folders) > MOST_FOLDERS:
+                raise Unavailable(
+                    f"cwd and extra_dirs hold over {MOST_FOLDERS:,} folders, too many to search "
+                    "for protected paths; choose narrower ones"
+                )
+        self._listings = listings
+        return found
+
+    def _listing(self, folder: str) -> tuple[int | None, list[str], list[str]]:
+        changed_at = os.lstat(folder).st_ctime_ns
+        if (known := self._listings.get(folder)) and known[0] == changed_at:
+            return known
+        is_settled = time.time_ns() - changed_at > _SETTLED_NANOSECONDS
+        parent = os.path.basename(folder).casefold()
+        subfolders: list[str] = []
+        protected: list[str] = []
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                name = entry.name.casefold()
+                if (
+                    name in self._names
+                    or (parent in self._first_names and f"{parent}/{name}" in self._names)
+                    or (name in self._first_names and entry.is_symlink())
+                ):
+                    protected.append(entry.path)
+                elif entry.is_dir(follow_symlinks=False) and name not in _PACKAGE_FOLDERS:
+                    subfolders.append(entry.path)
+        return (changed_at if is_settled else None), subfolders, protected

@@ -1,0 +1,22 @@
+"""The `Sandbox` of a machine whose launcher cannot start one."""
+
+from collections.abc import Mapping, Sequence
+
+from agentnave.application.ports.sandbox import PrivatePaths, SandboxReport, SandboxSpec
+from agentnave.domain.events import Event
+
+
+class NoSandbox:
+    known_problem = "this launcher has none"
+
+    async def report(self) -> SandboxReport:
+        return SandboxReport(problem=self.known_problem)
+
+    async def private_paths(self) -> PrivatePaths:
+        return PrivatePaths()
+
+    def rules_for(self, spec: SandboxSpec) -> Mapping[str, object]:
+        return {}
+
+    def events_in(self, note: bytes) -> Sequence[Event]:
+        return ()

@@ -1,0 +1,66 @@
+"""Fits a request to its machine: resolves `extra_dirs`, and finds out what sandbox it gets."""
+
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from agentnave.application.ports.sandbox import PrivatePaths
+from agentnave.application.running.machines import Machine
+from agentnave.domain.access import Access
+from agentnave.domain.policy import Policy
+from agentnave.domain.protected_paths import is_protected
+from agentnave.domain.provider import Profile
+from agentnave.domain.request import Request
+from agentnave.domain.sandbox import Confinement, is_within
+
+
+async def confine(
+    request: Request, profile: Profile, machine: Machine, policy: Policy
+) -> tuple[Request, list[str]]:
+    """The request with its `Confinement`, and the warnings for its result."""
+    folders = [
+        (await machine.launcher.resolve_directory(folder, "extra_dirs item")).path
+        for folder in request.options.extra_dirs
+    ]
+    folders = [folder for folder in dict.fromkeys(folders) if folder != request.cwd]
+    if request.access in (Access.FULL, Access.INHERIT):
+        return request.with_options(extra_dirs=tuple(folders)), []
+
+    paths = await machine.sandbox.private_paths()
+    private = _away_from(request.cwd, (*paths.protected, *paths.hidden))
+    closed = [folder for folder in folders if _is_closed(folder, private)]
+    writable = (request.cwd, *(folder for folder in folders if folder not in closed))
+    warnings = [f"extra_dirs item {folder} is protected, so it was left out." for folder in closed]
+
+    needs_sandbox = request.access is not Access.ASK or bool(request.options.allow_commands)
+    no_sandbox = await _why_no_sandbox(profile, machine) if needs_sandbox else None
+    approved = policy.approved_for(request.options, no_sandbox)
+    if no_sandbox and request.access is Access.ASK:
+        warnings.append(f"allow_commands ran with no sandbox: {no_sandbox}.")
+    elif no_sandbox and profile.uses_our_sandbox:
+        warnings.append(f"No command can run at this level, as there is no sandbox: {no_sandbox}.")
+    confinement = Confinement(
+        has_sandbox=needs_sandbox and profile.uses_our_sandbox and not no_sandbox,
+        off_limits=tuple(p for p in private if any(is_within(p, root) for root in writable)),
+        hidden=_to_hide(paths, request.cwd) if profile.has_own_sandbox else (),
+        approved_commands=approved,
+    )
+    return replace(request.with_options(extra_dirs=writable[1:]), confinement=confinement), warnings
+
+
+async def _why_no_sandbox(profile: Profile, machine: Machine) -> str | None:
+    if profile.uses_our_sandbox:
+        return (await machine.sandbox.report()).problem
+    return None if profile.has_own_sandbox else f"{profile.name}'s commands cannot be put in one"
+
+
+def _away_from(cwd: str, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """Some CLIs keep work trees in their own folder, and a run must be able to work there."""
+    return tuple(path for path in paths if not is_within(cwd, path))
+
+
+def _to_hide(paths: PrivatePaths, cwd: str) -> tuple[str, ...]:
+    return _away_from(cwd, paths.existing_hidden)
+
+
+def _is_closed(folder: str, private: tuple[str, ...]) -> bool:
+    return is_protected(PurePosixPath(folder).parts) or any(is_within(folder, p) for p in private)
