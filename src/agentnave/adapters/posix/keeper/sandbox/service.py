@@ -17,6 +17,7 @@ import contextlib
 import os
 import re
 import select
+import sys
 import threading
 import time
 from urllib.parse import unquote
@@ -147,6 +148,10 @@ class _Output:
 
 def _is_alive(pid: int) -> bool:
     try:
+        if sys.platform == "linux":
+            # A CLI may wait for the output to close before it reaps a client that it has killed.
+            with open(f"/proc/{pid}/stat", "rb") as file:
+                return not file.read().rpartition(b") ")[2].startswith(b"Z")
         os.kill(pid, 0)
     except OSError:
         return False

@@ -1,0 +1,97 @@
+"""Nothing is left of a sandboxed command: no process, no mount point and no file."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support import launching
+from tests.support.launching import until
+from tests.support.sandboxed import SandboxedCli, link_programs
+
+pytestmark = pytest.mark.anyio
+
+STUBBORN = "trap '' TERM HUP; setsid env -i $(command -v sleep) 600 & touch began; sleep 600"
+
+
+@pytest.fixture(params=[launching.local, launching.portable])
+async def site(request, tmp_path):
+    async with launching.Site(tmp_path, request.param) as site:
+        link_programs(site.bin)
+        yield site
+
+
+def sleepers(site):
+    """The ids, as seen from outside, of the `sleep` processes that work in `work`."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            is_ours = os.readlink(folder / "cwd") == str(site.work)
+            if is_ours and (folder / "comm").read_text() == "sleep\n":
+                found.append(int(folder.name))
+        except OSError:
+            continue
+    return found
+
+
+async def start_stubborn(site):
+    cli = await SandboxedCli.start(site)
+    _, script = await cli.outcome(cli.begin_program("sh", "-c", "echo $AGENTNAVE_SHELL"))
+    cli.begin(STUBBORN)
+    await until(lambda: len(sleepers(site)) == 2)
+    assert ".claude" in os.listdir(site.work)
+    return cli, Path(script.strip()).parents[1]
+
+
+async def test_background_processes_end_with_their_command(site):
+    cli = await SandboxedCli.start(site)
+    command = cli.begin("setsid sleep 600 & until [ -e go ]; do :; done")
+    await until(lambda: sleepers(site))
+
+    (site.work / "go").touch()
+    await cli.outcome(command)
+
+    assert (sleepers(site), os.listdir(site.work)) == ([], ["go"])
+
+
+async def test_stopping_the_run_leaves_nothing(site):
+    cli, folder = await start_stubborn(site)
+
+    exit = await cli.process.stop()
+
+    assert (sleepers(site), exit.survivors) == ([], ())
+    assert (os.listdir(site.work), os.listdir(site.tmp), folder.exists()) == (["began"], [], False)
+
+
+async def test_a_killed_keeper_leaves_nothing(site):
+    cli, folder = await start_stubborn(site)
+    _, keeper = await cli.outcome(cli.begin_program("sh", "-c", "grep PPid /proc/$PPID/status"))
+
+    os.kill(int(keeper.split()[1]), signal.SIGKILL)
+    assert (await cli.process.exit).lost
+
+    await until(lambda: not sleepers(site))
+    assert not folder.exists()
+    await (await SandboxedCli.start(site)).output("true")
+    assert os.listdir(site.work) == ["began"]
+
+
+async def test_a_command_ends_when_the_cli_kills_its_shell(site):
+    cli = await SandboxedCli.start(site)
+    call = 'echo $$ > ../pid; exec sh "$AGENTNAVE_SHELL" "sleep 600"'
+    cli.begin_program("sh", "-c", call)
+    await until(lambda: sleepers(site))
+
+    os.kill(int((site.root / "pid").read_text()), signal.SIGKILL)
+
+    await until(lambda: not sleepers(site) and not os.listdir(site.work))
+
+
+async def test_a_run_that_ends_well_names_no_leftover(site):
+    cli = await SandboxedCli.start(site)
+    await cli.output("true")
+
+    exit = await cli.process.stop(gently=True)
+
+    assert (exit.code, exit.leftovers) == (0, ())

@@ -1,0 +1,208 @@
+"""How a sandboxed command runs, and what is reported of it."""
+
+import os
+import socket
+import subprocess
+
+import pytest
+
+from agentnave.domain.events import CommandStopped, Warned
+from agentnave.domain.sandbox import Stop
+from tests.support.launching import until
+from tests.support.sandboxed import SandboxedCli
+
+pytestmark = pytest.mark.anyio
+
+CONNECT = """python3 -c 'import socket; socket.create_connection(("127.0.0.1", {}))'"""
+
+
+def stops(cli):
+    return [event.stop for event in cli.events if isinstance(event, CommandStopped)]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo \"a 'b'\" '\"c\"' \\$d %41 ü `echo e` $(echo f)!",
+        "cat <<'END'\n$one\n\ttwo\nEND",
+        "printf 'no line end'; exit 7",
+        "echo $# $0; echo out; echo err >&2",
+        "yes | head -c 300000",
+        "cat",
+        "",
+    ],
+)
+async def test_a_command_gives_what_bash_gives(site, command):
+    cli = await SandboxedCli.start(site)
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    plain = subprocess.run(["bash", "-c", command], env=site.environ, text=True, **pipes)
+
+    assert await cli.run(command) == (plain.returncode, plain.stdout)
+    assert cli.events == []
+
+
+async def test_a_command_that_a_signal_ends_has_the_shells_exit_code(site):
+    cli = await SandboxedCli.start(site)
+
+    assert (await cli.run("kill -TERM $$"))[0] == 143
+
+
+async def test_the_directory_and_the_temp_folder_last_from_one_command_to_the_next(site):
+    cli = await SandboxedCli.start(site)
+
+    await cli.output('mkdir "a b" && cd "a b" && echo kept > "$TMPDIR/f"')
+
+    assert await cli.output('pwd; cat "$TMPDIR/f"') == f"{site.work}/a b\nkept\n"
+
+
+async def test_commands_run_side_by_side(site):
+    cli = await SandboxedCli.start(site)
+
+    first = cli.begin("until [ -e second ]; do sleep 0.01; done; echo first")
+    await cli.output("touch second")
+
+    assert await cli.outcome(first) == (0, "first\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "stop", "advice"),
+    [
+        ("echo x > ../outside", Stop.WRITE, "extra_dirs"),
+        ("echo x > ../outside; true", Stop.WRITE, "extra_dirs"),
+        ("mkdir .claude/commands", Stop.PROTECTED, 'access "ask"'),
+        ("echo x > .mcp.json", Stop.PROTECTED, 'access "ask"'),
+        ("echo x > opencode.json", Stop.PROTECTED, "*.blocked"),
+        ("ls ~/.ssh", Stop.HIDDEN, 'access "ask"'),
+        ("python3 -c 'import socket; socket.socket(socket.AF_UNIX)'", Stop.SOCKET, 'access "ask"'),
+        (CONNECT, Stop.NETWORK, "network true"),
+    ],
+)
+async def test_the_agent_and_the_server_learn_what_was_stopped(site, command, stop, advice):
+    (site.home / ".ssh").mkdir()
+    cli = await SandboxedCli.start(site)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = command.format(listener.getsockname()[1])
+
+        _, output = await cli.run(command)
+
+    assert [(event.stop, event.command) for event in cli.events] == [(stop, command)]
+    assert advice in output.rpartition("[The sandbox stopped")[2]
+
+
+async def test_the_advice_fits_the_level(site):
+    reader = await SandboxedCli.start(site, ())
+    asker = await SandboxedCli.start(site, can_ask=True)
+
+    assert 'access "edit"' in (await reader.run("touch a"))[1]
+    assert "ASK=1" in (await asker.run("touch ../a"))[1]
+
+
+async def test_an_error_that_has_another_cause_is_no_stop(site):
+    cli = await SandboxedCli.start(site)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+
+        await cli.run(f"echo 'Failed to connect to localhost port {port}'; false")
+        await cli.run("echo 'passed: retries when the connection refused'")
+        await cli.run("cat missing; cat /")
+        assert stops(cli) == []
+
+        unused.listen()
+        await cli.run(f"echo 'Failed to connect to localhost port {port}'; false")
+        assert stops(cli) == [Stop.NETWORK]
+
+
+async def test_a_commands_output_cannot_pass_for_a_note(site):
+    cli = await SandboxedCli.start(site)
+
+    await cli.output(r"printf '\nagentnave-sandbox\twrite\tx\ty\n'")
+
+    assert cli.events == []
+
+
+async def test_a_protected_path_made_deeper_is_named_and_stays_writable(site):
+    cli = await SandboxedCli.start(site)
+
+    await cli.output("git init -q deep/clone")
+    await cli.output("rm -r deep")
+
+    (warning,) = cli.events
+    assert isinstance(warning, Warned) and warning.text.endswith(f"{site.work}/deep/clone/.git")
+
+
+async def test_a_protected_link_that_was_replaced_is_put_back(site):
+    (site.work / "shared").mkdir()
+    (site.work / ".claude").symlink_to("shared")
+    cli = await SandboxedCli.start(site)
+
+    code, _ = await cli.run("rm .claude && mkdir .claude && echo x > .claude/settings.json")
+
+    assert (code, os.readlink(site.work / ".claude")) == (1, "shared")
+    assert (site.work / ".claude.blocked/settings.json").exists()
+    assert (await cli.run("touch shared/a"))[0] == 1
+
+
+async def test_a_work_tree_inside_a_protected_folder_is_writable(site):
+    tree = site.work / ".claude/worktrees/a"
+    tree.mkdir(parents=True)
+    cli = await SandboxedCli.start(site, [tree, site.work], cwd=tree)
+
+    await cli.run("touch inside ../../beside .envrc/x")
+
+    assert [path.name for path in site.work.rglob("*") if path.is_file()] == ["inside"]
+
+
+async def test_the_journal_is_hidden(site):
+    (journal := site.root / "state").mkdir()
+    (journal / "runs").write_text("an old prompt")
+    unhidden = await SandboxedCli.start(site)
+    cli = await SandboxedCli.start(site, [site.root], own_paths=[str(journal)])
+
+    _, output = await cli.run("cat ../state/runs; echo changed > ../state/runs")
+
+    assert "an old prompt" not in output
+    assert await unhidden.output("cat ../state/runs") == "an old prompt"
+
+
+async def test_a_program_that_a_command_wrote_never_replaces_one_of_the_clis(site):
+    own = site.work / ".venv/bin"
+    own.mkdir(parents=True)
+    cli = await SandboxedCli.start(site, environ={"PATH": f"{own}:{site.bin}"})
+
+    await cli.output("for p in git cat bwrap; do echo 'echo own' > .venv/bin/$p; done")
+    await cli.output("chmod +x .venv/bin/*")
+
+    assert "git version" in (await cli.outcome(cli.begin_program("git", "--version")))[1]
+    assert await cli.output("git") == "own\n"
+
+
+async def test_npms_settings_are_hidden_only_if_they_hold_a_key(site):
+    cli = await SandboxedCli.start(site)
+
+    (site.home / ".npmrc").write_text("fund=false\n")
+    assert await cli.output("cat ~/.npmrc") == "fund=false\n"
+
+    (site.home / ".npmrc").write_text("//example.invalid/:_authToken=abc\n")
+    assert await cli.output("cat ~/.npmrc") == ""
+
+
+async def test_a_change_in_a_cache_works_and_is_not_kept(site):
+    (site.home / ".cache").mkdir()
+    cli = await SandboxedCli.start(site, ())
+
+    output = await cli.output("c=${XDG_CACHE_HOME:-~/.cache}; mkdir -p $c; touch $c/new; ls $c")
+
+    assert (output, os.listdir(site.home / ".cache")) == ("new\n", [])
+
+
+async def test_one_commands_end_leaves_anothers_protection_in_place(site):
+    one, other = await SandboxedCli.start(site), await SandboxedCli.start(site)
+    waiting = one.begin("touch began; until [ -e go ]; do sleep 0.01; done; mkdir -p .grok/hooks")
+    await until((site.work / "began").exists)
+
+    await other.output("true")
+    (site.work / "go").touch()
+
+    assert (await one.outcome(waiting))[0] == 1
+    assert sorted(os.listdir(site.work)) == ["began", "go"]

@@ -1,0 +1,59 @@
+"""The trial that decides whether the sandbox works. It must fail closed."""
+
+import os
+import sys
+
+import pytest
+
+from agentnave.adapters.posix.sandbox import KeeperSandbox
+from tests.support.launching import script
+from tests.support.sandboxed import working_sandbox
+
+pytestmark = [pytest.mark.anyio, pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap")]
+
+REFUSED = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
+CONFINES_NOTHING = """#!/bin/sh
+until [ "$1" = --chdir ]; do shift; done; cd "$2"; shift 3; exec "$@"
+"""
+WITHOUT = """#!/bin/sh
+for word; do shift; [ "$word" = {option} ] || set -- "$@" "$word"; done; exec {real} "$@"
+"""
+
+
+async def problem_with(site, bwrap):
+    await working_sandbox(site.launcher())
+    real = os.path.realpath(site.bin / "bwrap")
+    (site.bin / "bwrap").unlink()
+    if bwrap:
+        script(site.bin / "bwrap", bwrap.replace("{real}", real))
+    report = await KeeperSandbox(site.launcher()).report()
+    assert (report.mechanism is None) == bool(report.problem)
+    assert os.listdir(site.tmp) == []
+    return report.problem
+
+
+@pytest.mark.parametrize(
+    ("bwrap", "words"),
+    [
+        (None, "install the package bubblewrap"),
+        (REFUSED, "setting up uid map: Permission denied); "),
+        (CONFINES_NOTHING, "did not confine"),
+        (WITHOUT.replace("{option}", "--unshare-net"), "did not confine"),
+    ],
+)
+async def test_a_sandbox_that_does_not_hold_is_not_used(site, bwrap, words):
+    assert words in await problem_with(site, bwrap)
+
+
+async def test_a_bubblewrap_without_layers_still_works(site):
+    old = '#!/bin/sh\ncase "$*" in *--tmp-overlay*) exit 1; esac; exec {real} "$@"'
+
+    assert await problem_with(site, old) is None
+
+
+async def test_it_is_tried_once(site):
+    sandbox = await working_sandbox(site.launcher())
+
+    (site.bin / "bwrap").unlink()
+
+    assert (await sandbox.report()).mechanism == "bubblewrap"
