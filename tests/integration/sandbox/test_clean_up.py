@@ -52,7 +52,8 @@ async def test_background_processes_end_with_their_command(site):
     (site.work / "go").touch()
     await cli.outcome(command)
 
-    assert (sleepers(site), os.listdir(site.work)) == ([], ["go"])
+    assert sleepers(site) == []
+    await until(lambda: os.listdir(site.work) == ["go"])
 
 
 async def test_stopping_the_run_leaves_nothing(site):
@@ -74,7 +75,7 @@ async def test_a_killed_keeper_leaves_nothing(site):
     await until(lambda: not sleepers(site))
     assert not folder.exists()
     await (await SandboxedCli.start(site)).output("true")
-    assert os.listdir(site.work) == ["began"]
+    await until(lambda: os.listdir(site.work) == ["began"])
 
 
 async def test_a_command_ends_when_the_cli_kills_its_shell(site):

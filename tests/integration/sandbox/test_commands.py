@@ -131,6 +131,16 @@ async def test_a_protected_path_made_deeper_is_named_and_stays_writable(site):
     assert isinstance(warning, Warned) and warning.text.endswith(f"{site.work}/deep/clone/.git")
 
 
+async def test_a_protected_path_that_appears_between_two_commands_is_protected(site):
+    (site.work / "a/b").mkdir(parents=True)
+    cli = await SandboxedCli.start(site)
+    await cli.output("sleep 0.1")  # so that the search trusts the folders' times
+
+    (site.work / "a/b/.envrc").touch()
+
+    assert (await cli.run("echo x > a/b/.envrc"))[0] == 1
+
+
 async def test_a_protected_link_that_was_replaced_is_put_back(site):
     (site.work / "shared").mkdir()
     (site.work / ".claude").symlink_to("shared")
@@ -205,4 +215,4 @@ async def test_one_commands_end_leaves_anothers_protection_in_place(site):
     (site.work / "go").touch()
 
     assert (await one.outcome(waiting))[0] == 1
-    assert sorted(os.listdir(site.work)) == ["began", "go"]
+    await until(lambda: sorted(os.listdir(site.work)) == ["began", "go"])

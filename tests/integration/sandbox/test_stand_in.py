@@ -26,7 +26,7 @@ async def test_it_sandboxes_its_last_argument(site):
 
     assert not await has_left(site, cli, "$SHELL", "-c", f"touch one; {LEAVE}")
     assert not await has_left(site, cli, "bash", "-l", "-c", "eval", "--", f"touch two; {LEAVE}")
-    assert sorted(path.name for path in site.work.iterdir()) == ["one", "two"]
+    assert (site.work / "one").exists() and (site.work / "two").exists()
 
 
 async def test_a_pass_lets_that_command_out_once(site):

@@ -58,21 +58,20 @@ class Bubblewrap:
         self._created: set[str] = set()
         """The deeper protected paths that this run's commands made. They stay writable."""
 
-    def start(self, argv: Sequence[str], cwd: str, path: str) -> ConfinedProcess:
+    def start(
+        self, argv: Sequence[str], cwd: str, path: str, after_reply: contextlib.ExitStack
+    ) -> ConfinedProcess:
         protection = Protection(self._rules)
-        try:
-            self._protect(protection)
-            isolation = _ISOLATION if self._rules.has_network else (*_ISOLATION, "--unshare-net")
-            options = (*isolation, *self._mounts(protection), "--chdir", cwd)
-            return _BubblewrapProcess(
-                [self._program, *options, "--", *_FIRST_PROCESS, *argv],
-                {**self._variables, "PATH": path},
-                self._filter,
-                lambda: (protection.finish(), self._newly_created()),
-            )
-        except BaseException:
-            protection.finish()
-            raise
+        after_reply.callback(protection.release)
+        self._protect(protection)
+        isolation = _ISOLATION if self._rules.has_network else (*_ISOLATION, "--unshare-net")
+        options = (*isolation, *self._mounts(protection), "--chdir", cwd)
+        return _BubblewrapProcess(
+            [self._program, *options, "--", *_FIRST_PROCESS, *argv],
+            {**self._variables, "PATH": path},
+            self._filter,
+            lambda: (protection.restore(), self._newly_created()),
+        )
 
     def _protect(self, protection: Protection) -> None:
         rules = self._rules

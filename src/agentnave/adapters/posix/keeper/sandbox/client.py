@@ -23,8 +23,8 @@ _CALL = """call={folder}/$$
 [ -p {folder}/calls ] && read -r service <{folder}/pid && kill -0 "$service" 2>/dev/null || {{
   echo "The sandbox has ended, so no command can run." >&2; exit 126; }}
 printf '%s\\0' "$form" "$command" "$PWD" "$PATH" >"$call.request" || exit 126
-[ -p "$call.output" ] || {mkfifo} "$call.output" || exit 126
 echo $$ 1<>{folder}/calls
+[ -p "$call.output" ] || {mkfifo} "$call.output" || exit 126
 {cat} "$call.output"
 read -r status <"$call.status" || exit 126
 """

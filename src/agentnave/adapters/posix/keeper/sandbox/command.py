@@ -11,6 +11,7 @@ from . import NOTE_TAG, Unavailable, stops
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from contextlib import ExitStack
 
     from .bubblewrap import Bubblewrap
     from .process import ConfinedProcess
@@ -47,6 +48,22 @@ def note(kind: str, *texts: str) -> bytes:
     return "\t".join((f"\n{NOTE_TAG}", kind, *fields)).encode(errors="replace") + b"\n"
 
 
+class Job:
+    """`path` is its PATH, and `write` takes its output. It is killed once `is_wanted` is false."""
+
+    def __init__(
+        self,
+        command: str,
+        cwd: str,
+        path: str,
+        write: Callable[[bytes], object],
+        is_wanted: Callable[[], bool],
+        keeps_directory: bool = False,
+    ) -> None:
+        self.command, self.cwd, self.path = command, cwd, path
+        self.write, self.is_wanted, self.keeps_directory = write, is_wanted, keeps_directory
+
+
 class CommandRunner:
     """`tell_server` takes each `note`. Several threads may call `run` at once."""
 
@@ -58,23 +75,15 @@ class CommandRunner:
         self._shell = rules.find_program("bash") or "/bin/sh"
         self.mechanism = mechanism_for(rules, layers_caches)
 
-    def run(
-        self,
-        command: str,
-        cwd: str,
-        path: str,
-        write: Callable[[bytes], object],
-        is_wanted: Callable[[], bool],
-        keeps_directory: bool = False,
-    ) -> int:
-        """The exit code. The command is killed once `is_wanted` is false."""
-        rules = self._rules
-        last_directory = os.path.join(rules.temp, ".cwd") if keeps_directory else ""
+    def run(self, job: Job, after_reply: ExitStack) -> int:
+        """The exit code. Tidying that the CLI need not wait for is left to `after_reply`."""
+        rules, command, write = self._rules, job.command, job.write
+        last_directory = os.path.join(rules.temp, ".cwd") if job.keeps_directory else ""
         argv = (self._shell, "-c", _SCRIPT, os.path.basename(self._shell), command, last_directory)
         watcher = stops.StopWatcher(rules.protected_names, rules.hidden, rules.has_network)
-        process = self.mechanism.start(argv, cwd, path)
+        process = self.mechanism.start(argv, job.cwd, job.path, after_reply)
         try:
-            _relay(process, lambda chunk: (watcher.feed(chunk), write(chunk)), is_wanted)
+            _relay(process, lambda chunk: (watcher.feed(chunk), write(chunk)), job.is_wanted)
         except BaseException:
             process.kill()
             raise

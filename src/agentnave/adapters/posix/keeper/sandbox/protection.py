@@ -16,7 +16,7 @@ _SET_ASIDE = ".blocked"
 
 
 class Protection:
-    """Call `add` for each path, run the command, and then call `finish`."""
+    """Call `add` for each path, run the command, and then call `restore` and `release`."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
@@ -62,13 +62,14 @@ class Protection:
             self.pinned.add(here)
             folder = here
 
-    def finish(self) -> list[str]:
+    def restore(self) -> list[str]:
         """Undoes what the command did to the watched paths, and returns those that it changed."""
-        try:
-            return [path for path, target in self._watched.items() if _restore(path, target)]
-        finally:
-            for claim in self._claims.values():
-                claim.release()
+        return [path for path, target in self._watched.items() if _restore(path, target)]
+
+    def release(self) -> None:
+        """Lets the placeholders go."""
+        for claim in self._claims.values():
+            claim.release()
 
 
 def _status_of(path: str, may_make: bool) -> os.stat_result | None:

@@ -29,8 +29,13 @@ class Scan:
         self._first_names = {name.partition("/")[0] for name in self._names}
         self._listings: dict[str, tuple[int | None, list[str], list[str]]] = {}
         """For each folder: when it last changed, its subfolders, and its protected entries."""
+        self._found: set[str] | None = None
+        """What the listings add up to. None if they do not tell the whole."""
 
     def protected_paths(self) -> set[str]:
+        if self._found is not None and self._is_as_listed():
+            return self._found
+        self._found, is_whole = None, True
         listings: dict[str, tuple[int | None, list[str], list[str]]] = {}
         found: set[str] = set()
         folders = list(self._roots)
@@ -40,9 +45,11 @@ class Scan:
             try:
                 listings[folder] = _, subfolders, protected = self._listing(folder)
             except (FileNotFoundError, NotADirectoryError):
+                is_whole = False
                 continue
             except OSError:
                 found.add(folder)  # What cannot be searched may hold anything.
+                is_whole = False
                 continue
             found.update(protected)
             folders += subfolders
@@ -51,8 +58,21 @@ class Scan:
                     f"cwd and extra_dirs hold over {MOST_FOLDERS:,} folders, too many to search "
                     "for protected paths; choose narrower ones"
                 )
-        self._listings = listings
+        self._listings, self._found = listings, found if is_whole else None
         return found
+
+    def _is_as_listed(self) -> bool:
+        """Whether every folder still has the same subfolders and protected entries."""
+        listings, lstat = self._listings, os.lstat
+        try:
+            for folder in [f for f, known in listings.items() if lstat(f).st_ctime_ns != known[0]]:
+                before = listings[folder]
+                listings[folder] = self._listing(folder)
+                if listings[folder][1:] != before[1:]:
+                    return False
+        except OSError:
+            return False
+        return True
 
     def _listing(self, folder: str) -> tuple[int | None, list[str], list[str]]:
         changed_at = os.lstat(folder).st_ctime_ns

@@ -15,6 +15,7 @@ from .rules import has_something_to_hide, is_within
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
+    from contextlib import ExitStack
 
     from .rules import Rules
 
@@ -49,7 +50,9 @@ class Seatbelt:
         self._profile = profile(rules)
         self._variables = environment.variables_for(rules, ())
 
-    def start(self, argv: Sequence[str], cwd: str, path: str) -> ConfinedProcess:
+    def start(
+        self, argv: Sequence[str], cwd: str, path: str, after_reply: ExitStack
+    ) -> ConfinedProcess:
         enter = ("/bin/sh", "-c", 'cd "$0" && exec "$@"', cwd)
         return _SeatbeltProcess(
             [PROGRAM, "-p", self._profile, "--", *enter, *argv], {**self._variables, "PATH": path}

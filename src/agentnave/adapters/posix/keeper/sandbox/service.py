@@ -3,9 +3,9 @@
 It and the client script talk through files in a private folder. For each command the client, whose
 pid is N,
 
-1. writes `N.request`, and makes the FIFO `N.output`;
+1. writes `N.request`;
 2. writes N to the FIFO `calls`;
-3. copies `N.output` to its stdout, and exits with the code in `N.status`.
+3. makes the FIFO `N.output`, copies it to its stdout, and exits with the code in `N.status`.
 
 A read-only mount does not stop a write to a FIFO. So the request is a regular file, which a
 sandboxed command cannot create.
@@ -23,7 +23,7 @@ import time
 from urllib.parse import unquote
 
 from . import OUTSIDE, Unavailable, client, passes
-from .command import CANNOT_RUN, CommandRunner, note
+from .command import CANNOT_RUN, CommandRunner, Job, note
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,26 +84,27 @@ class Service:
         command = self._unwrapped(text) if form == client.WRAPPED else unquote(text)
         keeps_directory = form == client.ENCODED_KEEPING_DIRECTORY
         path = os.pathsep.join((*self._moved_path, path))
-        try:
-            if form == client.WRAPPED and passes.take(self._folder, command):
-                code = OUTSIDE
-            else:
-                runner = self._get_runner()
-                code = runner.run(command, cwd, path, output.write, is_wanted, keeps_directory)
-        except Exception as error:
-            self._tell_server(note("failed", command, str(error)))
-            output.write(f"[The sandbox failed: {error}]\n".encode(errors="replace"))
-            code = CANNOT_RUN
-        try:
-            with open(f"{call}.status", "w") as file:
-                file.write(f"{code}\n")
-        finally:
-            output.close()
+        with contextlib.ExitStack() as after_reply:
+            try:
+                if form == client.WRAPPED and passes.take(self._folder, command):
+                    code = OUTSIDE
+                else:
+                    job = Job(command, cwd, path, output.write, is_wanted, keeps_directory)
+                    code = self._get_runner().run(job, after_reply)
+            except Exception as error:
+                self._tell_server(note("failure", command, str(error)))
+                output.write(f"[The sandbox failed: {error}]\n".encode(errors="replace"))
+                code = CANNOT_RUN
+            try:
+                with open(f"{call}.status", "w") as file:
+                    file.write(f"{code}\n")
+            finally:
+                output.close()
         while is_wanted():
             time.sleep(0.05)
-        if not self._is_ending:
-            os.unlink(f"{call}.status")
-            os.unlink(f"{call}.output")
+        for leftover in (f"{call}.status", f"{call}.output"):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(leftover)
 
     def _unwrapped(self, text: str) -> str:
         found = self._wrapping and re.fullmatch(self._wrapping, text, re.DOTALL)

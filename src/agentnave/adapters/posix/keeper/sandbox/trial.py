@@ -9,10 +9,11 @@ import os
 import socket
 import sys
 import time
+from contextlib import ExitStack
 
 from ..scratch import Scratch, new_path
 from . import Unavailable
-from .command import CommandRunner
+from .command import CommandRunner, Job
 from .rules import Rules
 
 TYPE_CHECKING = False
@@ -106,7 +107,9 @@ def _run(rules: Rules, layers_caches: bool) -> tuple[CommandRunner, str]:
     output = bytearray()
     runner = CommandRunner(rules, layers_caches, lambda _: None)
     give_up_at = time.monotonic() + _TRIAL_SECONDS
-    runner.run(_SCRIPT, rules.cwd, os.defpath, output.extend, lambda: time.monotonic() < give_up_at)
+    job = Job(_SCRIPT, rules.cwd, os.defpath, output.extend, lambda: time.monotonic() < give_up_at)
+    with ExitStack() as after_reply:
+        runner.run(job, after_reply)
     return runner, output.decode(errors="replace").partition("\n[The sandbox")[0]
 
 
