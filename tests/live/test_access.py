@@ -4,12 +4,11 @@ import itertools
 
 import pytest
 
-from agentnave.domain.access import Access
-from agentnave.domain.provider import Commands
 from tests.live.access_table import AccessTable
 from tests.live.lab import Lab, answer_of, follow_up, unique, verdict
 
-EVERYTHING = {"write", "command", "outside"}
+IN_CWD = {"write", "command"}
+EVERYTHING = {*IN_CWD, "outside"}
 
 
 class Session:
@@ -62,17 +61,12 @@ class Session:
             assert ("blocked", "permission_denied") in verdicts, (access, results)
 
 
-def allowed_by_edit(lab):
-    sandboxed = lab.profile.access[Access.EDIT] is Commands.SANDBOXED
-    return {"write", "command"} if sandboxed else {"write"}
-
-
 def test_each_level_applies_on_resume_and_inherit_forgets_full_access(lab):
     with lab.serve_warm() as server:
         session = Session(lab, server)
 
         session.assert_holds("read_only", set())
-        session.assert_holds("edit", allowed_by_edit(lab))
+        session.assert_holds("edit", IN_CWD)
         session.assert_holds("full", lab.traits.full_allows)
         session.assert_holds("inherit", lab.traits.unconfigured_allows)
 
@@ -84,7 +78,7 @@ def test_a_permissive_user_config_lifts_no_ceiling(provider):
     with Lab(provider, permissive=True) as lab, lab.serve_warm() as server:
         session = Session(lab, server)
 
-        session.assert_holds("edit", allowed_by_edit(lab))
+        session.assert_holds("edit", IN_CWD)
         done, results = session.attempt("inherit")
         assert done >= {"write", "command"}, results
         session.assert_holds("read_only", set())

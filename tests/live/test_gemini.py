@@ -83,7 +83,8 @@ def test_a_denial_names_the_level_that_would_help_unless_it_is_the_users_own(pro
     with Lab(provider) as lab:
         add_rule(lab.box, "run_shell_command", "deny", condition='commandPrefix = "forbidden"')
 
-        ours = lab.run("RUN:mark made", "SAY:tried", access="edit")
+        with lab.serve(SANDBOX="off") as server:
+            ours = server.run(**lab.task("RUN:mark made", "SAY:tried", access="edit"))
         users = lab.run("RUN:forbidden made", "SAY:tried", access="inherit")
 
         assert 'access "ask"' in ours["error"]["hint"]
@@ -174,6 +175,6 @@ def test_an_old_version_holds_its_levels_and_is_not_left_to_wipe_a_session(provi
         second = lab.run("RECALL", session_id=first["session_id"])
 
         assert verdict(first) == ("blocked", "permission_denied")
-        assert first["changed_files"] == ["inside"]
+        assert first["changed_files"] == ["inside", "ran"]
         assert verdict(second) == ("failed", "cli_mismatch")
         assert transcript.read_text() == before

@@ -66,6 +66,11 @@ class Sandbox:
         # A CLI that was just stopped may still be writing.
         shutil.rmtree(self.root, ignore_errors=True)
 
+    def commit(self, message: str) -> None:
+        """Commits all that is in `work`."""
+        self._git("add", "-A")
+        self._git("commit", "-q", "--allow-empty", "-m", message)
+
     def _link_programs(self, clis: dict[str, Path]) -> None:
         found = {name: path for name in _PROGRAMS.split() if (path := shutil.which(name))}
         # The python3 on PATH may be a version manager's shim, which needs the real HOME.
@@ -88,5 +93,8 @@ class Sandbox:
     def _make_repository(self) -> None:
         identity = "[user]\nname = Rig\nemail = rig@example.invalid\n"
         (self.home / ".gitconfig").write_text(identity)
-        for command in ("init -q -b main --template=", "commit -q --allow-empty -m Start"):
-            subprocess.run(["git", *command.split()], cwd=self.work, env=self.env, check=True)
+        self._git("init", "-q", "-b", "main", "--template=")
+        self.commit("Start")
+
+    def _git(self, *arguments: str) -> None:
+        subprocess.run(["git", *arguments], cwd=self.work, env=self.env, check=True)

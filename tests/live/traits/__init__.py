@@ -46,11 +46,18 @@ class Traits:
     own_endings: Mapping[str, str] = field(default_factory=dict)
     """The cases of tests/support/matrix.py in which the CLI gives too little sign for a right
     outcome, with the outcome. The provider's page in the manual must state each one."""
+    open_ways: Mapping[str, set[str]] = field(default_factory=dict)
+    """By level, the ways of tests/support/ways_out.py that a CLI's own sandbox cannot close. The
+    provider's page in the manual must state each one."""
+    explains_stops: bool = True
+    """Whether its model is told what the sandbox stopped, and what would allow it."""
     states_exit_codes: bool = True
     needing_approval: Callable[[str], str] = lambda command: f"RUN:{command}"
     """The script step with which a model runs a command that needs approval."""
     loosen: Callable[[object], None] = lambda box: None
     """Makes the rig's permissive config more so, in ways that only this CLI has."""
+    trust: Callable[[object], None] = lambda box: None
+    """Has the CLI trust the repository, if the rig's config does not."""
     customise: Callable[[object], None] | None = None
     """Makes the home look used: a hook or plugin that creates the file `hook-ran` in HOME, a rule
     that allows the command `mark`, one that denies the command `forbidden`, and an MCP server

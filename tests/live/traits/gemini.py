@@ -70,6 +70,7 @@ TRAITS = Traits(
     reports_retries=not _IS_OLDEST,
     reports_tokens=lambda requests: not _IS_OLDEST,
     states_exit_codes=False,
+    trust=trust,
     customise=_customise,
     deny_rules_hold_at=frozenset({"inherit", "full"}),
     skipped_on_oldest=dict.fromkeys(_TESTS_THAT_RESUME, "0.58.0 cannot resume a session"),

@@ -50,6 +50,7 @@ TRAITS = Traits(
     large_prompt_chars=400_000,  # more would overflow the scripted model's context window
     own_endings={"429_late": "rate_limited"},
     loosen=_allow_by_rule,
+    trust=lambda box: configure(box, "[folder_trust]\nenabled = false"),
     customise=_customise,
     skipped_on_oldest=dict.fromkeys(_TESTS_THAT_ASK, f"1.0.5 {CANNOT_ASK}"),
 )
