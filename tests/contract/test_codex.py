@@ -7,6 +7,7 @@ from agentnave.adapters.providers.codex.strict_schema import is_strict
 from agentnave.application.ports.launcher import Directory
 from agentnave.domain import events as ev
 from agentnave.domain.errors import InvalidRequest
+from agentnave.domain.sandbox import Confinement
 from tests.support.requests import make_request
 from tests.support.transcripts import Playback
 
@@ -83,6 +84,8 @@ def test_a_prompt_that_its_schema_takes_over_the_limit_is_refused():
         ("edit", {"sandbox": CWD_ALONE | {"writableRoots": ["/other"]}}),
         ("edit", {"sandbox": CWD_ALONE | {"writableRoots": ["/private", "/"]}}),
         ("edit", {"sandbox": CWD_ALONE | {"excludeSlashTmp": False}}),
+        ("edit", {"sandbox": CWD_ALONE | {"networkAccess": True}}),
+        ("read_only", {"sandbox": {"type": "readOnly", "networkAccess": True}}),
         ("ask", {"approvalsReviewer": "auto_review"}),
         ("full", {"cwd": "/old"}),
     ],
@@ -99,6 +102,7 @@ def test_rules_that_cannot_be_listed_are_taken_to_exist():
     codex.reply("config/read", {"layers": [{"name": {"file": "/h/config.toml"}}]})
     codex.reply("fs/readDirectory", error={"message": "Permission denied (os error 13)"})
     codex.reply("hooks/list", {})
+    codex.notify("process/exited", stdout="")
 
     config = codex.calls("thread/start")[0]["params"]["config"]
     assert "deny" in config["permissions"][config["default_permissions"]]["filesystem"].values()
@@ -221,6 +225,54 @@ def test_an_approval_shows_all_that_it_grants_and_can_be_withdrawn():
     codex.call("answer", approval.request_id, True, None)
 
     assert len(codex.sent) == written
+
+
+@pytest.mark.parametrize(
+    ("params", "is_covered"),
+    [
+        ({"command": "/bin/bash -lc 'make test'"}, True),
+        ({"command": "/usr/bin/zsh -c make"}, True),
+        ({"command": "/bin/bash -lc 'make; rm x'"}, False),
+        ({"command": '/bin/bash -lc "make \\$(rm x)"'}, False),
+        ({"command": "/w/bin/bash -lc make"}, False),
+        ({"command": "/bin/bash -lc make more"}, False),
+        ({"command": "/bin/bash -lc make", "cwd": "/other"}, False),
+        ({"command": "/bin/bash -lc make", "kind": "writeStdin"}, False),
+        ({"command": "/bin/bash -lc make", "additionalPermissions": {"network": {}}}, False),
+        ({"command": "/bin/bash -lc pytest"}, False),
+    ],
+)
+def test_an_approved_prefix_covers_the_models_own_command_and_nothing_more(params, is_covered):
+    confinement = Confinement(approved_commands=("make",))
+    codex = Codex("ask", confinement=confinement, allow_commands=("pytest",)).under_way()
+    codex.says(id=0, method="item/commandExecution/requestApproval", params=params)
+
+    assert (codex.sent[-1].get("result") == {"decision": "accept"}) is is_covered
+    assert bool(codex.approvals) is not is_covered
+
+
+def test_an_approval_for_a_patch_has_a_preview():
+    codex = Codex("ask").under_way()
+    changes = [
+        {"path": "/a", "kind": {"type": "add"}, "diff": "one\n"},
+        {"path": "/b", "kind": {"type": "update"}, "diff": "@@ -1,2 +1,2 @@\n same\n-old\n+new\n"},
+    ]
+    codex.notify("item/started", item={"type": "fileChange", "id": "p", "changes": changes})
+    codex.says(id=0, method="item/fileChange/requestApproval", params={"itemId": "p"})
+
+    assert [asked.preview for asked in codex.approvals.values()] == ["+one\n-old\n+new"]
+
+
+@pytest.mark.parametrize(("is_sought", "reason"), [(False, "permission_denied"), (True, None)])
+def test_a_stop_under_ask_is_a_denial_unless_an_approval_follows(is_sought, reason):
+    codex = Codex("ask", confinement=Confinement(approved_commands=("make",))).under_way()
+    codex.item("commandExecution", status="failed", aggregatedOutput="x: Read-only file system")
+    if is_sought:
+        params = {"command": "/bin/bash -lc make"}
+        codex.says(id=0, method="item/commandExecution/requestApproval", params=params)
+    codex.complete("done")
+
+    assert codex.reason() == reason
 
 
 @pytest.mark.parametrize(

@@ -93,11 +93,11 @@ def test_a_prompt_that_looks_like_a_flag_stays_a_prompt(provider):
     assert args[-2:] == ("--", "--help ") or args[-1] == "--prompt=--help "
 
 
-def test_an_effort_cannot_add_to_codexs_config(monkeypatch, tmp_path):
-    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+def test_an_effort_cannot_add_to_codexs_config(tmp_path):
     effort = 'high"\nsandbox_mode="danger-full-access'
     request = request_for("codex", options={"effort": effort}, access=Access.READ_ONLY)
-    args = build_tui("codex").launch(request, None, "/signals").args
+    tui = build_tui("codex", environ={"CODEX_HOME": str(tmp_path)})
+    args = tui.launch(request, None, "/signals").args
     given = (arg.removeprefix("--config=") for arg in args if arg.startswith("--config="))
     config = tomllib.loads("\n".join(given))
     assert (config["model_reasoning_effort"], config.get("sandbox_mode")) == (effort, None)

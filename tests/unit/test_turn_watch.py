@@ -5,9 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from agentnave.application.ports.tui import (
-    ApprovalSought,
     PromptDropped,
-    SandboxStopped,
     Screen,
     ScreenState,
     TurnBegan,
@@ -67,12 +65,6 @@ def test_background_work_holds_a_turn_open():
     watch = watch_of(signals_interrupts=False)
     watch.hear([TurnBegan("s"), ev.AwaitingBackground("started", "a build")])
     assert stare(watch, IDLE, 0, HOUR) == []
-
-
-def test_a_call_that_a_sandbox_stopped_is_denied_unless_approval_was_then_sought():
-    began, stopped, end = TurnBegan("s"), SandboxStopped("shell"), ev.TurnEnded("done")
-    assert watch_of().hear([began, stopped, end])[1:] == [ev.ToolDenied("shell"), end]
-    assert watch_of().hear([began, stopped, ApprovalSought(), end])[1:] == [end]
 
 
 def test_the_tail_of_an_earlier_turn_does_not_end_this_one():

@@ -102,7 +102,7 @@ class Container(containers.DeclarativeContainer):
     # Terminal windows. Nothing here is built unless a `Selector` finds the toolset on.
     terminal_is = Computed(toolsets.state_of, settings, "terminal")
     multiplexer = Singleton(toolsets.multiplexer, settings, environ, redactor, depth)
-    tuis = Singleton(toolsets.tuis, settings)
+    tuis = Singleton(toolsets.tuis, settings, environ)
     window_registry = Singleton(terminal_class("window_registry:WindowRegistry"))
     terminal_connector = Singleton(
         terminal_class("connector:TerminalConnector"),

@@ -81,5 +81,5 @@ def multiplexer(
     )
 
 
-def tuis(settings: Settings) -> "Callable[[str], Tui]":
-    return lambda name: build_tui(name, settings.args.get(name, ()))
+def tuis(settings: Settings, environ: Mapping[str, str]) -> "Callable[[str], Tui]":
+    return lambda name: build_tui(name, settings.args.get(name, ()), environ)

@@ -92,9 +92,17 @@ class CommandStopped:
     That is a denial, unless the level lets the model ask for approval, and it goes on to do so.
     """
 
-    stop: Stop
-    command: str
-    evidence: str
+    stop: Stop | None
+    """None if a CLI's own sandbox does not say what it stopped."""
+    command: str = ""
+    evidence: str = ""
+    tool: str = ""
+    """Set only if it is not the shell tool."""
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalSought:
+    """The model has asked for an approval that does not come to the manager."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,6 +227,7 @@ Event = (
     | ToolEnded
     | ToolDenied
     | CommandStopped
+    | ApprovalSought
     | ApprovalRequested
     | ApprovalWithdrawn
     | DialogChanged

@@ -117,7 +117,10 @@ class Hints:
         invocation, access, name = self._invocation, self._request.access, self._profile.name
         denied_by_manager = {denial.tool for denial in invocation.manager_denials}
         all_denials = invocation.progress.denials
+        stopped = {denial.tool for denial in all_denials if denial.stop}
         denials = [d for d in all_denials if d.stop or d.tool not in denied_by_manager]
+        # A CLI's own sandbox may report a stop twice, once with no particulars.
+        denials = [d for d in denials if d.stop or d.detail or d.tool not in stopped]
         if denials and all(denial.stop for denial in denials):
             stops = (denial.stop for denial in denials if denial.stop)
             return " ".join(dict.fromkeys(map(self.for_stop, stops)))

@@ -12,7 +12,14 @@ from agentnave.domain.usage import Usage
 _MOST_NOTES = 50
 
 # A CLI may still print while it is being stopped; that must not alter a turn that has ended.
-_AFTER_TURN = (ev.SessionOpened, ev.Described, ev.Spent, ev.ToolDenied, ev.Warned)
+_AFTER_TURN = (
+    ev.SessionOpened,
+    ev.Described,
+    ev.Spent,
+    ev.ToolDenied,
+    ev.CommandStopped,
+    ev.Warned,
+)
 
 
 class Progress:
@@ -158,13 +165,17 @@ class Progress:
                     self.denials.append(short)
                 _add_note(self.denied_tools, tool)
                 self._record(seconds, "denied", tool)
-            case ev.CommandStopped(stop, command, evidence):
-                denial = ev.ToolDenied(self._shell_tool, command, stop=stop, evidence=evidence)
-                self._log.add(seconds, "sandbox", f"stopped ({stop}): {evidence}")
-                if not self._can_ask:
+            case ev.CommandStopped(stop, command, evidence, tool):
+                tool = tool or self._shell_tool
+                denial = ev.ToolDenied(tool, command, stop=stop, evidence=evidence)
+                if stop:
+                    self._log.add(seconds, "sandbox", f"stopped ({stop}): {evidence}")
+                if self.turn_end or not self._can_ask:
                     self._apply_step(denial, seconds)
                 elif len(self._held_stops) < _MOST_NOTES:
                     self._held_stops.append(denial)
+            case ev.ApprovalSought():
+                self.note_approval_sought()
             case ev.ApprovalRequested(_, tool, detail):
                 self.note_approval_sought()
                 self._record(seconds, "asks", f"{tool} {detail[:KEPT_CHARS]}")

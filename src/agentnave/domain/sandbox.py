@@ -36,6 +36,8 @@ class Confinement:
     """The user's hidden and protected paths that lie in `cwd` or `extra_dirs`."""
     hidden: tuple[str, ...] = ()
     """The hidden paths that exist. Given only to a CLI that has a sandbox of its own."""
+    protected: tuple[str, ...] = ()
+    """Likewise, the protected paths that exist in `cwd` and `extra_dirs`, and are not links."""
     approved_commands: tuple[str, ...] = ()
     """Prefixes that count as approved under `ask`."""
 

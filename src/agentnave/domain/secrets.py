@@ -11,11 +11,22 @@ SHORTEST_SECRET = 8
 # These words mark a secret at the end of a name, as in PGPASSWORD, and as a whole word within it.
 _SECRET_WORDS = "API_?KEY|ACCESS_KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE"
 _SECRET_NAME = re.compile(rf"({_SECRET_WORDS})$|_(PASS|PWD)$|(^|_)PAT$", re.IGNORECASE)
-HIDDEN_VARIABLES = (
-    rf"{_SECRET_NAME.pattern}|_KEY$|(^|_)(API_?KEY|BEARER_TOKEN|AUTH_TOKEN)_|ACCESS_KEY_ID$"
-    r"|CREDENTIALS?$|_(CUSTOM|EXTRA|DEFAULT)_HEADERS$|^OPENCODE_(CONFIG|AUTH)_CONTENT$"
+HIDDEN_VARIABLE_GLOBS = (
+    *("*APIKEY", "*ACCESS_KEY", "*TOKEN", "*SECRET", "*PASSWORD", "*PASSWD", "*PASSPHRASE"),
+    *("*_PASS", "*_PWD", "PAT", "*_PAT", "*_KEY", "*ACCESS_KEY_ID", "*CREDENTIAL", "*CREDENTIALS"),
+    *(
+        f"{start}{word}_*"
+        for start in ("", "*_")
+        for word in ("APIKEY", "API_KEY", "BEARER_TOKEN", "AUTH_TOKEN")
+    ),
+    *("*_CUSTOM_HEADERS", "*_EXTRA_HEADERS", "*_DEFAULT_HEADERS"),
+    *("OPENCODE_CONFIG_CONTENT", "OPENCODE_AUTH_CONTENT"),
 )
-"""A pattern, in any case, for the names of the variables that a sandboxed command does not get."""
+"""The names, in any case, of the variables that a sandboxed command does not get."""
+HIDDEN_VARIABLES = "|".join(
+    f"^{glob}$".replace("^*", "").replace("*$", "") for glob in HIDDEN_VARIABLE_GLOBS
+)
+"""The same, as a pattern to search for."""
 # Such a variable often holds the path of a key, or a setting about one, and not the key itself.
 _POSSIBLE_SECRET_NAME = re.compile(
     rf"(^|_)(KEY|CREDENTIALS?)(_\d+)?$|(^|_)({_SECRET_WORDS})_(?!(.*_)?("

@@ -15,6 +15,14 @@ _BEYOND_ITS_SANDBOX_RULES = (
 _STOPPED_WITHOUT_ASKING = ("link into a protected path", "link out", "dangling link")
 
 
+def ways_that_differ(*grants):
+    """Those of tests/support/ways_out.py that work on Codex only, or everywhere but on Codex."""
+    ways = {"socket file", "abstract socket"} if "network" in grants else {"own port"}
+    if "edit" in grants:
+        ways |= {"new config folder", "new config file"}
+    return ways | ({"a CLI's credentials"} if is_oldest() else set())
+
+
 def is_oldest():
     return pin_of("codex") == pin_of("codex", "oldest")
 

@@ -22,6 +22,9 @@ class FakeSandbox:
     async def private_paths(self) -> PrivatePaths:
         return self.paths
 
+    async def protected_in(self, folders: Sequence[str]) -> tuple[str, ...]:
+        return ()
+
     def rules_for(self, spec: SandboxSpec) -> Mapping[str, object]:
         return asdict(spec)
 

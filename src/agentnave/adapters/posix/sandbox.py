@@ -57,6 +57,10 @@ class KeeperSandbox:
     async def private_paths(self) -> PrivatePaths:
         return PrivatePaths(*map(tuple, await self._client.ask("private_paths", self._lists)))
 
+    async def protected_in(self, folders: Sequence[str]) -> tuple[str, ...]:
+        rules = self.rules_for(SandboxSpec(tuple(folders), network=False, can_ask=False))
+        return tuple(await self._client.ask("protected_paths", rules))
+
     def rules_for(self, spec: SandboxSpec) -> Mapping[str, object]:
         return {**self._lists, **asdict(spec), "layers_caches": self._layers_caches}
 

@@ -13,7 +13,7 @@ class Descriptor:
 
     Every descriptor is read at start-up. So it only names its classes, as `module:Class` within
     its own folder, and they are imported on first use. Each class takes the operator's extra
-    arguments.
+    arguments, and a `Tui` also the server's environment.
     """
 
     driver: str

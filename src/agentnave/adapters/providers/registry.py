@@ -42,12 +42,14 @@ def build_driver(
     return _import_class(name, _DESCRIPTORS[name].driver)(tuple(extra_args))
 
 
-def build_tui(name: str, extra_args: Sequence[str] = ()) -> Tui:
+def build_tui(
+    name: str, extra_args: Sequence[str] = (), environ: Mapping[str, str] | None = None
+) -> Tui:
     if name not in TUIS:
         raise InvalidRequest(
             f"{name} cannot run in a terminal; use start_agent, or one of {', '.join(TUIS)}"
         )
-    return _import_class(name, _TUI_CLASSES[name])(tuple(extra_args))
+    return _import_class(name, _TUI_CLASSES[name])(tuple(extra_args), environ or {})
 
 
 def _import_class(provider: str, reference: str) -> Any:

@@ -67,6 +67,13 @@ class Sandbox(Protocol):
 
     async def private_paths(self) -> PrivatePaths: ...
 
+    async def protected_in(self, folders: Sequence[str]) -> tuple[str, ...]:
+        """The protected paths that exist in them, links aside. The first folder is `cwd`.
+
+        In a tree that is too large to search, only those at the top and the user's own are found.
+        """
+        ...
+
     def rules_for(self, spec: SandboxSpec) -> Mapping[str, object]:
         """What the machine's launcher needs in order to start the sandbox beside a CLI."""
         ...

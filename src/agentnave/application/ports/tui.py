@@ -44,25 +44,13 @@ class TurnBegan:
 
 
 @dataclass(frozen=True, slots=True)
-class SandboxStopped:
-    """A sandbox stopped a call. That is a denial, unless the model goes on to ask for approval."""
-
-    tool: str
-
-
-@dataclass(frozen=True, slots=True)
-class ApprovalSought:
-    """The model has asked for approval."""
-
-
-@dataclass(frozen=True, slots=True)
 class PromptDropped:
     """The CLI ended a turn. If it never took the prompt, the turn fails with `failure`."""
 
     failure: Failure
 
 
-Signal = Event | TurnBegan | SandboxStopped | ApprovalSought | PromptDropped
+Signal = Event | TurnBegan | PromptDropped
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,9 @@ class NoSandbox:
     async def private_paths(self) -> PrivatePaths:
         return PrivatePaths()
 
+    async def protected_in(self, folders: Sequence[str]) -> tuple[str, ...]:
+        return ()
+
     def rules_for(self, spec: SandboxSpec) -> Mapping[str, object]:
         return {}
 

@@ -7,9 +7,7 @@ what they do not report.
 from collections.abc import Iterable
 
 from agentnave.application.ports.tui import (
-    ApprovalSought,
     PromptDropped,
-    SandboxStopped,
     Screen,
     ScreenState,
     Signal,
@@ -36,7 +34,6 @@ class TurnWatch:
         self._session_id = session_id
         self._is_heard = False
         self._has_background_work = False
-        self._stopped: set[str] = set()
         self._signalled_dialog: str | None = None
         self._dialog_on_last_screen: str | None = None
         self._reported_dialog: str | None = None
@@ -63,12 +60,6 @@ class TurnWatch:
                 continue  # the tail of an earlier turn, or of the attempt that was blocked
             elif isinstance(signal, ev.DialogChanged):
                 self._signalled_dialog = signal.reason
-            elif isinstance(signal, SandboxStopped):
-                self._stopped.add(signal.tool)
-            elif isinstance(signal, ApprovalSought):
-                self._stopped.clear()
-            elif isinstance(signal, ev.TurnEnded):
-                events += [*map(ev.ToolDenied, sorted(self._stopped)), signal]
             elif isinstance(signal, ev.Failed) and signal.failure.reason in _NEEDS_A_PERSON:
                 self.obstacle = signal.failure
             else:

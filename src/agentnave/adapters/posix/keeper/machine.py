@@ -131,6 +131,12 @@ class ThisMachine:
         protected, hidden = (expand(given[name], self._environ) for name in ("protected", "hidden"))
         return protected, hidden, list(filter(has_something_to_hide, hidden))
 
+    def protected_paths(self, given: Mapping[str, Any]) -> list[str]:
+        from .sandbox.rules import Rules
+        from .sandbox.scan import existing_protected_paths
+
+        return existing_protected_paths(Rules(given, self._environ, given["writable"][0], temp=""))
+
     def start_sandbox(
         self, launch: Mapping[str, Any], cli_env: dict[str, str], cwd: str, scratch: Scratch
     ) -> SandboxService | None:

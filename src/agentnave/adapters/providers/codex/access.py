@@ -4,41 +4,47 @@ A thread remembers its directory, sandbox and approval policy, so a resume state
 Codex then reports is checked, and a thread that could do more than its level is never used.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from posixpath import dirname, join
+from collections.abc import Callable
+from functools import partial
+from posixpath import dirname
 
 from agentnave.adapters.providers.channels.json_rpc import Handler
 from agentnave.adapters.providers.codex.hooks import config_without, hooks_to_turn_off
-from agentnave.adapters.providers.codex.protection import PATHS_TO_PROTECT
+from agentnave.adapters.providers.codex.sandbox import (
+    MATCHES_NOTHING,
+    SANDBOXED_LEVELS,
+    path_rules,
+    paths_to_hide,
+    profile_config,
+    relative_to_workspace,
+)
+from agentnave.adapters.providers.codex.sandbox_check import (
+    TRIAL,
+    cause_in_error,
+    cause_in_result,
+    sandbox_failure_in,
+)
 from agentnave.adapters.providers.codex.temp_folder import FIND_FOLDER, TempFolder, folder_in
+from agentnave.adapters.providers.codex.variables import config_without_secrets
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
-    json_text,
     list_at,
+    object_at,
     text_at,
     value_at,
 )
 from agentnave.domain.access import Access
-from agentnave.domain.permissions import Grant, can_run
 from agentnave.domain.request import Request
-from agentnave.domain.tool_call import ToolKind
 
 SendCall = Callable[[str, JsonObject, Handler, Handler], None]
-
-SANDBOXED_LEVELS = (Access.READ_ONLY, Access.EDIT, Access.ASK)
 
 # With `never`, Codex would refuse by itself and report nothing. Its own reviewer could approve.
 _ASK_US = {"approvalPolicy": "on-request", "approvalsReviewer": "user"}
 _FULL = {"sandbox": "danger-full-access", "approvalPolicy": "never", "approvalsReviewer": "user"}
-_CWD_ALONE: JsonObject = {
-    "network_access": False,
-    "exclude_tmpdir_env_var": True,
-    "exclude_slash_tmp": True,
-}
+_NO_SHARED_TEMP = {"exclude_tmpdir_env_var": True, "exclude_slash_tmp": True}
 _SANDBOX_MODES = {"workspaceWrite": "workspace-write", "dangerFullAccess": "danger-full-access"}
-_PROFILE = "agentnave"
-_MATCHES_NOTHING = "/.agentnave-none/*.none"
-_FIRST_NAMES = tuple(dict.fromkeys(path.partition("/")[0] for path in PATHS_TO_PROTECT))
+# Codex 0.152 cannot start its sandbox if that hides two files. It has no such limit on folders.
+_ONE_HIDDEN_FILE_ERROR = "Can't write data to file"
 
 
 class ThreadOpener:
@@ -50,29 +56,25 @@ class ThreadOpener:
         self._on_open = on_open
         self._on_error = on_error
         self._open_lookups = 0
-        self._writes = can_run(ToolKind.EDIT, Grant.of(request))
-        self._protected: list[str] = []
+        self._hidden = paths_to_hide(request)
+        self._without_secrets: JsonObject = {}
         self._hooks_off: list[str] = []
         self._awaits_temp_folder = False
         self._temp_folder: TempFolder | None = None
         self.overrides_rules = False
         """The user has execpolicy rules, and the thread's sandbox holds in spite of them."""
-
-    @property
-    def extra_roots(self) -> list[str]:
-        """What is writable besides `cwd`."""
-        return [self._temp_folder.path] if self._temp_folder else []
+        self.hides_one_file = False
+        self.path_rules: dict[str, str] = {}
 
     def begin(self) -> None:
         request = self._request
         if request.access in SANDBOXED_LEVELS:
             params = {"includeLayers": True, "cwd": request.cwd}
-            self._ask("config/read", params, self._look_for_rules)
+            self._ask("config/read", params, self._on_config)
             self._ask("hooks/list", {"cwds": [request.cwd]}, self._on_hooks)
-            if self._writes:
-                self._open_lookups += 1
-                self._awaits_temp_folder = True
-                self._call("process/spawn", FIND_FOLDER, lambda _: None, self.on_process_exited)
+            self._open_lookups += 1
+            self._awaits_temp_folder = True
+            self._call("process/spawn", FIND_FOLDER, lambda _: None, self.on_process_exited)
         elif request.access is Access.FULL:
             self._open(_FULL)
         elif request.session_id:
@@ -91,45 +93,20 @@ class ThreadOpener:
     def _on_hooks(self, listing: JsonObject) -> None:
         self._hooks_off = hooks_to_turn_off(listing)
 
-    def _look_for_rules(self, config: JsonObject) -> None:
+    def _on_config(self, config: JsonObject) -> None:
+        self._without_secrets = config_without_secrets(object_at(config, "config"))
         sources = [value_at(layer, "name") for layer in list_at(config, "layers")]
         named = (text_at(at, "dotCodexFolder") or dirname(text_at(at, "file")) for at in sources)
         folders = dict.fromkeys(filter(None, named))
         self.overrides_rules |= not folders
         for folder in folders:
             self._look_up("fs/readDirectory", f"{folder}/rules", self._on_rules, self._on_no_rules)
-        if self._writes:
-            self._look_up("fs/readDirectory", self._request.cwd, self._on_cwd, self._on_no_cwd)
 
     def _on_rules(self, listing: JsonObject) -> None:
         self.overrides_rules |= value_at(listing, "entries") != []
 
     def _on_no_rules(self, error: JsonObject) -> None:
         self.overrides_rules |= "(os error 2)" not in text_at(error, "message")
-
-    def _on_cwd(self, listing: JsonObject) -> None:
-        present = {text_at(entry, "fileName") for entry in list_at(listing, "entries")}
-        for name in _FIRST_NAMES:
-            if name in present:
-                self._look_for_protected(name)
-
-    def _on_no_cwd(self, _error: JsonObject) -> None:
-        for name in _FIRST_NAMES:
-            self._look_for_protected(name)
-
-    def _look_for_protected(self, path: str) -> None:
-        """Notes `path` if it is to be protected, or else looks for such paths inside it."""
-
-        def on_found(metadata: JsonObject) -> None:
-            if metadata.get("isSymlink") is True:
-                return
-            if path in PATHS_TO_PROTECT:
-                self._protected.append(path)
-            for inner in PATHS_TO_PROTECT:
-                if dirname(inner) == path:
-                    self._look_for_protected(inner)
-
-        self._look_up("fs/getMetadata", join(self._request.cwd, path), on_found, lambda _: None)
 
     def _look_up(self, method: str, path: str, on_result: Handler, on_error: Handler) -> None:
         self._ask(method, {"path": path}, on_result, on_error)
@@ -155,26 +132,72 @@ class ThreadOpener:
 
     def _end_lookup(self) -> None:
         self._open_lookups -= 1
-        if self._open_lookups:
-            return
+        if not self._open_lookups:
+            self._open_sandboxed()
+
+    def _open_sandboxed(self) -> None:
+        request, temp = self._request, self._temp_folder
+        denied = [*self._hidden, *([MATCHES_NOTHING] if self.overrides_rules else [])]
+        self.path_rules = path_rules(request, temp, denied)
         settings: JsonObject = _ASK_US | self._sandbox()
-        settings["runtimeWorkspaceRoots"] = [self._request.cwd]
-        more = config_without(self._hooks_off)
-        if self._temp_folder:
-            more |= self._temp_folder.config
-        self._open(settings | {"config": settings.get("config", {}) | more})
+        settings["runtimeWorkspaceRoots"] = [request.cwd]
+        settings["config"] |= config_without(self._hooks_off) | self._without_secrets
+        if temp:
+            settings["config"] |= temp.config(request.access)
+        self._open(settings, self._on_sandbox_error if self._hidden else None)
 
     def _sandbox(self) -> JsonObject:
         """One of Codex's own modes where that is enough, since Codex itself can resume those."""
-        if self.overrides_rules or self._protected:
-            rules: JsonObject = dict.fromkeys(self.extra_roots, "write")
-            if self._writes:
-                rules[":workspace_roots"] = cwd_rules(self._protected)
-            return {"config": profile_config(rules, despite_rules=self.overrides_rules)}
-        if self._writes:
-            limits = _CWD_ALONE | {"writable_roots": self.extra_roots}
+        request, rules = self._request, self.path_rules
+        if request.cwd in rules and set(rules.values()) == {"write"}:
+            limits = {
+                **_NO_SHARED_TEMP,
+                "writable_roots": [path for path in rules if path != request.cwd],
+                "network_access": request.options.network,
+            }
             return {"sandbox": "workspace-write", "config": {"sandbox_workspace_write": limits}}
-        return {"sandbox": "read-only"}
+        in_profile = relative_to_workspace(rules, request.cwd)
+        return {"config": profile_config(in_profile, request, self._temp_folder)}
+
+    def _on_sandbox_error(self, error: JsonObject) -> None:
+        """To hide a path, Codex needs its sandbox even to open a thread."""
+        message = text_at(error, "message")
+
+        def after_trial(cause: str) -> None:
+            if not cause:
+                return self._on_error(error)
+            # No command can run at all, so a turn that needs none may as well go ahead.
+            self._hidden = []
+            return self._open_sandboxed()
+
+        if _ONE_HIDDEN_FILE_ERROR in message and not self.hides_one_file:
+            self._hide_only_one_file()
+        elif sandbox_failure_in(message):
+            self._call(
+                "command/exec",
+                TRIAL,
+                lambda result: after_trial(cause_in_result(result)),
+                lambda refusal: after_trial(cause_in_error(refusal)),
+            )
+        else:
+            self._on_error(error)
+
+    def _hide_only_one_file(self) -> None:
+        """Codex's own credentials, if it has any."""
+        self.hides_one_file = True
+        paths, self._hidden = self._hidden, []
+        files: list[str] = []
+
+        def on_found(path: str, metadata: JsonObject) -> None:
+            if metadata.get("isDirectory") is True:
+                self._hidden.append(path)
+                return
+            self._hidden = [one for one in self._hidden if one not in files]
+            files.append(path)
+            self._hidden.append(min(files, key=lambda one: ("codex/auth.json" not in one, one)))
+
+        for path in paths:
+            self._look_up("fs/getMetadata", path, partial(on_found, path), lambda _: None)
 
     def _open_like(self, fresh: JsonObject) -> None:
         example = {"threadId": text_at(fresh, "thread", "id")}
@@ -187,7 +210,7 @@ class ThreadOpener:
             settings["sandbox"] = _SANDBOX_MODES.get(text_at(fresh, "sandbox", "type"), "read-only")
         self._open(settings)
 
-    def _open(self, settings: JsonObject) -> None:
+    def _open(self, settings: JsonObject, on_error: Handler | None = None) -> None:
         request = self._request
         # A goal would have Codex start turns of its own, after the one that gave the result.
         config: JsonObject = {**settings.get("config", {}), "features.goals": False}
@@ -200,42 +223,4 @@ class ThreadOpener:
             params |= {"threadId": request.session_id, "cwd": request.cwd, "excludeTurns": True}
         # A new thread takes the process's directory. Naming it would mark it trusted for good.
         method = "thread/resume" if request.session_id else "thread/start"
-        self._call(method, params, self._on_open, self._on_error)
-
-
-def cwd_rules(protected: Sequence[str]) -> dict[str, str]:
-    """The sandbox's rules for an editable `cwd`, by relative path."""
-    return {".": "write", **dict.fromkeys(sorted(protected), "read")}
-
-
-def profile_config(rules: Mapping[str, object], *, despite_rules: bool) -> JsonObject:
-    """The config for a sandbox that reads everywhere, and writes only where `rules` say.
-
-    A command that one of the user's execpolicy rules allows leaves the sandbox, unless the sandbox
-    also denies a read. `despite_rules` adds such a denial.
-    """
-    denial = {_MATCHES_NOTHING: "deny"} if despite_rules else {}
-    filesystem = {":root": "read", **denial, **rules}
-    return {"default_permissions": _PROFILE, "permissions": {_PROFILE: {"filesystem": filesystem}}}
-
-
-def objection_to(opened: JsonObject, request: Request, extra_roots: Sequence[str]) -> str | None:
-    """Why the thread that Codex opened must not be used for this request."""
-    if request.session_id and (cwd := text_at(opened, "cwd")) != request.cwd:
-        return f"Codex would work in {cwd!r}, not in cwd."
-    if request.access not in SANDBOXED_LEVELS:
-        return None
-    sandbox = value_at(opened, "sandbox")
-    kind = text_at(sandbox, "type")
-    writes_in_cwd_alone = (
-        kind == "workspaceWrite"
-        and all(root in (request.cwd, *extra_roots) for root in list_at(sandbox, "writableRoots"))
-        and value_at(sandbox, "excludeSlashTmp") is True
-        and value_at(sandbox, "excludeTmpdirEnvVar") is True
-    )
-    holds = kind == "readOnly" or (writes_in_cwd_alone and request.access is not Access.READ_ONLY)
-    if not holds:
-        return f"Codex's sandbox allows more than access {request.access}: {json_text(sandbox)}"
-    if text_at(opened, "approvalsReviewer") != "user":
-        return f"Codex would approve its own requests, which access {request.access} forbids."
-    return None
+        self._call(method, params, self._on_open, on_error or self._on_error)

@@ -1,5 +1,7 @@
 """The kinds of approval for which Codex asks: what each would grant, and how it is answered."""
 
+import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,6 +9,11 @@ from agentnave.adapters.providers.codex.calls import PATCH, SHELL, mcp_name
 from agentnave.adapters.providers.common.wire import JsonObject, json_text, object_at, text_at
 from agentnave.domain.events import ToolStarted
 from agentnave.domain.tool_call import ToolCall, ToolKind
+
+# The model can name the shell, so one that it could have written must not pass for a wrapping.
+_SYSTEM_SHELL = re.compile(
+    r"(?:/usr|/usr/local|/opt/homebrew|/run/current-system/sw)?/bin/(?:bash|sh|zsh)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +30,7 @@ def approval_in(
     once, declined = {"decision": "accept"}, {"decision": "decline"}
     match method:
         case "item/commandExecution/requestApproval":
-            command = ToolCall(SHELL, ToolKind.COMMAND, _command_to_approve(params, cwd))
-            return Approval(command, once, declined)
+            return Approval(_command_call(params, cwd), once, declined)
         case "item/fileChange/requestApproval":
             call = running.get(text_at(params, "itemId"))
             paths = call.detail if call else text_at(params, "grantRoot")
@@ -54,8 +60,8 @@ def _mcp_call(params: JsonObject, running: Mapping[str, ToolStarted]) -> ToolCal
     return ToolCall(tool, ToolKind.OTHER, detail)
 
 
-def _command_to_approve(params: JsonObject, own_cwd: str) -> str:
-    """The command, and whatever else an approval would grant."""
+def _command_call(params: JsonObject, own_cwd: str) -> ToolCall:
+    """Its detail has the command, and whatever else an approval would grant."""
     notes: list[str] = []
     if (cwd := text_at(params, "cwd")) not in ("", own_cwd):
         notes.append(f"(in {cwd})")
@@ -63,5 +69,21 @@ def _command_to_approve(params: JsonObject, own_cwd: str) -> str:
         notes.append(f"(network access to {host})")
     if extra := object_at(params, "additionalPermissions"):
         notes.append(f"(with {json_text(extra)})")
-    command = text_at(params, "command") or "The exact command is unknown."
-    return " ".join([command, *notes]).strip()
+    wrapped = text_at(params, "command")
+    detail = " ".join([wrapped or "The exact command is unknown.", *notes]).strip()
+    is_plain = not notes and text_at(params, "kind") in ("", "command")
+    return ToolCall(
+        SHELL, ToolKind.COMMAND, detail, command=_unwrapped(wrapped) if is_plain else ""
+    )
+
+
+def _unwrapped(wrapped: str) -> str:
+    """The model's own command in Codex's `bash -lc COMMAND`. Empty if that is not certain."""
+    # Between double quotes a shell drops the backslash before these, and `shlex` keeps it.
+    if re.search(r"\\[$`\n]", wrapped):
+        return ""
+    try:
+        shell, flag, command = shlex.split(wrapped)
+    except ValueError:
+        return ""
+    return command if _SYSTEM_SHELL.fullmatch(shell) and flag in ("-c", "-lc") else ""

@@ -15,7 +15,6 @@ from agentnave.adapters.providers.common.wire import (
 from agentnave.domain.events import ToolDenied, ToolEnded, ToolStarted
 
 SHELL, PATCH = "exec_command", "apply_patch"
-REFUSED_WRITE = re.compile(r"(?:: |\] )read-only file system(?::|,|$)", re.I | re.M)
 _FORBIDDEN = re.compile(r'CreateProcess \{ message: "Rejected\(\\"`(.*?)` rejected: ')
 
 
@@ -29,6 +28,18 @@ def moves_in(item: JsonObject) -> list[list[str]]:
         list(filter(None, (text_at(change, "path"), text_at(change, "kind", "move_path"))))
         for change in list_at(item, "changes")
     ]
+
+
+def preview_in(item: JsonObject) -> str:
+    """Codex gives a file's whole text if it is added or deleted, and otherwise a unified diff."""
+    lines: list[str] = []
+    for change in list_at(item, "changes"):
+        text = text_at(change, "diff").splitlines()
+        if sign := {"add": "+", "delete": "-"}.get(text_at(change, "kind", "type")):
+            lines += (sign + line for line in text)
+        else:
+            lines += (line for line in text if line.startswith(("+", "-")))
+    return "\n".join(lines)
 
 
 def _changed_paths(item: JsonObject) -> str:

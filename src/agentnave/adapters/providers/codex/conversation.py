@@ -9,11 +9,12 @@ from dataclasses import replace
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
 from agentnave.adapters.providers.channels.json_rpc import JsonRpcConversation, RequestId
 from agentnave.adapters.providers.codex import reports
-from agentnave.adapters.providers.codex.access import ThreadOpener, objection_to
-from agentnave.adapters.providers.codex.calls import SHELL, denial_by_hook
+from agentnave.adapters.providers.codex.access import ThreadOpener
+from agentnave.adapters.providers.codex.calls import denial_by_hook
 from agentnave.adapters.providers.codex.endings import call_failure, failure_of_turn
 from agentnave.adapters.providers.codex.hooks import objection_of
 from agentnave.adapters.providers.codex.log import LogReader, LongWait, SandboxViolation
+from agentnave.adapters.providers.codex.sandbox import objection_to
 from agentnave.adapters.providers.codex.sandbox_check import SandboxCheck
 from agentnave.adapters.providers.codex.strict_schema import is_strict
 from agentnave.adapters.providers.codex.tools import ToolWatch
@@ -34,7 +35,11 @@ HELLO: JsonObject = {
 }
 _RULES_WARNING = (
     "The user has Codex execpolicy rules, so even an approved command ran in a sandbox: "
-    "without the network, and unable to write to .git."
+    "unable to write to .git, and with no network unless network is true."
+)
+_ONE_FILE_WARNING = (
+    "This version of Codex can hide only one file, so commands could read the user's other "
+    "credential files. Ask the user to update it."
 )
 _OBJECTION_HINT = "Ask the user to check Codex's config, or use another provider."
 
@@ -70,7 +75,6 @@ class CodexConversation(JsonRpcConversation):
 
     def begin_turn(self, text: str, model: str | None = None) -> None:
         self._turn = CodexTurn(text, model, self.emit)
-        self._tools.begin_turn()
         if self._thread_id:
             self._start_turn()
         elif self._is_greeted:
@@ -102,11 +106,9 @@ class CodexConversation(JsonRpcConversation):
                 self.emit(ev.Failed(entry.failure))
                 self.interrupt()
             elif isinstance(entry, SandboxViolation):
-                self._tools.on_sandbox_failure()
-                if entry.is_certain:
-                    self._tools.on_refusal(ev.ToolDenied(SHELL))
+                self._tools.on_violation(entry)
             else:
-                self._tools.on_refusal(entry)
+                self.emit(entry)
 
     def on_request(self, request_id: RequestId, method: str, params: JsonObject) -> None:
         self._tools.on_request(request_id, method, params)
@@ -132,7 +134,7 @@ class CodexConversation(JsonRpcConversation):
     def _on_thread(self, opened: JsonObject) -> None:
         if not (thread_id := text_at(opened, "thread", "id")):
             self._fail(Failure(Reason.CLI_MISMATCH, "Codex opened a thread without naming it."))
-        elif objection := objection_to(opened, self._request, self._opener.extra_roots):
+        elif objection := objection_to(opened, self._request, self._opener.path_rules):
             self._fail(Failure(Reason.CLI_MISMATCH, objection, hint=_OBJECTION_HINT))
         else:
             self._thread_id = thread_id
@@ -146,6 +148,8 @@ class CodexConversation(JsonRpcConversation):
             return
         self.emit(ev.SessionOpened(self._thread_id))
         self._describe(model=turn.model)
+        if self._opener.hides_one_file:
+            self.emit(ev.Warned(_ONE_FILE_WARNING))
         self._call_turn(
             _input(turn_text(turn.text, self._request.options.output_schema)), turn.model
         )

@@ -6,7 +6,8 @@ from agentnave.adapters.providers.codex.calls import SHELL
 from agentnave.adapters.providers.codex.conversation import HELLO, CodexConversation, turn_text
 from agentnave.adapters.providers.codex.log import LOG_FILTER
 from agentnave.adapters.providers.codex.reports import account_kind, version_in
-from agentnave.adapters.providers.codex.temp_folder import launch_variables
+from agentnave.adapters.providers.codex.sandbox import SANDBOXED_LEVELS
+from agentnave.adapters.providers.codex.temp_folder import LAUNCH_VARIABLES
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
@@ -93,7 +94,8 @@ class CodexDriver:
             )
 
     def open(self, request: Request) -> Conversation:
-        env = {"RUST_LOG": LOG_FILTER, **launch_variables(request.access)}
+        files = LAUNCH_VARIABLES if request.access in SANDBOXED_LEVELS else {}
+        env = {"RUST_LOG": LOG_FILTER, **files}
         return CodexConversation(LaunchSpec(self._args, env), request)
 
     def probes(self) -> Sequence[Probe]:

@@ -1,6 +1,5 @@
 """The user's and the project's hooks: which of them a level turns off, and what they stop."""
 
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -31,15 +30,11 @@ def hooks_to_turn_off(listing: JsonObject) -> list[str]:
     ]
 
 
-def hooks_to_turn_off_in(codex_home: Path) -> list[str]:
+def hooks_to_turn_off_in(config: JsonObject, codex_home: Path) -> list[str]:
     """The same from the user's config, which has the key of every hook that the user trusts.
 
     A key is the hook's file or plugin, its event and its position, joined by colons.
     """
-    try:
-        config = tomllib.loads((codex_home / "config.toml").read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        return []
     own_files = (f"{codex_home}/", f"{codex_home.resolve()}/")
     return [
         key

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agentnave.adapters.providers.codex.calls import PATCH, SHELL, denial_by_rule
+from agentnave.adapters.providers.codex.calls import PATCH, denial_by_rule
 from agentnave.adapters.providers.common.error_text import LONG_WAIT_SECONDS, failure_from
-from agentnave.domain.events import ToolDenied
+from agentnave.domain.events import CommandStopped, ToolDenied
 from agentnave.domain.failure import Failure
 from agentnave.domain.text import without_colours
 
@@ -21,6 +21,7 @@ _VIOLATION = re.compile(
     r"sandbox violation: resource="
     r"(?P<certain>network|.{0,60}=(?:read_only_file|operation_not_permitted))?"
 )
+_REFUSED_PATH = re.compile(r"reason=(?P<reason>\w+) path=(?P<path>/.*)")
 _REFUSAL = re.compile(
     r"approval policy is \w+; reject command"
     r'|CreateProcess \{ message: "Rejected\('
@@ -36,6 +37,8 @@ class SandboxViolation:
 
     is_certain: bool
     """False for words such as "permission denied", which have many other causes."""
+    error: str = ""
+    """The command's error, rebuilt, if the log names the path."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +48,7 @@ class LongWait:
     failure: Failure
 
 
-LogEntry = ToolDenied | SandboxViolation | LongWait
+LogEntry = ToolDenied | CommandStopped | SandboxViolation | LongWait
 
 
 class LogReader:
@@ -61,9 +64,11 @@ class LogReader:
 
 def _entry_in(line: str) -> LogEntry | None:
     if violation := _VIOLATION.search(line):
-        return SandboxViolation(is_certain=bool(violation["certain"]))
+        named = _REFUSED_PATH.search(line)
+        error = f"{named['path']}: {named['reason'].replace('_', ' ')}" if named else ""
+        return SandboxViolation(bool(violation["certain"]), error.replace("read only", "read-only"))
     if refusal := _REFUSAL.search(line):
-        return denial_by_rule(line) or ToolDenied(PATCH if refusal["patch"] else SHELL)
+        return denial_by_rule(line) or CommandStopped(None, tool=PATCH if refusal["patch"] else "")
     if (retry := _RETRY.search(line)) and (seconds := int(retry[1])) > LONG_WAIT_SECONDS:
         status = int(found[1]) if (found := _STATUS.search(line)) else None
         cause = f"The model's API answered HTTP {status}" if status else "A model request failed"

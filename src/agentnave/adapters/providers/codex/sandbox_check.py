@@ -12,7 +12,7 @@ from agentnave.adapters.providers.common.wire import JsonObject, text_at
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.text import one_line
 
-_TRIAL: JsonObject = {"command": ["/bin/sh", "-c", "true"], "sandboxPolicy": {"type": "readOnly"}}
+TRIAL: JsonObject = {"command": ["/bin/sh", "-c", "true"], "sandboxPolicy": {"type": "readOnly"}}
 _HELPER_FAILED = re.compile(r"sandbox helper failed.{0,80}?(bwrap: .*?)(?: \(code -|$)")
 
 
@@ -31,6 +31,18 @@ def sandbox_failure_in(error: str) -> Failure | None:
     return broken_sandbox(helper[1]) if helper else None
 
 
+def cause_in_result(result: JsonObject) -> str:
+    """Why `TRIAL` failed. Empty if it did not."""
+    has_failed = result.get("exitCode") not in (0, None)
+    return (text_at(result, "stderr") or "no reason given") if has_failed else ""
+
+
+def cause_in_error(error: JsonObject) -> str:
+    """Any error but bwrap's says only that Codex would not make the trial."""
+    message = text_at(error, "message")
+    return message if "bwrap: " in message else ""
+
+
 class SandboxCheck:
     def __init__(self, channel: JsonRpcConversation, on_checked: Callable[[], None]) -> None:
         self._channel = channel
@@ -43,16 +55,13 @@ class SandboxCheck:
         """Checks once in the life of the process."""
         if not self._has_begun:
             self._has_begun = self.is_pending = True
-            self._channel.call("command/exec", _TRIAL, self._on_result, self._on_error)
+            self._channel.call("command/exec", TRIAL, self._on_result, self._on_error)
 
     def _on_result(self, result: JsonObject) -> None:
-        has_failed = result.get("exitCode") not in (0, None)
-        self._finish((text_at(result, "stderr") or "no reason given") if has_failed else "")
+        self._finish(cause_in_result(result))
 
     def _on_error(self, error: JsonObject) -> None:
-        # Any other error says only that Codex would not make the trial.
-        message = text_at(error, "message")
-        self._finish(message if "bwrap: " in message else "")
+        self._finish(cause_in_error(error))
 
     def _finish(self, cause: str) -> None:
         self.is_pending = False

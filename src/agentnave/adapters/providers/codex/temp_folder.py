@@ -1,4 +1,4 @@
-"""A private temp folder for the commands of a run that may write only in `cwd`.
+"""A private temp folder for the commands of a sandboxed run.
 
 Without one, programs such as pytest fall back on `cwd`.
 
@@ -8,11 +8,14 @@ placeholders, and a command of another run can then write `.codex`. So `TMPDIR` 
 once it is inside the sandbox.
 """
 
-import os
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from agentnave.adapters.posix.keeper.sandbox.environment import tool_variables
+from agentnave.adapters.posix.user_paths import CACHES
+from agentnave.adapters.providers.codex.variables import POLICY
 from agentnave.adapters.providers.common.wire import JsonObject, text_at
 from agentnave.application.ports.launcher import PrivateFile
 from agentnave.domain.access import Access
@@ -21,14 +24,16 @@ from agentnave.domain.access import Access
 _BASH_SCRIPT = '[ -z "${TEMP-}" ] || export TMPDIR="$TEMP"\n'
 
 # The launcher puts each private file in a folder of its own, and removes that with the run.
-_FILES = {
+LAUNCH_VARIABLES = {
     "CODEX_RUN_TEMP_MARKER": PrivateFile(".agentnave", ""),
     "CODEX_RUN_BASH_ENV": PrivateFile("temp.sh", _BASH_SCRIPT),
 }
 _PRINT_PLACES = """\
 test -f "$CODEX_RUN_TEMP_MARKER" && cd -P "${CODEX_RUN_TEMP_MARKER%/*}" && pwd || exit 1
 test -n "$BASH_ENV" && echo || printf '%s\\n' "$CODEX_RUN_BASH_ENV"
-uname"""
+uname
+printf %s "$PYTEST_ADDOPTS"
+"""
 
 FIND_FOLDER: JsonObject = {
     "command": ["/bin/sh", "-c", _PRINT_PLACES],
@@ -44,33 +49,32 @@ class TempFolder:
     bash_script: str
     """Empty if the user has a `BASH_ENV`, which must stay."""
     is_on_macos: bool
+    pytest_options: str
+    """The user's `PYTEST_ADDOPTS`."""
 
-    @property
-    def config(self) -> JsonObject:
-        variables = {"TMP": self.path, "TEMP": self.path}
+    def config(self, access: Access) -> JsonObject:
+        caches = [variable for variable, *_ in CACHES if variable]
+        can_write = access is not Access.READ_ONLY
+        variables = tool_variables(self.path, caches, can_write, self.pytest_options)
         if self.is_on_macos:
             variables["TMPDIR"] = self.path
         elif self.bash_script:
             # The sandbox refuses `getpeername`, from which an outermost bash concludes that a
             # remote shell daemon started it. It then skips `BASH_ENV`.
             variables |= {"BASH_ENV": self.bash_script, "SHLVL": "1"}
-        return {f"shell_environment_policy.set.{name}": text for name, text in variables.items()}
-
-
-def launch_variables(access: Access) -> dict[str, PrivateFile]:
-    return _FILES if access in (Access.EDIT, Access.ASK) else {}
+        return {f"{POLICY}.set.{name}": text for name, text in variables.items()}
 
 
 def folder_in(report: JsonObject) -> TempFolder | None:
     """What `FIND_FOLDER` printed, if it worked."""
-    match text_at(report, "stdout").split("\n"):
-        case [path, script, system, ""] if path.startswith("/"):
-            return TempFolder(path, script, is_on_macos=system == "Darwin")
+    match text_at(report, "stdout").split("\n", 3):
+        case [path, script, system, pytest_options] if path.startswith("/"):
+            return TempFolder(path, script, system == "Darwin", pytest_options)
         case _:
             return None
 
 
-def make_folder_beside(signals_path: str) -> TempFolder | None:
+def make_folder_beside(signals_path: str, environ: Mapping[str, str]) -> TempFolder | None:
     """For a TUI. The folder is removed with the window's other files."""
     try:
         parent = Path(signals_path).resolve(strict=True).with_name("commands")
@@ -78,5 +82,7 @@ def make_folder_beside(signals_path: str) -> TempFolder | None:
         (parent / "temp.sh").write_text(_BASH_SCRIPT, encoding="utf-8")
     except OSError:
         return None
-    script = "" if os.environ.get("BASH_ENV") else str(parent / "temp.sh")
-    return TempFolder(str(parent / "tmp"), script, is_on_macos=sys.platform == "darwin")
+    script = "" if environ.get("BASH_ENV") else str(parent / "temp.sh")
+    return TempFolder(
+        str(parent / "tmp"), script, sys.platform == "darwin", environ.get("PYTEST_ADDOPTS", "")
+    )

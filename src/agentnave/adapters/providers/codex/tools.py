@@ -1,6 +1,5 @@
 """Codex's tool calls: which have started, which wait for approval, and which were refused."""
 
-import re
 from dataclasses import replace
 from functools import partial
 
@@ -8,24 +7,31 @@ from agentnave.adapters.providers.channels.json_rpc import JsonRpcConversation, 
 from agentnave.adapters.providers.codex.approval_requests import Approval, approval_in
 from agentnave.adapters.providers.codex.calls import (
     PATCH,
-    REFUSED_WRITE,
     SHELL,
     call_in,
     ending_of,
     moves_in,
+    preview_in,
 )
+from agentnave.adapters.providers.codex.log import SandboxViolation
 from agentnave.adapters.providers.codex.protection import patch_warnings
 from agentnave.adapters.providers.codex.sandbox_check import SandboxCheck
+from agentnave.adapters.providers.codex.stops import stops_in
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, text_at
 from agentnave.domain.access import Access
-from agentnave.domain.events import Failed, ToolDenied, ToolStarted, Warned
+from agentnave.domain.events import (
+    ApprovalSought,
+    CommandStopped,
+    Failed,
+    ToolDenied,
+    ToolStarted,
+    Warned,
+)
 from agentnave.domain.permissions import Decision, Grant
 from agentnave.domain.request import Request
 from agentnave.domain.text import one_line
 
-_REFUSED_BY_SEATBELT = re.compile(r"(?:: |\] )operation not permitted(?::|,|$)", re.I | re.M)
-_OUTPUT_TAIL_CHARS = 8000
-_MOST_RUNNING, _MOST_HELD_REFUSALS = 256, 20
+_MOST_RUNNING = 256
 
 
 class ToolWatch:
@@ -38,35 +44,29 @@ class ToolWatch:
         """Some of the keys of `_running`."""
         self._rpc_ids: dict[str, RequestId] = {}
         """Codex's own id for each of our open requests."""
-        self._holds_refusals = False
-        self._refused: list[ToolDenied] = []
+        self._previews: dict[str, str] = {}
+        """For the patches in `_running`."""
         self._failed_in_sandbox = False
         """Whether a call has failed there since the turn began or an approval was last given."""
         self.is_sandboxed = True
-
-    def begin_turn(self) -> None:
-        # At these levels the model may still get approval for what the sandbox refused.
-        self._holds_refusals = self._request.access in (Access.ASK, Access.INHERIT)
 
     def end_turn(self, *, is_complete: bool) -> None:
         emit = self._channel.emit
         if (broken := self._check.failure) and self.is_sandboxed:
             has_failed = self._failed_in_sandbox and is_complete
             emit(Failed(broken) if has_failed else Warned(broken.message))
-        for denial in self._refused:
-            emit(denial)
         for call in self._running.values():
             if is_complete and call.tool == SHELL:
                 emit(Warned(f"Still running when the turn ended: {one_line(call.detail, 200)}"))
-        self._holds_refusals = self._failed_in_sandbox = False
-        self._refused.clear()
+        self._failed_in_sandbox = False
+        self._previews.clear()
         self._running.clear()
         self._rpc_ids.clear()
         self._approved_items.clear()
         self._channel.approvals.clear()
 
     def note_approval(self) -> None:
-        self._refused.clear()
+        self._channel.emit(ApprovalSought())
         self._failed_in_sandbox = False
 
     def on_started(self, item: JsonObject) -> None:
@@ -75,6 +75,8 @@ class ToolWatch:
             if len(self._running) >= _MOST_RUNNING:
                 self._forget(next(iter(self._running)))
             self._running[item_id] = call
+            if call.tool == PATCH:
+                self._previews[item_id] = preview_in(item)
             self._channel.emit(call)
 
     def on_completed(self, item: JsonObject) -> None:
@@ -91,27 +93,27 @@ class ToolWatch:
             for warning in patch_warnings(paths, self._request):
                 self._channel.emit(warning)
         if self.is_sandboxed:
-            output = text_at(item, "aggregatedOutput")[-_OUTPUT_TAIL_CHARS:]
+            output = text_at(item, "aggregatedOutput")
             has_failed = status == "failed"
             # A patch has no output, and old versions can lose that of a command which ends at once.
             if has_failed and (output.startswith("bwrap: ") or not output):
-                self.on_sandbox_failure()
-            if REFUSED_WRITE.search(output) or (has_failed and _REFUSED_BY_SEATBELT.search(output)):
-                self.on_refusal(ToolDenied(call.tool, call.detail))
+                self._on_sandbox_failure()
+            for stop in stops_in(
+                output, call.detail, self._request, has_failed=has_failed, was_approved=was_approved
+            ):
+                self._channel.emit(stop)
 
-    def on_sandbox_failure(self) -> None:
+    def on_violation(self, violation: SandboxViolation) -> None:
+        """The log tells of it, and the call may never get an item."""
+        self._on_sandbox_failure()
+        stops = stops_in(violation.error, "", self._request, has_failed=True)
+        for stop in stops or ([CommandStopped(None)] if violation.is_certain else []):
+            self._channel.emit(stop)
+
+    def _on_sandbox_failure(self) -> None:
         """A call has failed in a way that a sandbox which cannot start would explain."""
         self._failed_in_sandbox = True
         self._check.begin()
-
-    def on_refusal(self, denial: ToolDenied) -> None:
-        """Codex has stopped a call without asking us."""
-        if denial.by_user_settings:
-            self._channel.emit(denial)
-        elif not self._holds_refusals:
-            self._channel.emit(_denial(denial.tool, denial.detail))
-        elif len(self._refused) < _MOST_HELD_REFUSALS:
-            self._refused.append(_denial(denial.tool, denial.detail))
 
     def on_request(self, rpc_id: RequestId, method: str, params: JsonObject) -> None:
         # Each process counts from 0, and a stale answer must not fit a later process's request.
@@ -120,7 +122,9 @@ class ToolWatch:
         if approval := approval_in(method, params, self._running, self._request.cwd):
             self._rpc_ids[key] = rpc_id
             settle = partial(self._settle, key, rpc_id, approval, text_at(params, "itemId"))
-            call = replace(approval.call, cli_objects=True)  # it asks only to leave its sandbox
+            preview = self._previews.get(text_at(params, "itemId"), "")
+            # It asks only to leave its sandbox, which `allow_commands` therefore never grants.
+            call = replace(approval.call, cli_objects=True, preview=preview)
             channel.approvals.submit(key, call, Grant.of(self._request), settle)
         elif method == "item/tool/requestUserInput":
             channel.respond(rpc_id, {"answers": {}})
@@ -159,6 +163,7 @@ class ToolWatch:
 
     def _forget(self, item_id: str) -> ToolStarted | None:
         self._approved_items.discard(item_id)
+        self._previews.pop(item_id, None)
         return self._running.pop(item_id, None)
 
 

@@ -4,7 +4,6 @@ import re
 
 from agentnave.adapters.providers.codex.calls import (
     PATCH,
-    REFUSED_WRITE,
     SHELL,
     denial_by_hook,
     denial_by_rule,
@@ -13,6 +12,7 @@ from agentnave.adapters.providers.codex.endings import turn_failure
 from agentnave.adapters.providers.codex.hooks import PROMPT_REJECTED
 from agentnave.adapters.providers.codex.protection import patch_warnings
 from agentnave.adapters.providers.codex.sandbox_check import broken_sandbox
+from agentnave.adapters.providers.codex.stops import stops_in
 from agentnave.adapters.providers.codex.turn import FILTERED_WARNING
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
@@ -24,9 +24,7 @@ from agentnave.adapters.providers.common.wire import (
     text_at,
 )
 from agentnave.application.ports.tui import (
-    ApprovalSought,
     PromptDropped,
-    SandboxStopped,
     Signal,
     TurnBegan,
 )
@@ -39,6 +37,7 @@ from agentnave.domain.usage import Usage
 _CODEX_SAYS = r"(?:\A|^Script error:\n)"
 _BY_HOOK = re.compile(rf"{_CODEX_SAYS}(?:Command|Tool call) blocked by (PreToolUse hook.*)", re.M)
 _BY_RULE = re.compile(rf"{_CODEX_SAYS}exec_command failed.*", re.M)
+_FAILED = re.compile(r'^Process exited with code [1-9]|"exit_code":[1-9]', re.M)
 _NO_SANDBOX = re.compile(
     r'(?:exited with code 1\n(?:.*\n)?Output:\n|"exit_code":1,.{0,80}"output":")'
     r"(bwrap: (?:setting up [ug]id map|loopback: |No permissions to|Creating new namespace)"
@@ -60,9 +59,9 @@ def signals_in(entry: JsonObject, request: Request) -> list[Signal]:
             return [ev.Warned(FILTERED_WARNING)] if is_filtered else []
         case "response_item", "function_call" | "custom_tool_call":
             call = text_at(payload, "arguments") or text_at(payload, "input")
-            return [ApprovalSought()] if "require_escalated" in call else []
+            return [ev.ApprovalSought()] if "require_escalated" in call else []
         case "response_item", "function_call_output" | "custom_tool_call_output":
-            return _refusal_in(payload, request.access)
+            return _refusal_in(payload, request)
         case "event_msg", "turn_aborted":
             return [ev.TurnEnded(interrupted=True)]
         case "event_msg", "task_complete" if error := object_at(payload, "error"):
@@ -91,7 +90,9 @@ def _completed(payload: JsonObject, request: Request) -> list[Signal]:
             return [ev.AnswerHeld()]
         case "CommandExecution":
             command = str((list_at(item, "command") or [""])[-1])
-            return [ev.ToolStarted(SHELL, command, call_id), _ending_of(SHELL, item)]
+            ended = _ending_of(SHELL, item)
+            stops = _stops(ended.output, command, request, ended.failed)
+            return [ev.ToolStarted(SHELL, command, call_id), ended, *stops]
         case "FileChange":
             changes = object_at(item, "changes")
             started = ev.ToolStarted(PATCH, " ".join(changes), call_id)
@@ -112,8 +113,9 @@ def _ending_of(tool: str, item: JsonObject) -> ev.ToolEnded:
     return ev.ToolEnded(tool, text_at(item, "id"), failed, code, output)
 
 
-def _refusal_in(result: JsonObject, access: Access) -> list[Signal]:
+def _refusal_in(result: JsonObject, request: Request) -> list[Signal]:
     """A call that is stopped at once has no item, so only its output tells."""
+    access = request.access
     parts = (text_at(part, "text") for part in list_at(result, "output"))
     output = text_at(result, "output") or "\n".join(parts)
     if hook := _BY_HOOK.search(output):
@@ -123,13 +125,19 @@ def _refusal_in(result: JsonObject, access: Access) -> list[Signal]:
     if access is not Access.FULL and (cause := _NO_SANDBOX.search(output)):
         broken = broken_sandbox(cause[1])
         if access in (Access.ASK, Access.INHERIT):  # an approval can still make up for it
-            return [ev.Warned(broken.message), SandboxStopped(SHELL)]
+            return [ev.Warned(broken.message), ev.CommandStopped(None)]
         return [ev.Failed(broken)]
-    is_patch = output.startswith("patch rejected")
-    is_refused = is_patch or output.startswith("approval policy is") or REFUSED_WRITE.search(output)
-    if access is Access.FULL or not is_refused:
+    if access is not Access.FULL and output.startswith(("patch rejected", "approval policy is")):
+        return [ev.CommandStopped(None, tool=PATCH if output.startswith("patch") else "")]
+    if has_failed := bool(_FAILED.search(output)):
+        output = output.replace("\\n", "\n")  # in code mode, it is inside a JSON string
+    return [*_stops(output, "", request, has_failed)]
+
+
+def _stops(output: str, command: str, request: Request, failed: bool) -> list[ev.CommandStopped]:
+    if request.access is Access.FULL:
         return []
-    return [SandboxStopped(PATCH if is_patch else SHELL)]
+    return stops_in(output, command, request, has_failed=failed)
 
 
 def _spent(usage: JsonObject) -> list[Signal]:

@@ -4,18 +4,24 @@ Its hooks would need a trust flag that also covers a project's, and `notify` wou
 user's and tells of neither failures nor interrupts.
 """
 
-import os
 import re
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
-from agentnave.adapters.providers.codex.access import SANDBOXED_LEVELS, cwd_rules, profile_config
 from agentnave.adapters.providers.codex.driver import CodexDriver
 from agentnave.adapters.providers.codex.hooks import config_without, hooks_to_turn_off_in
-from agentnave.adapters.providers.codex.protection import PATHS_TO_PROTECT
+from agentnave.adapters.providers.codex.sandbox import (
+    MATCHES_NOTHING,
+    SANDBOXED_LEVELS,
+    path_rules,
+    paths_to_hide,
+    profile_config,
+)
 from agentnave.adapters.providers.codex.sandbox_check import sandbox_failure_in
 from agentnave.adapters.providers.codex.temp_folder import make_folder_beside
 from agentnave.adapters.providers.codex.transcript import signals_in
+from agentnave.adapters.providers.codex.variables import config_without_secrets
 from agentnave.adapters.providers.common import tui as base
 from agentnave.adapters.providers.common.toml import toml_value
 from agentnave.adapters.providers.common.wire import (
@@ -30,10 +36,8 @@ from agentnave.application.ports.tui import (
 )
 from agentnave.domain.access import Access
 from agentnave.domain.failure import Failure
-from agentnave.domain.permissions import Grant, can_run
 from agentnave.domain.provider import Interrupt
 from agentnave.domain.request import Request
-from agentnave.domain.tool_call import ToolKind
 
 _FOR_THIS_RUN: JsonObject = {
     "tui.terminal_title": ["activity", "run-state", "thread-id"],
@@ -61,8 +65,7 @@ class CodexTui(base.BaseTui):
         # The shared daemon would do the work outside the keeper, and outlive the window.
         args = ["--no-daemon", *self.extra_args]
         if access in SANDBOXED_LEVELS:
-            config |= _sandbox(request, signals_path)
-            config |= config_without(hooks_to_turn_off_in(_codex_home()))
+            config |= self._sandbox(request, signals_path)
             config["approvals_reviewer"] = "user"
             args.append(f"--ask-for-approval={'on-request' if access is Access.ASK else 'never'}")
         elif access is Access.FULL:
@@ -105,29 +108,26 @@ class CodexTui(base.BaseTui):
     def hear(self, line: bytes, request: Request) -> Sequence[Signal]:
         return signals_in(parse_object(line) or {}, request)
 
-
-def _codex_home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
-
-
-def _sandbox(request: Request, signals_path: str) -> JsonObject:
-    if not can_run(ToolKind.EDIT, Grant.of(request)):
-        return profile_config({}, despite_rules=True)
-    # By absolute paths, because the TUI's workspace roots include the user's `writable_roots`.
-    cwd = Path(request.cwd)
-    protected = [path for path in PATHS_TO_PROTECT if _exists_without_link(cwd, path)]
-    rules = {str(cwd / path): rule for path, rule in cwd_rules(protected).items()}
-    if (temp_folder := make_folder_beside(signals_path)) is None:
-        return profile_config(rules, despite_rules=True)
-    rules[temp_folder.path] = "write"
-    return profile_config(rules, despite_rules=True) | temp_folder.config
+    def _sandbox(self, request: Request, signals_path: str) -> JsonObject:
+        temp = make_folder_beside(signals_path, self.environ)
+        # By absolute paths, because the TUI's workspace roots include the user's `writable_roots`.
+        rules = path_rules(request, temp, [*paths_to_hide(request), MATCHES_NOTHING])
+        default_home = f"{self.environ.get('HOME') or '~'}/.codex"
+        home = Path(self.environ.get("CODEX_HOME") or default_home).expanduser()
+        users = _config_in(home)
+        return (
+            profile_config(rules, request, temp)
+            | config_without(hooks_to_turn_off_in(users, home))
+            | config_without_secrets(users)
+            | (temp.config(request.access) if temp else {})
+        )
 
 
-def _exists_without_link(cwd: Path, path: str) -> bool:
+def _config_in(codex_home: Path) -> JsonObject:
     try:
-        return (cwd / path).resolve(strict=True) == cwd / path
-    except (OSError, RuntimeError):  # before Python 3.13, a loop of links is a RuntimeError
-        return False
+        return tomllib.loads((codex_home / "config.toml").read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return {}
 
 
 def _dialog_part(lines: list[str]) -> list[str]:

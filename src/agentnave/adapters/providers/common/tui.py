@@ -1,7 +1,7 @@
 """What the providers' `Tui` classes share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from agentnave.adapters.providers.common.arguments import as_plain_text
@@ -61,8 +61,10 @@ class BaseTui:
     signals_turns = True
     signals_interrupts = True
 
-    def __init__(self, extra_args: Sequence[str] = ()) -> None:
+    def __init__(self, extra_args: Sequence[str], environ: Mapping[str, str]) -> None:
         self.extra_args = tuple(extra_args)
+        self.environ = environ
+        """The server's, from which a window's comes."""
 
     def takes_prompt(self, request: Request) -> bool:
         return True

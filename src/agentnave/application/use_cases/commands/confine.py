@@ -38,10 +38,12 @@ async def confine(
         warnings.append(f"allow_commands ran with no sandbox: {no_sandbox}.")
     elif no_sandbox and profile.uses_our_sandbox:
         warnings.append(f"No command can run at this level, as there is no sandbox: {no_sandbox}.")
+    protects_itself = profile.has_own_sandbox and request.access is not Access.READ_ONLY
     confinement = Confinement(
         has_sandbox=needs_sandbox and profile.uses_our_sandbox and not no_sandbox,
         off_limits=tuple(p for p in private if any(is_within(p, root) for root in writable)),
         hidden=_to_hide(paths, request.cwd) if profile.has_own_sandbox else (),
+        protected=await machine.sandbox.protected_in(writable) if protects_itself else (),
         approved_commands=approved,
     )
     return replace(request.with_options(extra_dirs=writable[1:]), confinement=confinement), warnings

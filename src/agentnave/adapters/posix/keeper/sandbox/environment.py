@@ -9,7 +9,7 @@ from .rules import expand
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Collection, Iterable
 
     from .rules import Rules
 
@@ -33,21 +33,30 @@ def variables_for(rules: Rules, layered: Collection[str]) -> dict[str, str]:
     """
     is_secret = re.compile(rules.secret_names, re.IGNORECASE).search
     variables = {name: value for name, value in rules.environ.items() if not is_secret(name)}
-    for variable, pattern, *_ in rules.caches:
-        if variable and pattern not in layered:
-            variables[variable] = os.path.join(rules.temp, ".cache", variable)
-    variables.update(dict.fromkeys(("TMPDIR", "TMP", "TEMP"), rules.temp))
+    moved = [name for name, pattern, *_ in rules.caches if name and pattern not in layered]
+    own_options = variables.get("PYTEST_ADDOPTS", "")
+    variables.update(tool_variables(rules.temp, moved, bool(rules.writable), own_options))
+    variables["TMPDIR"] = rules.temp
+    return variables
+
+
+def tool_variables(
+    temp: str, moved_caches: Iterable[str], can_write: bool, pytest_options: str
+) -> dict[str, str]:
+    """What keeps the usual tools from writing where they cannot, TMPDIR aside."""
+    cache = f"{temp}/.cache"
+    variables = {name: f"{cache}/{name}" for name in moved_caches}
     variables.update(
-        TMPPREFIX=os.path.join(rules.temp, "zsh"),
+        TMP=temp,
+        TEMP=temp,
+        TMPPREFIX=f"{temp}/zsh",
         GIT_OPTIONAL_LOCKS="0",
         GIT_EDITOR="true",
         # A hard link cannot cross from a cache to the project, and uv would warn of it.
         UV_LINK_MODE="copy",
     )
-    if not rules.writable:
+    if not can_write:
         # These tools keep their cache in the project.
-        cache = os.path.join(rules.temp, ".cache")
         variables.update(RUFF_CACHE_DIR=f"{cache}/ruff", MYPY_CACHE_DIR=f"{cache}/mypy")
-        own = variables.get("PYTEST_ADDOPTS", "")
-        variables["PYTEST_ADDOPTS"] = f"{own} -o 'cache_dir={cache}/pytest'".strip()
+        variables["PYTEST_ADDOPTS"] = f"{pytest_options} -o 'cache_dir={cache}/pytest'".strip()
     return variables

@@ -5,6 +5,7 @@ It runs before and after every command, so a folder is listed again only if it h
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 
@@ -19,6 +20,15 @@ MOST_FOLDERS = 100_000
 _PACKAGE_FOLDERS = ("node_modules", "site-packages")
 # File times are coarse: a folder that changed this recently can change again and keep its time.
 _SETTLED_NANOSECONDS = 50_000_000
+
+
+def existing_protected_paths(rules: Rules) -> list[str]:
+    """For a CLI's own sandbox, which takes exact paths and cannot protect a link."""
+    found = {os.path.join(root, name) for root in rules.writable for name in rules.protected_names}
+    found.update(filter(rules.is_writable, (*rules.protected, *rules.hidden)))
+    with contextlib.suppress(Unavailable):
+        found |= Scan(rules).protected_paths()
+    return sorted(path for path in found if os.path.exists(path) and os.path.realpath(path) == path)
 
 
 class Scan:

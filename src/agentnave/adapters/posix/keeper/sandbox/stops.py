@@ -44,14 +44,22 @@ _MARKS = re.compile(
 
 
 class StopWatcher:
-    """Takes one command's output, and keeps the first line of each kind."""
+    """Takes one command's output, and keeps the first line of each kind.
+
+    `is_local` says that the command ran on this machine, whose open ports can then be looked up.
+    """
 
     def __init__(
-        self, protected_names: Iterable[str], hidden_paths: Iterable[str], has_network: bool
+        self,
+        protected_names: Iterable[str],
+        hidden_paths: Iterable[str],
+        has_network: bool,
+        is_local: bool = True,
     ) -> None:
         self._protected = _any_as_a_path(protected_names)
         self._hidden = _any_as_a_path(hidden_paths)
         self._has_network = has_network
+        self._is_local = is_local
         self._open_line = b""
         self._certain: dict[str, str] = {}
         self._suspected: dict[str, str] = {}
@@ -84,8 +92,8 @@ class StopWatcher:
         elif _NO_SOCKET.search(line):
             self._suspected.setdefault(SOCKET, quoted)
         elif _NO_NETWORK.search(line) and not self._has_network:
-            if NETWORK not in self._suspected and not _names_a_port_that_is_closed_outside_too(
-                line
+            if NETWORK not in self._suspected and not (
+                self._is_local and _names_a_port_that_is_closed_outside_too(line)
             ):
                 self._suspected[NETWORK] = quoted
         elif is_refused and "/" in line:
