@@ -194,3 +194,19 @@ def test_what_would_undo_a_level_is_refused(provider):
         check(provider, "read_only", permission_mode="plan")
     with pytest.raises(InvalidRequest, match=f"--settings in AGENTNAVE_ARGS_{provider.upper()}"):
         check(provider, "ask", ["--settings={}"])
+
+
+@pytest.mark.parametrize(
+    ("version", "output"), [("2.1.222", "one two"), ("2.1.358", "two"), (None, "two")]
+)
+def test_two_messages_are_one_answer_only_where_a_cut_has_no_note(version, output):
+    def says(text):
+        body = {"id": text, "content": [{"type": "text", "text": text}]}
+        return {"type": "assistant", "message": body}
+
+    init = BARE_INIT | {"claude_code_version": version}
+
+    assert (
+        Scene("claude").hear(init, says("one "), says("two"), result("two")).progress.answer
+        == output
+    )

@@ -214,3 +214,17 @@ def test_an_interrupted_turn_leaves_the_invocations_usage_unknown():
     gemini.end(usage={"inputTokens": 10, "outputTokens": 2})
 
     assert gemini.usage() == {}
+
+
+@pytest.mark.parametrize(
+    ("version", "is_refused", "warnings"),
+    [("0.61.0", True, 0), ("0.70.1", False, 1), ("0.72.0", False, 0)],
+)
+def test_a_resume_is_refused_only_on_versions_known_to_spoil_it(version, is_refused, warnings):
+    agent = {"agentCapabilities": {"loadSession": True}, "agentInfo": {"version": version}}
+
+    gemini = Peer("gemini", session_id="ours")
+    gemini.shake_hands({"initialize": {"protocolVersion": 1, **agent}})
+
+    assert (gemini.params_of("session/load") == []) == is_refused
+    assert len(gemini.progress.warnings) == warnings

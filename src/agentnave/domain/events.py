@@ -10,6 +10,9 @@ from agentnave.domain.redaction import UNMASKED
 from agentnave.domain.sandbox import Stop
 from agentnave.domain.usage import Usage
 
+# No event is ever changed. The three that make up nearly all of a run's output are not frozen,
+# because a frozen value takes four times as long to build.
+
 
 @dataclass(frozen=True, slots=True)
 class SessionOpened:
@@ -34,7 +37,7 @@ class VersionStated:
     version: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Said:
     """Text from the model: a new message or, with `continues`, more of the open one.
 
@@ -45,7 +48,7 @@ class Said:
     continues: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class ToolStarted:
     """The model called a tool. Reported once for each call."""
 
@@ -56,7 +59,7 @@ class ToolStarted:
     """The CLI's id for the call, if it gives one. The call's `ToolEnded` has the same."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class ToolEnded:
     """A tool call has its outcome. A call that was denied or cut short may have none."""
 

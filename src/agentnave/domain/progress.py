@@ -121,25 +121,30 @@ class Progress:
     def apply(self, event: ev.Event, seconds: float) -> None:
         if self.turn_end and not isinstance(event, _AFTER_TURN):
             return
-        match event:
-            case ev.Said():
-                if not event.text:
-                    return
-                if not event.continues:
-                    self.flush_log()
-                self.text.add(event.text, event.continues)
-                self._unlogged_since = seconds
-                self.retrying = self.background_work = None
-            case ev.ToolStarted():
+        # Nearly every event is one of these three, and `match` is slow to tell them apart.
+        if type(event) is ev.Said:
+            if not event.text:
+                return
+            if not event.continues:
                 self.flush_log()
-                self.tool_calls += 1
-                self.text.is_open = False
-                self.retrying = self.background_work = None
-                self._action = event
-                self._log.add_tool_start(seconds, event)
-            case ev.ToolEnded():
-                self.has_run_commands |= event.tool == self._shell_tool
-                self._log.add_tool_end(seconds, event)
+            self.text.add(event.text, event.continues)
+            self._unlogged_since = seconds
+            self.retrying = self.background_work = None
+        elif type(event) is ev.ToolStarted:
+            self.flush_log()
+            self.tool_calls += 1
+            self.text.is_open = False
+            self.retrying = self.background_work = None
+            self._action = event
+            self._log.add_tool_start(seconds, event)
+        elif type(event) is ev.ToolEnded:
+            self.has_run_commands |= event.tool == self._shell_tool
+            self._log.add_tool_end(seconds, event)
+        else:
+            self._apply_fact(event, seconds)
+
+    def _apply_fact(self, event: ev.Event, seconds: float) -> None:
+        match event:
             case ev.Spent():
                 self._usage += event.usage
                 self._gaps |= event.gaps

@@ -10,7 +10,7 @@ from uuid import NAMESPACE_OID, uuid5
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
 from agentnave.adapters.providers.channels.stream_json.calls import ToolUse
 from agentnave.adapters.providers.channels.stream_json.conversation import StreamJsonConversation
-from agentnave.adapters.providers.channels.stream_json.lines import content_text, has_block
+from agentnave.adapters.providers.channels.stream_json.lines import content_text
 from agentnave.adapters.providers.claude.endings import INTERRUPTED, NO_LABEL
 from agentnave.adapters.providers.claude.permissions import (
     USERS_DENIAL,
@@ -31,8 +31,11 @@ from agentnave.adapters.providers.common.wire import (
 )
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain import events as ev
+from agentnave.domain.provider import is_older
 from agentnave.domain.request import Request
 from agentnave.domain.usage import TOKEN_FIGURES, Usage
+
+_NOTES_EVERY_CUT_FROM = "2.1.358"
 
 
 class ClaudeConversation(StreamJsonConversation):
@@ -48,6 +51,7 @@ class ClaudeConversation(StreamJsonConversation):
         self._reply = ClaudeReply(self.emit)
         self._permissions = PermissionRequests(self)
         self._init: JsonObject = {}
+        self._is_old = False
         self._early_steers: dict[str, str] = {}
         self._queued_prompt: str | None = None
         self._queued_steers: dict[str, ev.Steer | None] = {}
@@ -108,6 +112,7 @@ class ClaudeConversation(StreamJsonConversation):
         self._init = init
         if version := text_at(init, "claude_code_version"):
             self.emit(ev.VersionStated(version))
+            self._is_old = is_older(version, _NOTES_EVERY_CUT_FROM)
         super().on_init(init)
         if (source := text_at(init, "apiKeySource")) not in ("", "none"):
             self.emit(ev.Described(auth_source=source))
@@ -122,36 +127,32 @@ class ClaudeConversation(StreamJsonConversation):
             self.steer(message_id, text)
 
     def on_assistant(self, message: JsonObject) -> None:
-        is_own = not message.get("parent_tool_use_id")
         if not (message.get("error") or message.get("is_api_error_message")):
-            if is_own and has_block(message, "tool_use"):
-                self._reply.on_tool_use()
             super().on_assistant(message)
-        elif is_own:
+        elif not message.get("parent_tool_use_id"):
             self._results.note_api_error(text_at(message, "error"))
 
-    def on_text(self, text: str, message: JsonObject) -> None:
+    def on_text(self, text: str, message: JsonObject, body: JsonObject) -> None:
         # A message that comes with its stop reason is the unstreamed repeat of a broken stream.
-        repeats = bool(message.get("supersedes") or text_at(message, "message", "stop_reason"))
-        self._reply.add(text, text_at(message, "message", "id"), may_be_a_repeat=repeats)
+        repeats = bool(message.get("supersedes") or body.get("stop_reason"))
+        self._reply.add(text, text_at(body, "id"), may_be_the_rest=self._is_old and not repeats)
         if message.get("aborted"):
             self._reply.expect_a_repeat()
 
-    def on_user(self, message: JsonObject) -> None:
-        super().on_user(message)
-        if message.get("parent_tool_use_id"):
-            return
+    def on_own_tool_use(self) -> None:
+        self._reply.on_tool_use()
+
+    def on_own_text_as_user(self, message: JsonObject) -> None:
         text = content_text(object_at(message, "message"))
-        if has_block(message, "tool_result"):
-            self._reply.on_tool_use()
-        elif message.get("isReplay"):
+        if message.get("isReplay"):
             self._permissions.hooks.on_output(text)
         elif message.get("isSynthetic"):
             self._reply.on_note(text)
 
     def on_call(self, call: ToolUse) -> None:
         super().on_call(call)
-        self._report_steers()
+        if self._queued_steers:
+            self._report_steers()
 
     def on_request(self, request_id: str, asked: JsonObject) -> None:
         if asked.get("subtype") != "can_use_tool":

@@ -39,14 +39,16 @@ class ClaudeReply:
         """What is wrong with the answer, if the turn ends now."""
         return CONTENT_FILTER if self._was_filtered else self._cut
 
-    def add(self, text: str, message_id: str, *, may_be_a_repeat: bool = False) -> None:
-        """Old versions write no note of a token limit: the rest just comes in another message."""
+    def add(self, text: str, message_id: str, *, may_be_the_rest: bool) -> None:
+        """`may_be_the_rest` says whether another message, with no note before it, goes on from this
+        text. Old versions write no note of a token limit."""
         is_same = bool(message_id) and message_id == self._message_id
-        is_rest = self._cut or (message_id and self._message_id and not may_be_a_repeat)
+        is_rest = self._cut or (message_id and self._message_id and may_be_the_rest)
         continues = bool(self._parts and (is_same or is_rest))
-        if not continues:
+        if continues:
+            self._was_cut |= not is_same
+        elif self._parts or self._was_cut:
             self.discard()
-        self._was_cut |= continues and not is_same
         self._message_id, self._cut = message_id, None
         if self._length <= limits.ANSWER_BYTES:
             self._parts.append(text)
@@ -74,7 +76,8 @@ class ClaudeReply:
             self._emit(ev.Warned(_WENT_ON))
         if self._cut or self._was_cut:
             self._hold()
-        self.discard()
+        elif self._parts or self._message_id:
+            self.discard()
 
     def expect_a_repeat(self) -> None:
         """The next message replaces this text, unless a note asks for the rest."""

@@ -21,7 +21,7 @@ from agentnave.adapters.providers.gemini import endings
 from agentnave.adapters.providers.gemini.access import is_denied_by_level, least_access_for
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
-from agentnave.domain.events import AnswerHeld, Described, Spent
+from agentnave.domain.events import AnswerHeld, Described, Spent, Warned
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.permissions import Grant
 from agentnave.domain.provider import is_older
@@ -38,11 +38,15 @@ _MODE_NOTICE = re.compile(r"\[MODE_UPDATE\] \w+")
 _UNCLASSIFIED = 500
 # Gemini's models write at most 65,536 tokens in a reply, thoughts included.
 _NEAR_OUTPUT_LIMIT = 65_000
-# Older versions may wipe the session that they load, or replay its answers into the next one.
-_RESUMES_FROM = "0.72.0"
+# Up to 0.61 it may wipe the session that it loads, or replay its answers into the next one.
+_MAY_RESUME_FROM, _RESUMES_FROM = "0.62.0", "0.72.0"
+_UNTRIED_RESUME = Warned(
+    f"Gemini CLI before {_RESUMES_FROM} may lose the session that it resumes, or repeat an earlier "
+    "answer. Check the output, and ask the user to update gemini."
+)
 _CANNOT_RESUME = Failure(
     Reason.CLI_MISMATCH,
-    f"Gemini CLI before {_RESUMES_FROM} cannot resume a session safely.",
+    f"Gemini CLI before {_MAY_RESUME_FROM} cannot resume a session safely.",
     hint="Start anew, without session_id; or ask the user to update gemini.",
 )
 
@@ -88,8 +92,10 @@ class GeminiConversation(AcpConversation):
             super().receive(line)
 
     def resume(self, session_id: str) -> Steps:
-        if is_older(self.stated_version(), _RESUMES_FROM):
+        if is_older(self.stated_version(), _MAY_RESUME_FROM):
             raise GiveUp(_CANNOT_RESUME)
+        if is_older(self.stated_version(), _RESUMES_FROM):
+            self.emit(_UNTRIED_RESUME)
         yield from super().resume(session_id)
 
     def configure(self, model: str | None) -> Steps:

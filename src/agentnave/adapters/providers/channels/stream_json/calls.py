@@ -30,9 +30,9 @@ _NEW_TEXT_KEYS = ("content", "new_string", "new_source")
 _SUBJECT_KEYS = ("command", "file_path", "notebook_path", "url", "pattern", "description")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ToolUse:
-    """A call as the CLI states it."""
+    """A call as the CLI states it. It is never changed; to freeze it would slow every call."""
 
     id: str
     tool: str

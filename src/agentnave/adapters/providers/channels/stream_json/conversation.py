@@ -16,6 +16,7 @@ from agentnave.adapters.providers.channels.stream_json.calls import (
 )
 from agentnave.adapters.providers.channels.stream_json.denials import REMEMBERED_DENIALS, Denials
 from agentnave.adapters.providers.channels.stream_json.lines import (
+    blocks_in,
     content_text,
     control_request,
     whole_text,
@@ -205,7 +206,7 @@ class StreamJsonConversation(JsonLinesConversation):
             case "assistant":
                 self.on_assistant(message)
             case "user":
-                self.on_user(message)
+                self._on_user(message)
             case "system" if message.get("subtype") == "init":
                 self.on_init(message)
             case "result":
@@ -237,17 +238,25 @@ class StreamJsonConversation(JsonLinesConversation):
         is_own = not message.get("parent_tool_use_id")
         if is_own and body.get("model", self._model) != self._model:
             self._note_model(body)
-        for block in list_at(body, "content"):
-            kind = text_at(block, "type")
+        for block in blocks_in(body):
+            kind = block.get("type")
             if kind == "text" and is_own:
-                self.on_text(text_at(block, "text"), message)
+                self.on_text(text_at(block, "text"), message, body)
             elif kind == "tool_use":
+                if is_own:
+                    self.on_own_tool_use()
                 call_id, tool = text_at(block, "id"), text_at(block, "name")
                 self.on_call(ToolUse(call_id, tool, object_at(block, "input")))
 
-    def on_text(self, text: str, message: JsonObject) -> None:
+    def on_own_tool_use(self) -> None:
+        """The main model calls a tool, or gets a tool's outcome."""
+
+    def on_own_text_as_user(self, message: JsonObject) -> None:
+        """The CLI has written to the main model in the user's name."""
+
+    def on_text(self, text: str, message: JsonObject, body: JsonObject) -> None:
         """A block of the main model's text."""
-        message_id = object_at(message, "message").get("id")
+        message_id = body.get("id")
         continues = message_id is not None and message_id == self._last_message_id
         self._last_message_id = message_id
         self.emit(ev.Said(text, continues))
@@ -261,19 +270,27 @@ class StreamJsonConversation(JsonLinesConversation):
         call = self.open_calls.pop(call_id, None)
         return call.tool if call else ""
 
-    def on_user(self, message: JsonObject) -> None:
-        for block in list_at(message, "message", "content"):
-            if text_at(block, "type") == "tool_result":
-                self._on_outcome(object_at(block), message)
+    def _on_user(self, message: JsonObject) -> None:
+        has_outcome = False
+        for block in blocks_in(message.get("message")):
+            if block.get("type") == "tool_result":
+                has_outcome = True
+                self._on_outcome(block, message)
+        if message.get("parent_tool_use_id"):
+            return
+        if has_outcome:
+            self.on_own_tool_use()
+        else:
+            self.on_own_text_as_user(message)
 
     def _on_outcome(self, outcome: JsonObject, message: JsonObject) -> None:
         call_id = text_at(outcome, "tool_use_id")
         if is_denial := self.is_denial(outcome, message):
             self.deny(call_id, "", content_text(outcome))
         tool = self.close_call(call_id)
-        was_stopped = call_id in self._stopped_calls
-        self._stopped_calls.discard(call_id)
-        if tool and not (is_denial or was_stopped):
+        if call_id in self._stopped_calls:
+            self._stopped_calls.remove(call_id)
+        elif tool and not is_denial:
             output = whole_text(outcome)
             code = self.exit_code_in(outcome, output) if tool == SHELL_TOOL else None
             failed = bool(code) or self.is_failure(outcome, output)

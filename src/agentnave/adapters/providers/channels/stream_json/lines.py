@@ -1,6 +1,8 @@
 """Builds and reads the parts of stream-json lines that are alike in both CLIs."""
 
-from agentnave.adapters.providers.common.wire import JsonObject, list_at, text_at
+from typing import Any
+
+from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
 
 
 def control_request(request_id: str, subtype: str, **fields: object) -> JsonObject:
@@ -8,8 +10,13 @@ def control_request(request_id: str, subtype: str, **fields: object) -> JsonObje
     return {"type": "control_request", "request_id": request_id, "request": request}
 
 
-def has_block(message: JsonObject, kind: str) -> bool:
-    return any(text_at(block, "type") == kind for block in list_at(message, "message", "content"))
+def blocks_in(body: object) -> list[JsonObject]:
+    """The content of a message, less anything that is no object."""
+    blocks: list[Any] = list_at(body, "content")
+    for block in blocks:
+        if type(block) is not dict:
+            return [object_at(block) for block in blocks]
+    return blocks
 
 
 def content_text(holder: object) -> str:
@@ -20,8 +27,9 @@ def content_text(holder: object) -> str:
 
 def whole_text(holder: object) -> str:
     """All the text of a `tool_result`."""
-    texts = (text_at(block, "text") for block in list_at(holder, "content"))
-    return text_at(holder, "content") or "\n".join(filter(None, texts))
+    if text := text_at(holder, "content"):
+        return text
+    return "\n".join(filter(None, (text_at(block, "text") for block in blocks_in(holder))))
 
 
 def result_error(result: JsonObject) -> str:
