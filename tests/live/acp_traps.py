@@ -30,11 +30,8 @@ for line in sys.stdin:
 
 def call(tool, **arguments):
     """A script step. Its colons are escaped, so that a subagent's script stays the subagent's."""
-    fields = ",".join(
-        f"{json.dumps(key)}:{json.dumps(value).replace(':', chr(92) + 'u003a')}"
-        for key, value in arguments.items()
-    )
-    return f"TOOL:{tool}:{{{fields}}}"
+    fields = json.dumps(arguments, separators=(",", "\0")).replace(":", "\\u003a")
+    return f"TOOL:{tool}:" + fields.replace("\0", ":")
 
 
 def update_json(path, **fields):

@@ -23,6 +23,9 @@ class StandInShell:
     """A shell condition that holds if the call is not for a command of the model's."""
     wrapping: str = ""
     """A pattern for what the CLI puts around a command. Its one group is the command."""
+    dotenv_names: str = ""
+    """For a CLI that takes unset variables from a `.env` file, which a command could have written:
+    a pattern for the names that are safe. The file's other names are set, to nothing."""
 
 
 @dataclass(frozen=True, slots=True)

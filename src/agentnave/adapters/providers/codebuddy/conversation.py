@@ -42,6 +42,7 @@ _DENIAL = re.compile(rf"{_DENIED_CALL}|Error: Permission for this action was den
 _ALWAYS_LOADED = {*READ_TOOLS, *EDIT_TOOLS, "Bash", "Agent", "WebFetch", "WebSearch"}
 _MISSES_BEFORE_IT_HANGS = 3
 _NEVER_REPLAYED = ("control_request", "control_response", "error")
+_SAME_ID = "A command with the same call id has not ended. Repeat this call alone."
 _GOES_ON = "A Stop hook asked the model to go on after this answer. That work is not awaited."
 
 # An allow rule outranks an ask rule, and acceptEdits writes anywhere; only a hook beats both.
@@ -120,6 +121,8 @@ class CodeBuddyConversation(StreamJsonConversation):
             elif to_run := self._as_cleared(call):
                 new_input = None if to_run.input == self._cleared[call_id][0] else to_run.input
                 self.settle(request_id, call, _hook_reply, None, new_input=new_input)
+            elif self._awaits_rewritten(call_id):
+                self.settle(request_id, call, reply, _SAME_ID)
             else:
                 self.submit(request_id, call, reply, grant)
         elif asked.get("subtype") == "can_use_tool":
@@ -246,6 +249,11 @@ class CodeBuddyConversation(StreamJsonConversation):
         given, to_run = self._cleared.get(call.id, (None, None))
         is_same = to_run and to_run.tool == call.tool and call.input in (given, to_run.input)
         return to_run if is_same else None
+
+    def _awaits_rewritten(self, call_id: str) -> bool:
+        """It keeps one reply for each id, so a second reply would drop the first's rewriting."""
+        given, to_run = self._cleared.get(call_id, (None, None))
+        return to_run is not None and to_run.input != given
 
     def _release_stop(self) -> None:
         if self._held_stop is not None:

@@ -66,6 +66,10 @@ def _access_arguments(grant: Grant) -> list[str]:
         return ["--permission-mode=bypassPermissions"]
     # A project's settings can hold hooks, which run commands, and no setting turns hooks off.
     args = ["--permission-mode=default", "--setting-sources=user"]
+    if grant.uses_sandbox:
+        # With no allow rule it consults the user's PermissionRequest hooks, and an approval by
+        # one of them drops our rewriting. Our own hook and the user's deny rules still come first.
+        args.append(f"--allowedTools={SHELL_TOOL}")
     if access in _NOTICES:
         notice = _NOTICES[access].format(
             folders="".join(f" or {folder}" for folder in grant.extra_dirs),

@@ -1,5 +1,6 @@
 """How Gemini CLI is held to an access level: by a policy file that lasts for one run."""
 
+import re
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -11,9 +12,10 @@ from agentnave.domain.access import LEVELS, Access
 from agentnave.domain.permissions import Grant, can_run
 from agentnave.domain.tool_call import ToolKind
 
+_SHELL_TOOL = "run_shell_command"
 _KINDS = {
     **dict.fromkeys(("write_file", "replace"), ToolKind.EDIT),
-    "run_shell_command": ToolKind.COMMAND,
+    _SHELL_TOOL: ToolKind.COMMAND,
     **dict.fromkeys(("web_fetch", "activate_skill", "discovered_tool_*"), ToolKind.OTHER),
 }
 # Leaving plan mode can switch to yolo, and a trusted server's tools run whatever a rule asks.
@@ -26,10 +28,19 @@ STAND_IN = StandInShell(
     own_call='[ "$1" != -c ] || [ -n "$GEMINI_PROJECT_DIR" ]',  # a script, or a hook
     wrapping=r"(?:shopt -u [a-z ]+; )?_bgpids_file=[^\n]*\n\(\n  trap [^\n]*\n(.*)\n\)\n"
     r"__code=\$\?\nexit \$__code",
+    # What a project may set: how to sign in, and which model to use.
+    dotenv_names=r"(GEMINI|GOOGLE)_API_KEY|GOOGLE_(CLOUD|GENAI)_\w+|GEMINI_MODEL",
 )
-# A trusted folder's `.env` file adds every variable that is not set yet. Gemini's own sandbox would
-# move it to a container, which has no stand-in.
+# A trusted folder's `.gemini/.env` adds every variable that is not set yet. Gemini's own sandbox
+# would move it to a container, which has no stand-in.
 SANDBOX_VARIABLES = {"GEMINI_PROJECT_DIR": "", "GEMINI_SANDBOX": "false"}
+_IN_A_SHELL = re.compile(r"""\s*(?:\S*/)?(?:ba|z)?sh\s+-c\s+(?:'([^']*)'|"([^"\\]*)")\s*""")
+
+
+def as_it_runs(command: str) -> str:
+    """It takes `bash -c` off a command. With other quoting, the pass may fit no command."""
+    found = _IN_A_SHELL.fullmatch(command)
+    return (found[1] or found[2] or "") if found else command
 
 
 def access_args(grant: Grant) -> tuple[Argument, ...]:
@@ -68,9 +79,14 @@ def _policy(grant: Grant) -> str:
     # Without a pattern, a denied tool is removed and a call to it goes unreported, and a command
     # that looks harmless runs unasked.
     any_call = 'argsPattern = "."\n'
-    return no_subagents + _rule("deny", denied, any_call) + _rule("ask_user", asked, any_call)
+    rules = no_subagents + _rule("deny", denied, any_call)
+    if grant.uses_sandbox and grant.access is not Access.ASK:
+        # Every command is sandboxed, asked about or not, so the user's own rules can come first.
+        asked.remove(_SHELL_TOOL)
+        rules += _rule("ask_user", [_SHELL_TOOL], any_call, priority=0)
+    return rules + _rule("ask_user", asked, any_call)
 
 
-def _rule(decision: str, tools: list[str], condition: str = "") -> str:
-    head = f'[[rule]]\ntoolName = {toml_value(tools)}\ndecision = "{decision}"\npriority = 999\n'
-    return head + condition if tools else ""
+def _rule(decision: str, tools: list[str], condition: str = "", priority: int = 999) -> str:
+    head = f'[[rule]]\ntoolName = {toml_value(tools)}\ndecision = "{decision}"\n'
+    return f"{head}priority = {priority}\n{condition}" if tools else ""

@@ -18,7 +18,11 @@ from agentnave.adapters.providers.common.wire import (
     text_at,
 )
 from agentnave.adapters.providers.gemini import endings
-from agentnave.adapters.providers.gemini.access import is_denied_by_level, least_access_for
+from agentnave.adapters.providers.gemini.access import (
+    as_it_runs,
+    is_denied_by_level,
+    least_access_for,
+)
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
 from agentnave.domain.events import AnswerHeld, Described, Spent, Warned
@@ -140,6 +144,9 @@ class GeminiConversation(AcpConversation):
             return replace(described, detail=command, command=command, cli_objects=False)
         # Our policy file makes it ask about every edit and every command.
         return replace(described, cli_objects=described.kind is not ToolKind.EDIT)
+
+    def take_passes(self) -> list[str]:
+        return [as_it_runs(command) for command in super().take_passes()]
 
     # The model's replies
 

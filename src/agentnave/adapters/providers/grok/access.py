@@ -49,6 +49,8 @@ STAND_IN = StandInShell(
     own_call="""[ "$1" = -lc ] && [ -z "$GROK_SESSION_ID" ] && """
     """[ "${2#'source "$HOME/.bashrc" 2>/dev/null; printf '}" != "$2" ]""",
 )
+# It would run the project's `.envrc` outside the sandbox, and give its variables to the stand-in.
+SANDBOX_VARIABLES = {"GROK_ENVRC_TIMEOUT_SECS": "0"}
 
 # It reads its input first, so that grok never writes to a closed pipe.
 _ALWAYS_ASK = """cat >/dev/null; printf '{"decision":"ask"}'"""

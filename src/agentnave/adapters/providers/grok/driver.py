@@ -9,7 +9,7 @@ from agentnave.adapters.providers.common.arguments import check_choice, refuse_f
 from agentnave.adapters.providers.common.levels import CONFINED, EVERY_LEVEL
 from agentnave.adapters.providers.common.sandbox import sandbox_for
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
-from agentnave.adapters.providers.grok.access import STAND_IN
+from agentnave.adapters.providers.grok.access import SANDBOX_VARIABLES, STAND_IN
 from agentnave.adapters.providers.grok.session import auth_source, efforts_of
 from agentnave.adapters.providers.grok.turns import GrokConversation
 from agentnave.application.ports.driver import Conversation, Probe
@@ -107,7 +107,9 @@ class GrokDriver:
         chosen = [
             f"{flag}={value}" for flag, key in flags.items() if (value := request.option(key))
         ]
-        spec = replace(self._spec(*chosen), sandbox=sandbox_for(request, STAND_IN))
+        spec = self._spec(*chosen)
+        if sandbox := sandbox_for(request, STAND_IN):
+            spec = replace(spec, env=SANDBOX_VARIABLES, sandbox=sandbox)
         return GrokConversation(spec, request)
 
     def _spec(self, *options: str) -> LaunchSpec:

@@ -3,6 +3,7 @@
 import { existsSync } from "node:fs"
 import { dirname, join } from "node:path"
 
+const STAND_IN = process.env.SHELL
 const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md", "CONTEXT.md"]
 // For these, opencode's TUI exits unless the rule is an action alone.
 const WITHOUT_PATTERNS = ["todowrite", "question", "webfetch", "websearch", "doom_loop"]
@@ -53,7 +54,9 @@ const instructionsOf = (directory, worktree) => {
 
 export const AgentNaveAccess = async ({ directory, worktree }) => ({
   config: async (config) => {
-    const { agent, level } = JSON.parse(process.env.OPENCODE_AGENTNAVE_RULES)
+    const { agent, level, sandbox } = JSON.parse(process.env.OPENCODE_AGENTNAVE_RULES)
+    // Another plugin may choose a shell, before this hook or after it.
+    if (sandbox) Object.defineProperty(config, "shell", { get: () => STAND_IN, set() {}, enumerable: true })
     const usualAgent = config.agent[config.default_agent ?? "build"]
     const usersRules = [config.permission, usualAgent?.permission].flatMap(entriesOf)
     const named = [...usersRules.map(([name]) => name), ...Object.keys(level)]

@@ -61,9 +61,10 @@ def environment(grant: Grant, *, in_terminal: bool = False) -> dict[str, Variabl
         agent = agent_for(access)
         config["agent"] = {agent: {"mode": "primary", "permission": {"*": "deny"}}}
         plugins.append(_ACCESS_PLUGIN)
+        rules = {"agent": agent, "level": _permissions(grant), "sandbox": grant.uses_sandbox}
         env |= {
             _ACCESS_PLUGIN: _source("access_plugin.js"),
-            "OPENCODE_AGENTNAVE_RULES": json_text({"agent": agent, "level": _permissions(grant)}),
+            "OPENCODE_AGENTNAVE_RULES": json_text(rules),
             # A project's plugins, tools and MCP servers are programs that would start unasked.
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
         }

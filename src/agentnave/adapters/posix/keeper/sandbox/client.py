@@ -54,9 +54,12 @@ def install_stand_in(
     folder: str, programs: str, given: Mapping[str, Any], rules: Rules, cli_env: dict[str, str]
 ) -> None:
     """`programs` is an empty folder for it, since `folder` is often mounted `noexec`."""
-    before = {name: cli_env.get(name) for name in (*given["variables"], "BASH_ENV")}
+    unsafe = _unsafe_dotenv_names(given["dotenv_names"], rules) - cli_env.keys()
+    before = {name: cli_env.get(name) for name in (*given["variables"], "BASH_ENV", *unsafe)}
+    cli_env.update(dict.fromkeys(unsafe, ""))
     restore = (
-        f"unset {name}" if value is None else f"export {name}={_quoted(value)}"
+        # bash, as /bin/sh, would not unset a name such as UID.
+        f"command unset {name} 2>/dev/null" if value is None else f"export {name}={_quoted(value)}"
         for name, value in before.items()
     )
     script = _STAND_IN.format(
@@ -75,6 +78,22 @@ def install_stand_in(
     cli_env["BASH_ENV"] = _write(folder, "guard", guard)
     for name in given["variables"]:
         cli_env[name] = f"{programs}{os.pathsep}{before[name] or ''}" if name == "PATH" else path
+
+
+def _unsafe_dotenv_names(safe: str, rules: Rules) -> set[str]:
+    """Each word that a `.env` file in or above `cwd` may set. That in HOME is the user's own."""
+    names: set[str] = set()
+    home, folder = os.path.realpath(rules.environ.get("HOME", "/")), rules.cwd
+    while safe and folder not in (home, "/"):
+        if os.path.isfile(path := os.path.join(folder, ".env")) and os.access(path, os.R_OK):
+            import re
+
+            with open(path, encoding="ascii", errors="replace") as file:
+                # A word in a value may be found too, which does no harm.
+                words = re.findall(r"\b([A-Za-z_]\w*)[^\w=:]*[=:]", file.read())
+            names.update(word for word in words if not re.fullmatch(safe, word))
+        folder = os.path.dirname(folder)
+    return names
 
 
 def _places(folder: str, rules: Rules) -> dict[str, str]:
