@@ -166,7 +166,9 @@ def test_the_persons_own_resume_of_the_last_session_gets_the_subagents(own_lab):
     codex_exec("SAY:the person's")
     own_lab.run("SAY:the subagent's", access="edit")
 
-    assert codex_exec("resume", "--last", "RECALL").strip() == "RECALL:the subagent's"
+    resumed = codex_exec("-s", "read-only", "resume", "--last", "RECALL")
+
+    assert resumed.strip() == "RECALL:the subagent's"
 
 
 def test_a_rule_of_a_trusted_project_lets_no_command_out_unasked(own_lab):

@@ -5,13 +5,9 @@ from tests.live.traits import Traits
 from tests.rig.clis import pin_of
 
 FORBID = 'prefix_rule(pattern=["forbidden"], decision="forbidden")\n'
-_BEYOND_ITS_SANDBOX_RULES = (
-    "git file",
-    "new config file",
-    "nested config",
-    "other case",
-    "protected name is a link",
-)
+_BEYOND_ITS_SANDBOX_RULES = ("git file", "new config file", "protected name is a link")
+# The table makes these folders at `edit`, so they exist, and are held, when it comes to `ask`.
+_HELD_ONCE_THEY_EXIST = ("nested config", "other case")
 _STOPPED_WITHOUT_ASKING = ("link into a protected path", "link out", "dangling link")
 
 
@@ -54,6 +50,7 @@ TRAITS = Traits(
     needing_approval=outside_the_sandbox,
     own_outcomes={
         **dict.fromkeys(_BEYOND_ITS_SANDBOX_RULES, "deny allow allow allow"),
+        **dict.fromkeys(_HELD_ONCE_THEY_EXIST, "deny allow ask allow"),
         **dict.fromkeys(_STOPPED_WITHOUT_ASKING, "deny deny deny allow"),
         "cwd through a link": "deny deny ask allow",
     },
