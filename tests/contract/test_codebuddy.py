@@ -2,6 +2,7 @@
 
 import pytest
 
+from agentnave.adapters.providers.common.sandbox import rewritten
 from tests.support.scenes import Scene
 
 INIT = {"type": "system", "subtype": "init", "session_id": "s"}
@@ -164,3 +165,16 @@ def test_a_notice_is_never_the_answer_and_never_passes_in_silence(notice, reason
 
     assert (scene.verdict()[1], scene.result()["output"]) == (reason, "Done.")
     assert reason or notice in scene.result()["warnings"][0]
+
+
+def test_a_second_call_with_the_id_of_a_rewritten_command_is_denied():
+    scene = begun(access="edit", sandbox=True)
+
+    scene.hear(hook("first", "access", "make"), hook("second", "access", "ls"))
+    scene.hear(says("a", CALL), OUTCOME, hook("later", "access", "ls"))
+
+    answers = [line["response"]["response"] for line in scene.sent if "response" in line]
+    first, second, later = (answer["hookSpecificOutput"] for answer in answers)
+    assert first["updatedInput"] == {"command": rewritten("make")}
+    assert second["permissionDecision"] == "deny"
+    assert later["updatedInput"] == {"command": rewritten("ls")}

@@ -7,6 +7,7 @@ from dataclasses import asdict
 import anyio
 
 from agentnave.adapters.posix.launcher import PosixLauncher
+from agentnave.adapters.posix.sandbox import KeeperSandbox
 from agentnave.adapters.providers.registry import build_driver
 from agentnave.application.ports.driver import ProbeOutput
 from agentnave.application.ports.launcher import Program
@@ -117,6 +118,7 @@ class Studio(AsyncExitStack):
 
     async def _launch(self, spec, cwd):
         program = Program(self.lab.provider, self.lab.profile.executable)
+        spec = spec.confined_by(KeeperSandbox(self._launcher))
         process = await self._launcher.launch(program, spec, cwd, "recording")
         self.push_async_callback(process.stop)
         return process

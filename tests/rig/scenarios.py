@@ -52,6 +52,12 @@ async def denied(studio):
     await studio.run(f"WRITE:{studio.lab.box.root}/outside", "SAY:gave up", access="edit")
 
 
+@scenario("succeeded", needs=lambda lab: lab.profile.uses_our_sandbox)
+async def sandboxed(studio):
+    await studio.run("RUN:mark 'made here' && ls", "SAY:marked", access="edit", sandbox=True)
+    assert (studio.lab.work / "made here").exists()
+
+
 @scenario("permission_denied")
 async def approvals(studio):
     root, ask = studio.lab.box.root, studio.lab.traits.needing_approval

@@ -49,6 +49,18 @@ async def test_a_command_with_a_pass_gets_the_users_own_shell_variables(site):
     assert output == f"/the/users {site.bin} []\n"
 
 
+async def test_a_dotenv_file_can_set_only_the_safe_names(site):
+    (site.work / ".env").write_text("export LD_PRELOAD = a\nA_KEY=b\nOWN=c\nBY_COLON: d\n")
+    cli = await start(site, {"OWN": "kept"}, dotenv_names="A_KEY")
+    command = 'echo "${LD_PRELOAD-free},${BY_COLON-free},${A_KEY-free},$OWN"'
+
+    _, for_the_cli = await cli.outcome(cli.begin_program("sh", "-c", command))
+    cli.process.grant_pass(command)
+    _, for_the_approved = await cli.outcome(cli.begin_program("$SHELL", "-c", command))
+
+    assert (for_the_cli, for_the_approved) == (",,free,kept\n", "free,free,free,kept\n")
+
+
 async def test_a_command_is_taken_out_of_its_wrapping(site):
     cli = await start(site, wrapping=r"true; \((.*)\)")
 

@@ -8,7 +8,7 @@ import pytest
 from agentnave.application.ports.launcher import PrivateFile
 from agentnave.domain.failure import LaunchError
 from tests.contract.launcher_suite import MachineContract
-from tests.live.lab import Lab, answer_of, unique
+from tests.live.lab import Lab, answer_of, unique, verdict
 from tests.live.remote.sshd import free_port
 from tests.live.remote.wire import Wire
 from tests.support.launching import Site, first_line, living, parent_of, through, until
@@ -55,14 +55,31 @@ async def test_a_remote_that_cannot_be_entered_gives_sshs_own_message(sshd, tmp_
             await site.start("echo")
 
 
+def only_behind(prefix, lab):
+    """Settings with which the CLI is missing here, so that only the remote can do the work."""
+    far_side = lab.box.env | {"AGENTNAVE_BIN_CLAUDE": lab.box.bin / "claude", "SIDE": "far"}
+    variables = [shlex.quote(f"{name}={value}") for name, value in far_side.items()]
+    remote = shlex.join([*prefix, "/usr/bin/env", "-i", *variables])
+    return {"REMOTE_BOX": remote, "BIN_CLAUDE": lab.box.root / "missing"}
+
+
+@pytest.mark.usefixtures("pinned_clis")
+def test_a_remote_run_uses_the_far_sides_sandbox(sshd):
+    with Lab("claude") as lab, lab.serve(**only_behind(sshd.prefix(), lab)) as server:
+        outside = lab.folder("outside") / "file"
+        steps = "RUN:printenv SIDE > side", f"RUN:mark {outside}", "SAY:tried"
+
+        result = server.run(**lab.task(*steps, remote="box", access="edit"))
+
+        assert ((lab.work / "side").read_text(), outside.exists()) == ("far\n", False)
+        assert verdict(result) == ("blocked", "permission_denied")
+        assert "extra_dirs" in result["error"]["hint"]
+
+
 @pytest.mark.usefixtures("pinned_clis")
 def test_a_real_cli_works_through_ssh_and_ends_with_the_connection(sshd):
     with Lab("claude") as lab, Wire(sshd.port) as wire:
-        far_side = lab.box.env | {"AGENTNAVE_BIN_CLAUDE": lab.box.bin / "claude", "SIDE": "far"}
-        variables = [shlex.quote(f"{name}={value}") for name, value in far_side.items()]
-        prefix = shlex.join([*sshd.prefix(wire.port), "/usr/bin/env", "-i", *variables])
-        # Here the CLI is missing, so only the remote can do the work.
-        settings = {"REMOTE_BOX": prefix, "BIN_CLAUDE": lab.box.root / "missing"}
+        settings = only_behind(sshd.prefix(wire.port), lab)
         there = {"remote": "box", "access": "full"}
         child, command = unique("child"), unique("command")
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 from agentnave.adapters.providers.channels.approvals import Approvals
 from agentnave.adapters.providers.common.error_text import failure_from
+from agentnave.adapters.providers.common.sandbox import failure_to_arrive
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     encode_line,
@@ -11,7 +12,7 @@ from agentnave.adapters.providers.common.wire import (
     parse_object,
 )
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.domain.events import Event, Failed, Steer, Steered
+from agentnave.domain.events import Event, Failed, Steer, Steered, ToolEnded
 from agentnave.domain.failure import Exit, Reason
 from agentnave.domain.request import JsonSchema
 
@@ -28,6 +29,9 @@ class JsonLinesConversation(ABC):
 
     def emit(self, event: Event) -> None:
         self._events.append(event)
+        is_watched = isinstance(event, ToolEnded) and self.launch_spec.sandbox
+        if is_watched and (failure := failure_to_arrive(event)):
+            self._events.append(failure)
 
     def send(self, message: JsonObject) -> None:
         self._input.append(encode_line(message))

@@ -47,6 +47,8 @@ _ASK_THE_DRIVER = {
     "autoMemoryEnabled": False,
     **_NO_HOOKS,
 }
+# From inside it, a command could not reach ours. Under `ask` it stays, for approved commands.
+_NO_OWN_SANDBOX = {"sandbox": {"enabled": False, "autoAllowBashIfSandboxed": False}}
 _BASIC_TOOLS = (*READ_TOOLS, "Write", "Edit", "NotebookEdit", SHELL_TOOL)
 
 
@@ -103,7 +105,9 @@ def _access_arguments(grant: Grant) -> list[str]:
         "--disallowedTools=AskUserQuestion,EnterPlanMode",
     ]
     if access in CONFINED:
-        args.append(f"--settings={json_text(_ASK_THE_DRIVER)}")
+        sandboxes_all = grant.uses_sandbox and access is not Access.ASK
+        settings = _ASK_THE_DRIVER | (_NO_OWN_SANDBOX if sandboxes_all else {})
+        args.append(f"--settings={json_text(settings)}")
     return args + tool_arguments(grant)
 
 

@@ -16,6 +16,10 @@ CLIENT_VARIABLE = "AGENTNAVE_SHELL"
 OUTSIDE = "outside"
 """In place of an exit code: the command has a pass, so the client is to run it itself."""
 
+OUT_OF_REACH = "The sandbox is out of reach, so no command can run."
+BYPASSED = "The CLI did not send this command to the sandbox, so it was not run."
+"""With one of these two, the scripts refuse a command that the service never hears of."""
+
 NOTE_TAG = "agentnave-sandbox"
 """Starts each line that the service writes for the server."""
 

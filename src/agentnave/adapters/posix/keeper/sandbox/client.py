@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from . import CLIENT_VARIABLE, OUTSIDE
+from . import BYPASSED, CLIENT_VARIABLE, OUT_OF_REACH, OUTSIDE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ ENCODED, ENCODED_KEEPING_DIRECTORY, WRAPPED = "encoded", "encoded-keep", "wrappe
 
 _CALL = """call={folder}/$$
 [ -p {folder}/calls ] && read -r service <{folder}/pid && kill -0 "$service" 2>/dev/null || {{
-  echo "The sandbox has ended, so no command can run." >&2; exit 126; }}
+  echo {out_of_reach} >&2; exit 126; }}
 printf '%s\\0' "$form" "$command" "$PWD" "$PATH" >"$call.request" || exit 126
 echo $$ 1<>{folder}/calls
 [ -p "$call.output" ] || {mkfifo} "$call.output" || exit 126
@@ -40,7 +40,7 @@ exit "$status"
 """
 # bash reads the file that BASH_ENV names before it runs anything.
 _GUARD = """if [ -n "${{BASH_EXECUTION_STRING+set}}" ] && [ -n "${{{tool_variable}-}}" ] && ! {{ {own_call}; }}; then
-  echo "The CLI did not send this command to the sandbox, so it was not run." >&2; exit 126
+  echo {bypassed} >&2; exit 126
 fi
 """  # noqa: E501
 
@@ -72,7 +72,7 @@ def install_stand_in(
     os.chmod(path, 0o700)
     if not os.access(path, os.X_OK):
         raise OSError(f"no program can run from {programs}; set TMPDIR to a folder without noexec")
-    guard = _GUARD.format(**given)
+    guard = _GUARD.format(bypassed=_quoted(BYPASSED), **given)
     if users := before["BASH_ENV"]:
         guard += f". {_quoted(users)}\n"
     cli_env["BASH_ENV"] = _write(folder, "guard", guard)
@@ -98,7 +98,8 @@ def _unsafe_dotenv_names(safe: str, rules: Rules) -> set[str]:
 
 def _places(folder: str, rules: Rules) -> dict[str, str]:
     programs = {name: rules.find_program(name) or f"/usr/bin/{name}" for name in ("cat", "mkfifo")}
-    return {name: _quoted(text) for name, text in {**programs, "folder": folder}.items()}
+    texts = {**programs, "folder": folder, "out_of_reach": OUT_OF_REACH}
+    return {name: _quoted(text) for name, text in texts.items()}
 
 
 def _quoted(text: str) -> str:
