@@ -73,6 +73,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 0
         # Collecting garbage during the imports adds a tenth to start-up. `serve` turns it back on.
         gc.disable()
+        # Pydantic would search every installed package for plugins. The CLIs get `environ`, which
+        # does not have this.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
         from agentnave.commands.serve import serve
 
         serve(settings, environ)

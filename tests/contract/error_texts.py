@@ -29,6 +29,15 @@ ACCOUNT, OTHER = "refuses this account", "not from the provider"
 GOOGLE = "You exceeded your current quota, please check your plan and billing details. "
 
 CLAUDE = [
+    Row(MADE_UP, "API Error: 400 Invalid argument: 'max_tokens' is too big", UNKNOWN),
+    Row(MADE_UP, "400 Unrecognized argument supplied: reasoning_effort", UNKNOWN, 400),
+    Row(
+        REPORTS,
+        "The response was filtered due to the prompt triggering Azure OpenAI's content management "
+        "policy. Please modify your prompt and retry.",
+        "refused",
+        400,
+    ),
     Row(
         REPORTS,
         "API Error: Server is temporarily limiting requests (not your usage limit)",

@@ -43,7 +43,7 @@ from agentnave.domain.lifecycle import Ending
 from agentnave.domain.outcome import RunOutcome
 from agentnave.domain.provider import ProbeResult
 from agentnave.domain.turn import TurnTrigger
-from agentnave.domain.verdict import decide
+from agentnave.domain.verdict import result_of
 from tests.support.requests import make_request
 
 FIXTURES = Path(__file__).resolve().parents[1] / "contract" / "fixtures"
@@ -212,7 +212,7 @@ class Playback:
             structured_json=structured,
             schema_failure=mismatch and Failure(Reason.SCHEMA_MISMATCH, mismatch),
         )
-        result = plain(decide(invocation, outcome))
+        result = plain(result_of(invocation, outcome))
         if "error" in result and not (progress.failure and progress.failure.hint):
             del result["error"]["hint"]
         return result
@@ -221,7 +221,8 @@ class Playback:
         schema, progress = self.request.options.output_schema, self.progress
         if schema is None or not progress.answer:
             return None, None
-        text = json_in(progress.turn_end.structured or progress.answer)
+        found = json_in(progress.turn_end.structured or progress.answer)
+        text = found and found.text
         fits = text and jsonschema.Draft202012Validator(schema).is_valid(json.loads(text))
         return (text, None) if fits else (None, "The answer does not match output_schema.")
 

@@ -62,28 +62,73 @@ def test_a_fragment_is_not_joined_to_the_answer_of_a_repeated_request():
         ('It is `{"a": "}"}`, I repeat, {"a":"}"}.', None, '{"a":"}"}'),
         ('See [1] and [2-3], {name} too: {"a": [1]}', "object", '{"a":[1]}'),
         ("The primes are [2, 3].", "array", "[2,3]"),
-        ('See [1]: {"a": 1}', None, None),
+        ('See [1]: {"a": 1}', None, '{"a":1}'),
+        ('Of [1, 2]: {"a": 1}', None, None),
         ('Either {"a": 1} or {"a": 2}.', "object", None),
         ('Cut off: {"all": [{"a": 1}, {"a', "object", None),
         ('Broken: {"x": oops, "y": {"a": 1}}', "object", None),
         ('Not JSON: {x: {"a": 1}}', "object", None),
+        ("Nothing found: []", "array", "[]"),
+        ("I could not finish.\n- [ ] review auth", "array", None),
+        ("I could not do this; see argv[0], m[1, 2] and the []string parser", "array", None),
+        ("Findings:\n[\n1,\n[2,3],\n[4", "array", None),
+        ('Such as\n```\n{"a": 0}\n```\nMine:\n```json\n{"a": 1, "b', "object", None),
         ('Not finite: {"a": NaN}', "object", None),
         ("[1- " * 100_000 + "{}", "object", None),
     ],
     ids=lambda value: repr(value)[:24],
 )
 def test_one_unambiguous_value_in_prose_is_taken(answer, root_type, found):
-    assert json_in(answer, root_type) == found
+    assert getattr(json_in(answer, root_type), "text", None) == found
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize(("remark", "found"), [("Saved.", '{"n":1}'), ('{"n": 2}', '{"n":2}')])
-async def test_the_latest_answer_that_has_json_is_the_structured_output(remark, found):
+@pytest.mark.parametrize(
+    ("answer", "warns"),
+    [
+        ('Here you go: {"a": 1}', False),
+        ('Found:\n```json\n{"a": 1}\n```\nRun it:\n```sh\nmake\n```', False),
+        ('I did no review, and will not return {"a": 1}', True),
+        ('Such as\n```\n{"a": 0}\n```\nbut really\n```\n{"a": 1}\n```', True),
+    ],
+)
+async def test_a_value_that_may_not_be_meant_as_the_answer_has_a_warning(answer, warns):
     async with world() as w:
-        run = await w.start(output_schema={"type": "object"})
-        w.agent.emit(ev.AnswerHeld('{"n": 1}'), ev.TurnEnded(remark))
+        _, result = await w.run(answer, output_schema={"type": "object"})
+    assert (result.structured_json, bool(result.warnings)) == ('{"a":1}', warns)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("first", "later", "found", "warns"),
+    [
+        (ev.AnswerHeld('{"n": 1}'), "Saved.", 1, False),
+        (ev.AnswerHeld('{"n": 1}'), '{"n": 2}', 1, True),
+        (ev.AnswerHeld('{"n": 1}'), 'Saved: {"ok": true}', 1, True),
+        (ev.AnswerHeld("Nearly done."), '{"n": 2}', 2, False),
+        (ev.AnswerHeld("{}"), '{"n": 2}', 2, True),
+        (ev.AwaitingBackground('{"n": 1}', "tests"), '{"n": 2}', 2, True),
+    ],
+)
+async def test_what_a_hook_draws_out_never_replaces_a_fitting_answer(first, later, found, warns):
+    async with world() as w:
+        run = await w.start(output_schema={"type": "object", "required": ["n"]})
+        w.agent.emit(first, ev.TurnEnded(later))
         (report,) = await w.services.waiter.wait([run], 60)
-    assert (report.result.status, report.result.structured_json) == ("succeeded", found)
+    result = report.result
+    assert (result.structured_json, bool(result.warnings)) == (f'{{"n":{found}}}', warns)
+
+
+def test_a_sentence_before_a_tool_call_is_kept_if_only_a_remark_follows():
+    ruling, other = "Verdict: REJECT. auth.py:12 has a SQL injection.", "x" * 300
+
+    def earlier(last):
+        return verdict(
+            ev.Said(ruling), TOOL, ev.Said(other), TOOL, ev.Said(last), END
+        ).earlier_outputs
+
+    assert earlier("Done.") == (ruling, other)
+    assert earlier("I fixed the injection in auth.py.") == (other,)
 
 
 @pytest.mark.anyio

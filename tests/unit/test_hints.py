@@ -9,6 +9,9 @@ from agentnave.domain import limits
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.hints import Alternatives, Hints
+from agentnave.domain.invocation import Invocation
+from tests.support.requests import make_request
 from tests.unit.test_verdict import END, verdict
 from tests.unit.world import world
 
@@ -110,3 +113,14 @@ async def test_a_time_out_says_what_was_waiting(event, seconds, cause, offers_lo
         error = (await w.result(run)).error
     assert cause in error.message
     assert ("longer timeout_seconds" in error.hint) == offers_longer
+
+
+def test_a_session_that_overflowed_is_not_to_be_continued():
+    def hint(message):
+        invocation = Invocation(
+            "id", make_request("claude", "p", "/w", session_id="s"), FakeDriver().profile
+        )
+        return Hints(invocation, Alternatives()).for_failure(Failure(Reason.LIMIT_REACHED, message))
+
+    assert "send_agent" not in hint("Prompt is too long")
+    assert "send_agent" in hint("Reached the maximum number of turns")

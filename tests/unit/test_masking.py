@@ -3,7 +3,7 @@
 import json
 import logging
 from dataclasses import dataclass
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 import pytest
 
@@ -50,6 +50,15 @@ def test_a_field_that_says_nothing_of_masking_gets_the_strictest():
         ("GOOGLE_APPLICATION_CREDENTIALS", "~/keys/google.json", False),
         ("API_TOKEN_FILE", "token-of-mine.txt", False),
         ("OAUTH_TOKEN_URL", "https://example.invalid/t", False),
+        ("STRIPE_KEY_LIVE", KEY, True),
+        ("GH_TOKEN2", KEY, True),
+        ("AZURE_STORAGE_CONNECTION_STRING", KEY, True),
+        ("SLACK_WEBHOOK_URL", "https://example.invalid/T0/B0/x1", True),
+        ("COSMOS_PRIMARY_KEY", KEY, True),
+        ("ADMIN_PASSWORD", "Xkqzvbnrtwplm", True),
+        ("CACHE_KEY", "node_modules", False),
+        ("SORT_KEY", "created_at", False),
+        ("GIT_CONFIG_KEY_0", "core.fsmonitor", False),
         ("PWD", "/K7MDENG/project", False),
         ("TOKENIZERS_PARALLELISM", "false-or-true", False),
     ],
@@ -64,9 +73,31 @@ def test_the_password_in_a_variables_address_is_a_secret():
     assert redactor.mask_known("p@ss-w0rd, db/app") == "[redacted], db/app"
 
 
+def test_a_key_in_custom_headers_is_a_secret():
+    headers = f"X-Team: platform-team\nAuthorization: Bearer {KEY}"
+    redactor = Redactor.for_environment({"ANTHROPIC_CUSTOM_HEADERS": headers})
+    assert redactor.mask_known(f"{KEY} platform-team") == "[redacted] platform-team"
+
+
+@pytest.mark.anyio
+async def test_a_word_that_a_secret_starts_or_ends_with_stays_in_an_answer():
+    environ = {"DB_PASSWORD": "123password", "JWT_SECRET": "development-secret"}
+    async with world(environ=environ) as w:
+        _, result = await w.run(answer := "password reset is broken in development")
+    assert (result.output, result.warnings) == (answer, ())
+
+
 @pytest.mark.parametrize("secret", AWKWARD)
 @pytest.mark.parametrize(
-    "spelt", [str, json.dumps, lambda text: json.dumps(json.dumps(text)), lambda t: quote(t, "")]
+    "spelt",
+    [
+        str,
+        json.dumps,
+        lambda t: json.dumps(json.dumps(t)),
+        lambda t: quote(t, ""),
+        quote,
+        quote_plus,
+    ],
 )
 def test_a_secret_is_masked_however_it_is_spelt(secret, spelt):
     assert Redactor([secret]).mask_known(spelt(secret)).strip('"\\') == "[redacted]"

@@ -174,7 +174,7 @@ async def test_a_defect_while_one_result_is_made_or_stored_harms_no_other_run(st
 
     async with world() as w:
         other = await w.start()
-        owner, name = (MemoryStore, "finish") if step == "store" else (supervisor, "decide")
+        owner, name = (MemoryStore, "finish") if step == "store" else (supervisor, "result_of")
         monkeypatch.setattr(owner, name, breaks_once)
         run, result = await w.run()
         if step == "store":

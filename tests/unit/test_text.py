@@ -49,7 +49,7 @@ def test_a_prefix_fits_its_room_once_escaped(text, room):
     ids=lambda value: repr(value)[:20],
 )
 def test_json_is_found_as_models_write_it(answer, found):
-    assert json_in(answer) == found
+    assert getattr(json_in(answer), "text", None) == found
 
 
 def test_secrets_are_known_by_their_variables_names():

@@ -11,7 +11,7 @@ from agentnave.domain.outcome import RunOutcome
 from agentnave.domain.redaction import Redactor
 from agentnave.domain.result import Result, Status
 from agentnave.domain.usage import Usage
-from agentnave.domain.verdict import decide
+from agentnave.domain.verdict import result_of
 from tests.support.requests import make_request
 
 END = ev.TurnEnded()
@@ -23,7 +23,7 @@ def verdict(*events, ending=Ending.COMPLETED, outcome=None, **request):
     invocation = Invocation("id", request, FakeDriver().profile, Redactor([SECRET]))
     invocation.observe(events, 0)
     invocation.end(ending)
-    return decide(invocation, outcome or RunOutcome())
+    return result_of(invocation, outcome or RunOutcome())
 
 
 def outcome(result):

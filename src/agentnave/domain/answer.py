@@ -4,13 +4,16 @@ from agentnave.domain import limits
 
 # Narration is a sentence or two. A message of this length may be an answer in its own right.
 _SUBSTANTIAL_CHARS = 200
+# So may a single sentence, if all that follows it is a word or two such as "Done."
+_SENTENCE_CHARS, _REMARK_CHARS = 40, 20
+_MOST_KEPT = 5
 
 
 class TurnText:
     """The model's text in one turn, in bounded memory.
 
     The answer is the last message, after any answers that the CLI went on from. Of the other
-    messages only the longest is kept, in case it was the real answer.
+    messages only the few longest are kept, in case one was the real answer.
     """
 
     def __init__(self) -> None:
@@ -18,20 +21,27 @@ class TurnText:
         self._length = 0
         self._held: list[str] = []
         self._held_length = 0
-        self._longest_replaced = ""
+        self._replaced: list[str] = []
+        self._length_to_beat = _SENTENCE_CHARS - 1
         self._starts_again = False
         self.is_open = False
         """Nothing, such as a tool call, has come after the last message."""
 
     def add(self, text: str, continues: bool) -> None:
         if self._starts_again or not (continues and self.is_open):
-            if self._length > len(self._longest_replaced):
-                self._longest_replaced = self.last_message
+            if self._length > self._length_to_beat:
+                self._keep(self.last_message)
             self._parts, self._length = [text], len(text)
             self.is_open, self._starts_again = True, False
         elif self._length <= limits.ANSWER_BYTES:
             self._parts.append(text)
             self._length += len(text)
+
+    def _keep(self, message: str) -> None:
+        self._replaced.append(message)
+        if len(self._replaced) > _MOST_KEPT:
+            self._replaced.remove(min(self._replaced, key=len))
+            self._length_to_beat = min(map(len, self._replaced))
 
     def start_again(self) -> None:
         """The model request is repeated, so the next text is no sequel to the open message."""
@@ -66,14 +76,14 @@ class TurnText:
         last = self._last_part(reported)
         return self._held + ([last] if last and self._held[-1:] != [last] else [])
 
-    def overshadowed_by(self, output: str) -> str | None:
-        """A long message that came before a tool call and a shorter `output`.
+    def overshadowed_by(self, output: str) -> list[str]:
+        """The long messages that came before a tool call and a shorter `output`, oldest first.
 
         A model may write its whole review, then save a note, and end with "Done."
         """
-        longest = max(self._longest_replaced, self.last_message, key=len).strip()
-        is_substantial = len(longest) >= _SUBSTANTIAL_CHARS and len(longest) > len(output)
-        return longest if is_substantial else None
+        least = _SENTENCE_CHARS if len(output) <= _REMARK_CHARS else _SUBSTANTIAL_CHARS
+        messages = dict.fromkeys(text.strip() for text in (*self._replaced, self.last_message))
+        return [text for text in messages if len(text) >= max(least, len(output) + 1)]
 
     def _last_part(self, reported: str | None) -> str:
         if reported is None:

@@ -1,5 +1,6 @@
 """What to do next after a run that did not succeed. A hint offers only what can work for it."""
 
+import re
 from dataclasses import dataclass
 
 from agentnave.domain import limits
@@ -8,6 +9,8 @@ from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.invocation import Invocation
 from agentnave.domain.sandbox import Stop
 
+# To go on with such a session would send the same input again.
+_TOO_MUCH_INPUT = re.compile(r"context|prompt (is too long|length)|too large|input token", re.I)
 _LEVEL_WORDS = {
     Access.EDIT: '"edit"',
     Access.ASK: '"ask" (you approve each action)',
@@ -59,6 +62,8 @@ class Hints:
                 return f"Ask the user to choose another model in {profile.name}'s own settings."
             case Reason.SESSION_NOT_FOUND:
                 return "Check the session_id, provider and cwd; or start anew, without session_id."
+            case Reason.LIMIT_REACHED if _TOO_MUCH_INPUT.search(failure.message):
+                return "That is more than the model can take in. Start anew with a smaller task."
             case Reason.LIMIT_REACHED:
                 return f"Narrow the task, or raise the limit if you set it. {self.how_to_go_on()}"
             case Reason.SCHEMA_MISMATCH:

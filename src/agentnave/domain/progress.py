@@ -52,6 +52,8 @@ class Progress:
         self.denials: list[ev.ToolDenied] = []
         self.background_work: str | None = None
         """What the CLI has been waiting for since the model last did anything."""
+        self.has_awaited_work = False
+        """The CLI has waited for background work in this turn."""
         self.earlier_outputs: list[str] = []
         self.dropped_outputs = 0
 
@@ -86,13 +88,13 @@ class Progress:
         self.flush_log()
         self._expected_session = self.session_id or self._expected_session
         self._tool_calls_before_turn = self.tool_calls
-        self.text = TurnText()
+        self.text, self.has_awaited_work = TurnText(), False
         self.turn_end = self.failure = self.retrying = self.background_work = None
 
     def keep_answer(self, answer: str) -> None:
         """Adds the turn's text so far to `earlier_outputs`. Past the limits the oldest go."""
         outputs = self.earlier_outputs
-        outputs += filter(None, (self.text.overshadowed_by(answer), answer))
+        outputs += filter(None, (*self.text.overshadowed_by(answer), answer))
         while outputs[1:] and (
             len(outputs) > limits.EARLIER_OUTPUTS
             or sum(map(len, outputs)) > limits.EARLIER_OUTPUT_CHARS
@@ -204,7 +206,7 @@ class Progress:
                 self.text.hold(answer)
             case ev.AwaitingBackground(answer, work):
                 self.text.hold(answer)
-                self.background_work = work[:KEPT_CHARS]
+                self.background_work, self.has_awaited_work = work[:KEPT_CHARS], True
                 self._record(seconds, "waiting", f"for background work: {work}")
             case ev.Failed(failure):
                 self.failure = self.failure or failure

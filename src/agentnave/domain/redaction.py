@@ -12,7 +12,13 @@ from dataclasses import fields, is_dataclass, replace
 from functools import cache, partial
 from typing import Any, TypeVar, cast
 
-from agentnave.domain.secrets import SHORTEST_SECRET, forms_of, is_ordinary_word, secrets_in
+from agentnave.domain.secrets import (
+    SHORTEST_SECRET,
+    forms_of,
+    is_made_of_words,
+    is_ordinary_word,
+    secrets_in,
+)
 
 T = TypeVar("T")
 
@@ -111,16 +117,23 @@ class Redactor:
         return replace(value, **changes) if changes else value
 
     def _mask_exact(self, text: str) -> str:
-        return self._mask_cut_ends(self.mask_known(text))
+        return self._mask_cut_ends(self.mask_known(text), spares_words=True)
 
-    def _mask_cut_ends(self, text: str) -> str:
-        """Masks the part of a secret that is left where a stream or a limit cut through it."""
+    def _mask_cut_ends(self, text: str, *, spares_words: bool = False) -> str:
+        """Masks the part of a secret that is left where a stream or a limit cut through it.
+
+        Whole text can start or end with such a part too, as `password` is of `password123`.
+        """
+
+        def is_secret(part: str) -> bool:
+            return not (spares_words and is_made_of_words(part))
+
         for form in self._forms:
             start = text.find(form[:SHORTEST_SECRET], max(0, len(text) - len(form)))
-            if start >= 0 and form.startswith(text[start:]):
+            if start >= 0 and form.startswith(text[start:]) and is_secret(text[start:]):
                 text = text[:start] + MASK
             end = text.rfind(form[-SHORTEST_SECRET:], 0, len(form)) + SHORTEST_SECRET
-            if end >= SHORTEST_SECRET and form.endswith(text[:end]):
+            if end >= SHORTEST_SECRET and form.endswith(text[:end]) and is_secret(text[:end]):
                 text = MASK + text[end:]
         return text
 

@@ -3,14 +3,16 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 # Masking a shorter value would change text that has nothing to do with it.
 SHORTEST_SECRET = 8
 
 # These words mark a secret at the end of a name, as in PGPASSWORD, and as a whole word within it.
 _SECRET_WORDS = "API_?KEY|ACCESS_KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE"
-_SECRET_NAME = re.compile(rf"({_SECRET_WORDS})$|_(PASS|PWD)$|(^|_)PAT$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    rf"({_SECRET_WORDS})\d*$|_(PASS|PWD|CONNECTION_STRING|WEBHOOK_URL)$|(^|_)PAT$", re.IGNORECASE
+)
 HIDDEN_VARIABLE_GLOBS = (
     *("*APIKEY", "*ACCESS_KEY", "*TOKEN", "*SECRET", "*PASSWORD", "*PASSWD", "*PASSPHRASE"),
     *("*_PASS", "*_PWD", "PAT", "*_PAT", "*_KEY", "*ACCESS_KEY_ID", "*CREDENTIAL", "*CREDENTIALS"),
@@ -29,30 +31,47 @@ HIDDEN_VARIABLES = "|".join(
 """The same, as a pattern to search for."""
 # Such a variable often holds the path of a key, or a setting about one, and not the key itself.
 _POSSIBLE_SECRET_NAME = re.compile(
-    rf"(^|_)(KEY|CREDENTIALS?)(_\d+)?$|(^|_)({_SECRET_WORDS})_(?!(.*_)?("
+    rf"(^|_)(KEY|CREDENTIALS?)(_\d+)?$|(^|_)({_SECRET_WORDS}|KEY)_(?!(.*_)?("
     r"FILE|PATH|DIR|URL|URI|ENDPOINT|HOST|NAME|ID|TYPE|HEADER|HELPER|COMMAND|CMD|STORE|BACKEND"
-    r"|LIMIT|BUDGET|COUNT|TTL|MS|SECONDS|EXPIRY|ENABLED|MODE|SOURCE|DESCRIPTOR)$)",
+    r"|LIMIT|BUDGET|COUNT|TTL|MS|SECONDS|EXPIRY|ENABLED|MODE|SOURCE|DESCRIPTOR|PREFIX|FORMAT)$)",
     re.IGNORECASE,
+)
+# These are keys in another sense, if the value is a name such as `created_at`.
+_OTHER_KIND_OF_KEY = re.compile(
+    r"(^|_)(CACHE|SORT|PARTITION|PRIMARY|FOREIGN|RANGE|ROUTING|OBJECT|PROJECT|CONFIG)_KEY(_\d+)?$",
+    re.IGNORECASE,
+)
+_HEADERS_NAME = re.compile(r"_(CUSTOM|EXTRA|DEFAULT|OTLP)_HEADERS$", re.IGNORECASE)
+_KEY_IN_HEADERS = re.compile(
+    r"(?:auth|key|token|secret)[\w-]*\W{1,4}(?:(?:bearer|basic) )?([^\s,\"]+)", re.IGNORECASE
 )
 _PATH = re.compile(r"(~|/[a-z]{3,}|/Users|/Volumes|/Library)/")
 _PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
-_ORDINARY_WORD = re.compile(r"[A-Z]?[a-z]{1,13}|[a-z]{14}")
+_ONLY_LETTERS = re.compile(r"[A-Z]?[a-z]{1,13}|[a-z]{14}")
+_UNLIKE_A_WORD = re.compile(r"[^aeiouy]{5}|q(?!u|l|$)|[jqxz].*[jqxz]|[^aeiounbd]j|j[^aeious]", re.I)
 _SHORTEST_SECRET_LINE = 16
 
 
 def secrets_in(environ: Mapping[str, str]) -> Iterator[str]:
     for name, value in environ.items():
+        is_a_name = _OTHER_KIND_OF_KEY.search(name) and is_made_of_words(value)
         if _SECRET_NAME.search(name) or (
-            _POSSIBLE_SECRET_NAME.search(name) and not _PATH.match(value)
+            _POSSIBLE_SECRET_NAME.search(name) and not (_PATH.match(value) or is_a_name)
         ):
             yield value.strip()
+        if _HEADERS_NAME.search(name):
+            yield from _KEY_IN_HEADERS.findall(value)
         if password := _PASSWORD_IN_URL.search(value):
             yield from (password[1], unquote(password[1]))
 
 
 def is_ordinary_word(secret: str) -> bool:
     """Whether it is a password such as `postgres`, which answers and commands use as a word."""
-    return _ORDINARY_WORD.fullmatch(secret) is not None
+    return bool(_ONLY_LETTERS.fullmatch(secret)) and not _UNLIKE_A_WORD.search(secret)
+
+
+def is_made_of_words(text: str) -> bool:
+    return all(map(is_ordinary_word, re.findall(r"[^\s_./:-]+", text)))
 
 
 def forms_of(secret: str) -> set[str]:
@@ -65,7 +84,11 @@ def forms_of(secret: str) -> set[str]:
         *in_json,
         *(json.dumps(form, ensure_ascii=False)[1:-1] for form in in_json),
         *(form.replace("/", "\\/") for form in in_json),
-        quote(secret, safe="", errors="replace"),
+        *(
+            escape(secret, safe, errors="replace")
+            for escape in (quote, quote_plus)
+            for safe in ("", "/")
+        ),
         secret.replace("'", "'\"'\"'"),
         secret.replace("'", "'\\''"),
         " ".join(secret.split()),

@@ -19,7 +19,7 @@ _MESSAGE_CHARS = 512
 _DETAILS_CHARS = 1500
 
 
-def decide(invocation: Invocation, outcome: RunOutcome) -> Result:
+def result_of(invocation: Invocation, outcome: RunOutcome) -> Result:
     """The run's result, with secrets masked and every text within its limit."""
     whole = _whole_result(invocation, outcome)
     masked = invocation.redactor.mask(whole)
@@ -35,7 +35,7 @@ def _whole_result(invocation: Invocation, outcome: RunOutcome) -> Result:
     if error and error.reason is Reason.EMPTY_ANSWER and not answer:
         answer = None  # what it said before its last tool call is all that there is
     output = progress.text.so_far if answer is None else answer
-    earlier = (*progress.earlier_outputs, *filter(None, [progress.text.overshadowed_by(output)]))
+    earlier = (*progress.earlier_outputs, *progress.text.overshadowed_by(output))
     warnings = [*invocation.notices, *_exit_warnings(invocation, outcome), *progress.warnings]
     if not (error and error.reason is Reason.PERMISSION_DENIED):
         warnings += _stop_warnings(invocation, outcome)

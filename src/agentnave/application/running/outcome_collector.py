@@ -20,6 +20,9 @@ from agentnave.domain.lifecycle import Ending
 from agentnave.domain.outcome import RunOutcome
 from agentnave.domain.policy import Policy
 
+_MOST_CHECKED = 5
+_OTHER_JSON = "The CLI made the model go on, and it gave another JSON answer too. Check output."
+
 
 class OutcomeCollector:
     def __init__(
@@ -62,20 +65,27 @@ class OutcomeCollector:
         schema, progress = invocation.request.options.output_schema, invocation.progress
         if schema is None or not (progress.answer and (end := progress.turn_end)):
             return None, None
-        # The CLI may have drawn a remark out of the model after the answer that has the JSON.
         answers = [end.structured] if end.structured else progress.text.answers(end.answer)
-        found = (json_in(answer, schema.get("type")) for answer in reversed(answers))
-        if (text := next(filter(None, found), None)) is None:
-            problem = "The answer does not match output_schema at $: it is not JSON."
-            return None, Failure(Reason.SCHEMA_MISMATCH, problem)
-        try:
-            mismatch = await self._schemas.mismatch(schema, text)
-        except SchemaCheckFailed as error:
-            return None, unchecked_answer(str(error), error.hint)
-        if mismatch:
-            problem = f"The answer does not match output_schema: {mismatch}"
-            return None, Failure(Reason.SCHEMA_MISMATCH, problem)
-        return text, None
+        # What a hook or a compaction draws out never replaces an answer. But an answer given
+        # before background work had ended is only a first report.
+        if progress.has_awaited_work:
+            answers.reverse()
+        found = list(filter(None, (json_in(answer, schema.get("type")) for answer in answers)))
+        problems: list[str] = []
+        for candidate in found[:_MOST_CHECKED]:
+            try:
+                mismatch = await self._schemas.mismatch(schema, candidate.text)
+            except SchemaCheckFailed as error:
+                return None, unchecked_answer(str(error), error.hint)
+            if not mismatch:
+                has_others = any(other.text != candidate.text for other in found)
+                invocation.notices += filter(
+                    None, (candidate.doubt, _OTHER_JSON if has_others else None)
+                )
+                return candidate.text, None
+            problems.append(f"The answer does not match output_schema: {mismatch}")
+        problems.append("The answer does not match output_schema at $: it is not JSON.")
+        return None, Failure(Reason.SCHEMA_MISMATCH, problems[0])
 
     async def _alternatives(self, run: Run) -> Alternatives:
         policy, invocation = self._policy, run.invocation

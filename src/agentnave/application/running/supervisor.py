@@ -22,7 +22,7 @@ from agentnave.domain.lifecycle import Ending, Trigger
 from agentnave.domain.lines import LineTooLong
 from agentnave.domain.outcome import RunOutcome
 from agentnave.domain.record import RunRecord
-from agentnave.domain.verdict import decide
+from agentnave.domain.verdict import result_of
 
 logger = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ class Supervisor:
             outcome = RunOutcome(run.seconds, self._clock.wall(), schema_failure=unchecked)
         try:
             invocation.close()
-            result = decide(invocation, outcome)
+            result = result_of(invocation, outcome)
             invocation.log.add(run.seconds, "finished", result.status)
             return run.record(result)
         except Exception as error:

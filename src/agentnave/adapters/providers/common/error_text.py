@@ -65,6 +65,7 @@ _WORDINGS = tuple(
             r"max(imum)?[_ ]turns|context (window|length)|prompt is too long"
             r"|maximum prompt length|token count .{0,20}exceeds the maximum",
         ),
+        (Reason.REFUSED, r"content management policy|content_policy_violation"),
         (
             Reason.PROVIDER_UNAVAILABLE,
             r"overloaded|service unavailable|bad gateway|internal server error|fetch failed"
@@ -111,6 +112,8 @@ _OTHER_PARTY_HINT = (
     "Ask the user to fix what the message names, or use another provider."
 )
 _STATUS = _pattern(r"(?:^|\b(?:status|code|http|error|rejected)\W{0,5})([45]\d\d)\b")
+_FROM_AN_API = _pattern(rf"{_STATUS.pattern}|invalid_request_error")
+_NEEDS_A_NEWER_CLI = _pattern(r"requires a newer version of")
 
 
 def reason_for_status(status: int | None) -> Reason:
@@ -142,6 +145,10 @@ def failure_from(
     text = _providers_part(start_and_end(message, _SEARCHED_CHARS))
     delay = delay_in(text) if retry_after is None else retry_after
     worded = _reason_in(text, delay)
+    # A model API that rejects an argument says nothing about the CLI's own flags.
+    is_from_api = status is not None or _FROM_AN_API.search(text)
+    if worded is Reason.CLI_MISMATCH and is_from_api and not _NEEDS_A_NEWER_CLI.search(text):
+        worded = Reason.UNKNOWN
     if reason is None or reason is Reason.UNKNOWN:
         reason = reason_for_status(status)
         if reason is Reason.UNKNOWN or worded is Reason.QUOTA_EXHAUSTED:
