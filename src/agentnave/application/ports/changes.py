@@ -1,7 +1,21 @@
 """The port that finds which files changed in a work tree during a run."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
+
+DiffSink = Callable[[str], Awaitable[None]]
+"""Gets the patch in order, in pieces of about 256 KiB that end at a line end."""
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    files: tuple[str, ...]
+    """Sorted paths, relative to the run's directory."""
+    insertions: int
+    deletions: int
+    left_out: tuple[str, ...] = ()
+    """The files whose content the diff lacks."""
 
 
 class ChangesUnknown(Exception):

@@ -2,7 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from agentnave.application.ports.changes import Baseline, ChangesUnknown, ChangeTracker
+from agentnave.application.ports.changes import (
+    Baseline,
+    Changes,
+    ChangesUnknown,
+    ChangeTracker,
+    DiffSink,
+)
 from agentnave.application.running.run import Run
 from agentnave.domain.access import Access
 from agentnave.domain.lifecycle import Ending
@@ -41,7 +47,8 @@ class ChangeWatch:
                     watched.shared_with.append(other_id)
             self._watched[run.id] = watched
 
-    async def end(self, run: Run) -> tuple[str, ...] | None:
+    async def end(self, run: Run, write_diff: DiffSink) -> Changes | None:
+        """None if the changes are unknown. What `write_diff` got by then is no whole patch."""
         watched, notices = self._watched.get(run.id), run.invocation.notices
         try:
             if watched is None:
@@ -57,4 +64,4 @@ class ChangeWatch:
         if others := watched.shared_with:
             named = ", ".join(others[:_MOST_NAMED]) + (", …" if others[_MOST_NAMED:] else "")
             notices.append(f"changed_files may include other runs' changes here: {named}.")
-        return files
+        return Changes(files, 0, 0)

@@ -45,7 +45,7 @@ class OutcomeCollector:
         await self._changes.begin(run)
 
     async def close(self, run: Run, exit: Exit) -> RunOutcome:
-        changed_files = await self._changes.end(run)
+        changes = await self._changes.end(run, _discard)
         structured_json, schema_failure = await self._check_answer(run.invocation)
         transcript_path = None if exit.lost else await self._find_transcript(run)
         return RunOutcome(
@@ -55,7 +55,7 @@ class OutcomeCollector:
             stderr=run.stderr,
             structured_json=structured_json,
             schema_failure=schema_failure,
-            changed_files=changed_files,
+            changed_files=changes.files if changes else None,
             transcript_path=transcript_path,
             alternatives=await self._alternatives(run),
         )
@@ -131,6 +131,10 @@ class OutcomeCollector:
             ):
                 return await run.machine.launcher.find_file(pattern)
         return None
+
+
+async def _discard(piece: str) -> None:
+    pass
 
 
 def unchecked_answer(cause: str, hint: str | None = None) -> Failure:
