@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agentnave.domain.access import Access
     from agentnave.domain.errors import RequestError
     from agentnave.domain.event_log import LoggedEvent
+    from agentnave.domain.evidence import CommandSummary, DiffStat, Verification
     from agentnave.domain.result import Error, Report, Result, Snapshot, Status
     from agentnave.domain.usage import Usage
     from agentnave.settings import SettingsError
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Access",
     "Client",
+    "CommandSummary",
+    "DiffStat",
     "Error",
     "LoggedEvent",
     "Report",
@@ -34,6 +37,7 @@ __all__ = [
     "Status",
     "StoreError",
     "Usage",
+    "Verification",
     "open",
 ]
 
@@ -44,6 +48,7 @@ _HOMES = {
     "domain.access": ("Access",),
     "domain.errors": ("RequestError",),
     "domain.event_log": ("LoggedEvent",),
+    "domain.evidence": ("CommandSummary", "DiffStat", "Verification"),
     "domain.result": ("Error", "Report", "Result", "Snapshot", "Status"),
     "domain.usage": ("Usage",),
     "settings": ("SettingsError",),

@@ -8,8 +8,10 @@ from typing import Any, Literal
 
 from agentnave.application.services import Services
 from agentnave.application.use_cases.commands.send import Sent
+from agentnave.application.use_cases.queries.read import View
 from agentnave.container import Container, running
 from agentnave.domain.access import Access
+from agentnave.domain.budget import Budget
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.event_log import LoggedEvent
 from agentnave.domain.request import DEFAULT_TIMEOUT_SECONDS, Task
@@ -20,6 +22,7 @@ PathText = str | os.PathLike[str]
 SettingValue = PathText | float
 AccessName = Access | Literal["read_only", "edit", "ask", "full", "inherit"]
 
+_PAGE_CHARS = 1024 * 1024
 _CLIENT = "python"
 
 
@@ -50,6 +53,9 @@ class Client:
         network: bool = False,
         extra_dirs: Sequence[PathText] = (),
         allow_commands: Sequence[str] = (),
+        verify: str | None = None,
+        budget: Mapping[str, float] | None = None,
+        handoff_from: str | None = None,
     ) -> str:
         """Start a run and return its invocation id. The arguments are those of `start_agent`."""
         for key, value in (provider_options or {}).items():
@@ -73,6 +79,9 @@ class Client:
                 network=network,
                 extra_dirs=tuple(os.fspath(folder) for folder in extra_dirs),
                 allow_commands=tuple(allow_commands),
+                verify=verify,
+                budget=_budget(budget),
+                handoff_from=handoff_from,
             )
         )
 
@@ -110,10 +119,20 @@ class Client:
         interrupt: bool = False,
         model: str | None = None,
         access: AccessName | None = None,
+        output_schema: Mapping[str, Any] | None = None,
+        verify: str | None = None,
+        budget: Mapping[str, float] | None = None,
     ) -> Sent:
         """Steer or interrupt a live run, or continue a finished one under a new id."""
         return await self._services.messenger.send(
-            invocation_id, message, interrupt=interrupt, model=model, access=_access(access)
+            invocation_id,
+            message,
+            interrupt=interrupt,
+            model=model,
+            access=_access(access),
+            output_schema=output_schema,
+            verify=verify,
+            budget=_budget(budget),
         )
 
     async def answer(
@@ -139,6 +158,19 @@ class Client:
     def events(self, invocation_id: str) -> AsyncIterator[LoggedEvent]:
         """The run's events as they come, from the first that is kept, until the run finishes."""
         return self._services.reader.follow(invocation_id)
+
+    async def read(self, invocation_id: str, view: str = "events") -> AsyncIterator[str]:
+        """One of `read_agent`'s views, such as "diff", in pages. On a live run, what there is."""
+        if view not in tuple(View):
+            raise InvalidRequest(f"view must be one of {', '.join(View)}")
+        cursor = None
+        while True:
+            page = await self._services.reader.read(invocation_id, View(view), cursor, _PAGE_CHARS)
+            if page.text:
+                yield page.text
+            if page.next_cursor in (None, cursor, "0"):
+                return
+            cursor = page.next_cursor
 
     def _delivered(self, report: Report) -> Report:
         if report.result:
@@ -183,6 +215,13 @@ def _access(name: AccessName | None) -> Access | None:
         return None if name is None else Access(name)
     except ValueError:
         raise InvalidRequest(f"access must be one of {', '.join(Access)}") from None
+
+
+def _budget(limits: Mapping[str, Any] | None) -> Budget | None:
+    try:
+        return None if limits is None else Budget(**limits)
+    except TypeError:
+        raise InvalidRequest("budget takes only tool_calls, tokens and cost_usd") from None
 
 
 def _require(name: str, value: object, kind: Any, wording: str) -> None:

@@ -17,9 +17,10 @@ from agentnave.adapters.providers.registry import build_driver
 from agentnave.adapters.shell_parser import parts_of
 from agentnave.api import Client, SettingValue, settings_from
 from agentnave.application.ports.driver import ProviderDriver
+from agentnave.application.running.verifier import CHECK_SHELL
 from agentnave.container import Container, running
 from agentnave.domain import events as ev
-from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.failure import Exit, Failure, Reason
 from agentnave.settings import SANDBOX_IS_OFF
 
 __all__ = ["Agent", "open"]
@@ -66,10 +67,15 @@ class Agent(FakeAgent):
 
 @asynccontextmanager
 async def open(
-    script: Callable[[Agent, str], object] = Agent.reply, /, **settings: SettingValue
+    script: Callable[[Agent, str], object] = Agent.reply,
+    /,
+    *,
+    check: Callable[[str], tuple[int, str]] = lambda _: (0, ""),
+    **settings: SettingValue,
 ) -> AsyncGenerator[Client]:
     """As `agentnave.open`, but `script(agent, text)` takes each turn; by default it echoes.
 
+    `check(command)` gives the exit code and the output of a run's `verify`, which is not run.
     The environment is not read. What a script raises is raised again on leaving the block.
     """
     chosen = settings_from({}, settings)
@@ -83,7 +89,12 @@ async def open(
             agent.fail(Reason.CRASHED, f"The script raised {error!r}.")
 
     def pretend(process: FakeProcess) -> None:
-        Agent(process, play)
+        if process.program != CHECK_SHELL:
+            Agent(process, play)
+            return
+        code, output = check(str(process.spec.args[-1]))
+        process.print(output.encode())
+        process.end(Exit(code))
 
     @cache
     def driver(name: str) -> ProviderDriver:

@@ -80,7 +80,8 @@ def test_progress_carries_the_last_action_to_a_client_that_gave_a_token(serve, t
     call = {"name": "wait_agent", "arguments": {"invocation_id": run}}
     waiting = server.submit("tools/call", {**call, "_meta": {"progressToken": "p"}})
     notice = eventually(lambda: server.notifications)[0]["params"]
-    assert notice == {"progressToken": "p", "progress": 1, "message": "tool: Bash make test"}
+    message = f"[claude {run[:8]}] tool: Bash make test"
+    assert notice == {"progressToken": "p", "progress": 1, "message": message}
     (tmp_path / "go").touch()
     assert waiting.result(60)["result"]["structuredContent"]["state"] == "finished"
 

@@ -12,6 +12,7 @@ from agentnave.adapters.posix.sandbox import KeeperSandbox
 from agentnave.adapters.providers.common.sandbox import rewritten
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.application.ports.sandbox import SandboxSpec
+from agentnave.domain.events import CommandExited
 from agentnave.domain.lines import LineSplitter
 from tests.support.launching import PYTHON
 
@@ -45,10 +46,10 @@ async def working_sandbox(launcher, own_paths=()):
 
 
 class SandboxedCli:
-    """`events` collects what the sandbox has told the server."""
+    """`events` and `exits` collect what the sandbox has told the server."""
 
     def __init__(self, process, sandbox):
-        self.process, self.events = process, []
+        self.process, self.events, self.exits = process, [], []
         self._sandbox, self._replies = sandbox, {}
         self._lines = {False: LineSplitter(), True: LineSplitter()}
 
@@ -78,11 +79,15 @@ class SandboxedCli:
             assert output and not output.is_stderr, output
             for line in self._lines[output.is_from_sandbox].feed(output.data):
                 if output.is_from_sandbox:
-                    self.events += self._sandbox.events_in(line)
+                    self._note(self._sandbox.events_in(line))
                 else:
                     replied, *outcome = json.loads(line)
                     self._replies[replied] = outcome
         return tuple(self._replies.pop(name))
+
+    def _note(self, events):
+        for event in events:
+            (self.exits if isinstance(event, CommandExited) else self.events).append(event)
 
     async def run(self, command):
         return await self.outcome(self.begin(command))

@@ -38,6 +38,14 @@ def say(text):
 def tool(command):
     call = {"type": "tool_use", "id": str(uuid.uuid4()), "name": "Bash"}
     raw(line(type="assistant", message={"content": [{**call, "input": {"command": command}}]}))
+    return call["id"]
+
+
+def ran(command, output="", code=0):
+    """Reports a command and its end, as Claude Code does: only a failure states its code."""
+    text = f"Exit code {code}\n{output}" if code else output
+    end = {"type": "tool_result", "tool_use_id": tool(command), "content": text}
+    raw(line(type="user", message={"content": [{**end, "is_error": bool(code)}]}))
 
 
 def answer(text, **fields):

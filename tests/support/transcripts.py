@@ -174,7 +174,7 @@ class Playback:
         inbox = self.invocation.inbox
         if control == "begin_turn":
             if self._turns:
-                self.invocation.end_turn()
+                self.invocation.end_turn(0)
                 self.invocation.turn.advance(TurnTrigger.RESET)
                 if not inbox.waiting:
                     inbox.queue(Message(*arguments))
@@ -203,7 +203,7 @@ class Playback:
 
     def result(self):
         invocation, progress, exit = self.invocation, self.progress, self._machine.exit
-        invocation.end_turn()
+        invocation.end_turn(0)
         invocation.end(Ending.EXITED if exit and not progress.turn_end else Ending.COMPLETED)
         structured, mismatch = self._check_schema()
         outcome = RunOutcome(

@@ -38,7 +38,10 @@ async def test_another_provider_is_not_offered_when_all_others_are_excluded(reas
 async def test_another_provider_is_offered_when_there_is_one():
     async with world() as w:
         error = await error_after(w, ev.Failed(Failure(Reason.QUOTA_EXHAUSTED, "spent", 99)))
-    assert error.hint == "Retry only after retry_after_seconds, or use another provider."
+    assert error.hint == (
+        "Retry only after retry_after_seconds, or use another provider, "
+        "with this invocation_id as handoff_from."
+    )
 
 
 async def test_a_command_that_the_manager_denied_is_named_and_not_offered_again():

@@ -241,6 +241,6 @@ async def test_secrets_stay_out_of_snapshots_events_and_stderr():
         seen = [repr(await w.snapshot(run))]
         w.agent.process.end(Exit(code=1))
         seen.append(repr(await w.result(run)))
-        seen += [await read_whole(w, run, v, 999) for v in View if v not in ("screen", "log")]
+        seen += [await read_whole(w, run, v, 999) for v in set(View) - {"screen", "log", "diff"}]
         assert "very-secret-value" not in "".join(seen)
         assert "key [redacted]" in seen[1]

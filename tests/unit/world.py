@@ -8,6 +8,7 @@ from agentnave.adapters.fake.agent import FakeAgent
 from agentnave.adapters.fake.clock import FakeClock
 from agentnave.adapters.fake.driver import FakeDriver
 from agentnave.adapters.fake.launcher import FakeLauncher
+from agentnave.application.running.verifier import CHECK_SHELL
 from agentnave.container import Container, running
 from agentnave.domain.request import Task
 from agentnave.settings import Settings
@@ -21,9 +22,16 @@ class World:
     def __init__(self, script, driver, environ, settings, adapters):
         self.agents = []
         self.clock = FakeClock()
-        self.launcher = FakeLauncher(
-            lambda process: self.agents.append(FakeAgent(process, script)), clock=self.clock
-        )
+        self.checks = []
+        """The processes of `verify`."""
+
+        def on_launch(process):
+            if process.program == CHECK_SHELL:
+                self.checks.append(process)
+            else:
+                self.agents.append(FakeAgent(process, script))
+
+        self.launcher = FakeLauncher(on_launch, clock=self.clock)
         self.container = Container(
             settings=Settings(**settings),
             environ=environ,
@@ -99,4 +107,4 @@ async def world(script=stay_busy, *, driver=None, environ=None, adapters=None, *
     made = World(script, driver or FakeDriver("claude"), environ or {}, settings, adapters or {})
     async with running(made.container) as made.services:
         yield made
-    assert made.alive == []
+    assert made.alive == [] and all(check.exit for check in made.checks)

@@ -11,10 +11,12 @@ from dependency_injector.providers import Dependency, Object, Provider, Selector
 from agentnave.adapters.json_schema.checker import JsonSchemaChecker
 from agentnave.adapters.posix.clock import SystemClock
 from agentnave.adapters.posix.installation import restart_advice
+from agentnave.adapters.shell_parser import parts_of
 from agentnave.adapters.workspace.changes import GitChangeTracker
 from agentnave.application.ports.windows import Windows
 from agentnave.application.running.background import Background, shielded
 from agentnave.application.running.change_watch import ChangeWatch
+from agentnave.application.running.evidence_writer import EvidenceWriter
 from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.installed import InstalledProviders
 from agentnave.application.running.machines import Machines
@@ -30,11 +32,13 @@ from agentnave.application.running.warm_pool import WarmPool
 from agentnave.application.services import Services
 from agentnave.application.use_cases.commands.approve import Approver
 from agentnave.application.use_cases.commands.cancel import Canceller
+from agentnave.application.use_cases.commands.handoff import Handoffs
 from agentnave.application.use_cases.commands.send import Messenger
 from agentnave.application.use_cases.commands.start import Starter
 from agentnave.application.use_cases.queries.inspect_providers import ProviderInspector
 from agentnave.application.use_cases.queries.listing import Lister
 from agentnave.application.use_cases.queries.read import Reader
+from agentnave.application.use_cases.queries.read_evidence import EvidenceReader
 from agentnave.application.use_cases.queries.wait import Waiter
 from agentnave.container import core, toolsets
 from agentnave.container.toolsets import terminal_class
@@ -61,7 +65,9 @@ class Container(containers.DeclarativeContainer):
     sandbox_of = Singleton(core.sandbox_of, settings, environ)
     depth = Singleton(core.depth, environ)
     journal = Singleton(core.journal, settings, closers)
-    store = Singleton(core.store, settings, journal, clock, depth)
+    temporary_evidence = Singleton(core.temporary_evidence, closers)
+    evidence = Singleton(core.evidence, journal, temporary_evidence)
+    store = Singleton(core.store, settings, journal, temporary_evidence, clock, depth)
     changes = Singleton(GitChangeTracker, environ)
     schemas = Singleton(JsonSchemaChecker)
 
@@ -78,11 +84,13 @@ class Container(containers.DeclarativeContainer):
     rate_limits = Singleton(RateLimitHistory, clock)
     warm_pool = Singleton(WarmPool, settings.provided.keep_warm_seconds, clock, background)
     piped_connector = Singleton(PipedConnector, drivers, machines, warm_pool)
+    evidence_writer = Singleton(EvidenceWriter, evidence, background)
     outcomes = Singleton(
         OutcomeCollector,
         drivers,
         schemas,
         Singleton(ChangeWatch, changes),
+        evidence_writer,
         policy,
         installed,
         clock,
@@ -150,6 +158,8 @@ class Container(containers.DeclarativeContainer):
         machines=machines,
         store=retrying_store,
         schemas=schemas,
+        handoffs=Singleton(Handoffs, finder, retrying_store, evidence, redactor),
+        parts_of=Object(parts_of),
         supervisor=supervisor,
         redactor=redactor,
         clock=clock,
@@ -164,7 +174,9 @@ class Container(containers.DeclarativeContainer):
         messenger=Singleton(Messenger, finder, starter, clock),
         approver=Singleton(Approver, finder),
         lister=Singleton(Lister, registry, retrying_store, windows, clock),
-        reader=Singleton(Reader, finder, windows),
+        reader=Singleton(
+            Reader, finder, windows, Singleton(EvidenceReader, evidence, evidence_writer, redactor)
+        ),
         inspector=Singleton(ProviderInspector, policy, drivers, machines, rate_limits, clock),
         installed=installed,
         unsent_results=Singleton(UnsentResults, finder, retrying_store),

@@ -13,8 +13,10 @@ from agentnave.adapters.posix.nesting import nesting_depth
 from agentnave.adapters.posix.sandbox import KeeperSandbox, problem_without_trial
 from agentnave.adapters.providers.registry import EXECUTABLES, build_driver
 from agentnave.adapters.stores.memory import MemoryStore
+from agentnave.adapters.stores.temporary_evidence import TemporaryEvidence
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.driver import Drivers, ProviderDriver
+from agentnave.application.ports.evidence import EvidenceStore
 from agentnave.application.ports.launcher import ProcessLauncher
 from agentnave.application.ports.sandbox import Sandbox
 from agentnave.application.ports.store import RunStore
@@ -115,14 +117,28 @@ def journal(settings: Settings, closers: AsyncExitStack) -> "Database | None":
     return journal
 
 
+def temporary_evidence(closers: AsyncExitStack) -> TemporaryEvidence:
+    closers.callback((made := TemporaryEvidence()).close)
+    return made
+
+
+def evidence(journal: "Database | None", temporary: TemporaryEvidence) -> EvidenceStore:
+    if journal is None:
+        return temporary
+    from agentnave.adapters.stores.sqlite.evidence import JournalEvidence
+
+    return JournalEvidence(journal)
+
+
 def store(
     settings: Settings,
     journal: "Database | None",
+    evidence: TemporaryEvidence,
     clock: Clock,
     depth: Callable[[], int],
 ) -> RunStore:
     if journal is None:
-        return MemoryStore()
+        return MemoryStore(on_drop=evidence.forget)
     from agentnave.adapters.stores.sqlite.store import Retention, SqliteStore
 
     retention = Retention(settings.keep_runs, settings.keep_days)

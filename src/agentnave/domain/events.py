@@ -89,6 +89,16 @@ class ToolDenied:
 
 
 @dataclass(frozen=True, slots=True)
+class CommandExited:
+    """AgentNave's sandbox saw a command end. This comes before the call's `ToolEnded`."""
+
+    command: str
+    """Its start, with its spaces folded."""
+    exit_code: int
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
 class CommandStopped:
     """A sandbox stopped a part of a command.
 
@@ -153,6 +163,16 @@ class Spent:
 
     usage: Usage
     gaps: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class SpentSoFar:
+    """The usage since the last `Spent`, for a CLI whose exact figures come only at a turn's end.
+
+    It serves snapshots and the budget. The next event of either kind replaces it.
+    """
+
+    usage: Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -229,6 +249,7 @@ Event = (
     | ToolStarted
     | ToolEnded
     | ToolDenied
+    | CommandExited
     | CommandStopped
     | ApprovalSought
     | ApprovalRequested
@@ -236,6 +257,7 @@ Event = (
     | DialogChanged
     | Retrying
     | Spent
+    | SpentSoFar
     | Warned
     | Steered
     | Answered

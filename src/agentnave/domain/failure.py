@@ -15,6 +15,7 @@ class Reason(StrEnum):
     SESSION_NOT_FOUND = "session_not_found"
     LIMIT_REACHED = "limit_reached"
     SCHEMA_MISMATCH = "schema_mismatch"
+    VERIFICATION_FAILED = "verification_failed"
     EMPTY_ANSWER = "empty_answer"
     CLI_MISMATCH = "cli_mismatch"
     CRASHED = "crashed"

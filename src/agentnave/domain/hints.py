@@ -53,7 +53,8 @@ class Hints:
             case Reason.RATE_LIMITED:
                 return f"Retry {when or 'shortly'} with fewer runs at once{or_another}."
             case Reason.QUOTA_EXHAUSTED:
-                return f"Retry only {when or 'once the limit resets'}{or_another}."
+                handoff = or_another and f"{or_another}, with this invocation_id as handoff_from"
+                return f"Retry only {when or 'once the limit resets'}{handoff}."
             case Reason.PROVIDER_UNAVAILABLE:
                 return f"Retry {when or 'later'}{or_another}."
             case Reason.MODEL_NOT_FOUND if "model" in profile.options:
@@ -68,6 +69,10 @@ class Hints:
                 return f"Narrow the task, or raise the limit if you set it. {self.how_to_go_on()}"
             case Reason.SCHEMA_MISMATCH:
                 return f"The raw answer is in output. Ask for a correction {again}."
+            case Reason.VERIFICATION_FAILED if self._has_session:
+                return "send_agent hands verification.output to the agent, and runs verify again."
+            case Reason.VERIFICATION_FAILED:
+                return "Start anew, with this invocation_id as handoff_from."
             case Reason.EMPTY_ANSWER:
                 return f"See what it did with read_agent, then ask again {again}."
             case Reason.CLI_MISMATCH:
@@ -80,6 +85,11 @@ class Hints:
                 return f"Ask the user to install {profile.executable}{or_another}."
             case Reason.UNKNOWN:
                 return f"See the message and read_agent, then retry{or_another}."
+
+    def for_budget(self) -> str:
+        if not self._has_session:
+            return self.how_to_go_on()
+        return "See read_agent. send_agent continues the session, and the budget starts again."
 
     def for_time_out(self) -> str:
         invocation, go_on = self._invocation, self.how_to_go_on()

@@ -9,13 +9,18 @@ from agentnave.domain.command_prefixes import cover
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.event_log import KEPT_CHARS, EventLog
 from agentnave.domain.events import (
+    Answered,
+    AnswerHeld,
     ApprovalRequested,
     ApprovalWithdrawn,
     Event,
+    Retrying,
     Steered,
     ToolDenied,
+    ToolStarted,
     VersionStated,
 )
+from agentnave.domain.evidence import Verification
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.inbox import Inbox, Message
 from agentnave.domain.lifecycle import TRANSITIONS, Ending, Phase, Trigger
@@ -24,12 +29,15 @@ from agentnave.domain.provider import Profile
 from agentnave.domain.redaction import Redactor
 from agentnave.domain.request import Request
 from agentnave.domain.result import Result, Snapshot
+from agentnave.domain.sandbox import Stop
 from agentnave.domain.text import one_line, shortened
 from agentnave.domain.turn import Turn, TurnTrigger
 from agentnave.domain.validation import check_remember
 
 _ACTION_CHARS = 120
 _OWN_EVENTS = frozenset({Steered, ApprovalRequested, ApprovalWithdrawn, VersionStated})
+# The budget is checked only when the model goes on, so that it never costs a finished answer.
+_GOING_ON = (ToolStarted, AnswerHeld, Answered, Retrying)
 _MORE_MESSAGES_LOST = "More messages were not delivered than are listed here."
 
 
@@ -56,6 +64,12 @@ class Invocation:
         self.manager_denials: list[ToolDenied] = []
         self.unanswered: ApprovalRequested | None = None
         """The approval that was waiting when the run ended."""
+        self.verification: Verification | None = None
+        self.check_stops: dict[Stop, str] = {}
+        """What the sandbox stopped of the check, each with the line that shows it."""
+        self.over_budget: str | None = None
+        """Which limit of the budget was passed, once the run is being stopped for that."""
+        self._has_budget = bool(request.options.budget.limits)
         self._last_event_at: float | None = None
         self._remembered: list[str] = []
 
@@ -91,6 +105,7 @@ class Invocation:
     def begin_turn(self, seconds: float) -> Message:
         message = self.inbox.take()
         self.progress.begin_turn()
+        self.verification, self.check_stops = None, {}
         self.turn.advance(TurnTrigger.BEGIN)
         self._advance_turn()
         self.request = self.request.with_model(message.model)
@@ -98,15 +113,16 @@ class Invocation:
             self.log.add(seconds, "message", message.text)
         return message
 
-    def end_turn(self) -> None:
+    def end_turn(self, seconds: float) -> None:
         progress = self.progress
+        progress.commands.end_turn(seconds)
         answered = progress.answer is not None
         self.inbox.end_turn(answered=answered, model_was_active=progress.model_was_active)
         self._note_lost_messages()
 
-    def close(self) -> None:
+    def close(self, seconds: float) -> None:
         """No more events will come: account for every message."""
-        self.end_turn()
+        self.end_turn(seconds)
         self.inbox.close()
         self._note_lost_messages()
         self.progress.flush_log()
@@ -127,6 +143,8 @@ class Invocation:
             self._remembered.append(remember)
         self.turn.take_approval(our_id)
         self.log.add(seconds, "answered", "allowed" if allow else "denied")
+        if allow and asked.tool == self.profile.shell_tool:
+            self.progress.commands.release(asked.detail, seconds)
         if not allow and len(self.manager_denials) < limits.PENDING_APPROVALS:
             self.manager_denials.append(ToolDenied(asked.tool, asked.detail[:KEPT_CHARS]))
         return asked.request_id
@@ -152,6 +170,8 @@ class Invocation:
             if type(event) in _OWN_EVENTS:
                 self._take_own_event(event, seconds)
             self.progress.apply(event, seconds)
+            if self._has_budget and isinstance(event, _GOING_ON) and not self.over_budget:
+                self.over_budget = self.progress.excess_over(self.request.options.budget)
         self._advance_turn()
 
     def _take_own_event(self, event: Event, seconds: float) -> None:
@@ -181,6 +201,7 @@ class Invocation:
     def snapshot(self, seconds: float, queue_position: int | None = None) -> Snapshot:
         """Where the run stands, with secrets masked."""
         progress, heard = self.progress, self._last_event_at
+        usage = progress.usage_so_far
         snapshot = self.redactor.mask(
             Snapshot(
                 phase=Phase.PREPARING if self.phase is Phase.QUEUED else self.phase,
@@ -192,6 +213,8 @@ class Invocation:
                 queue_position=queue_position,
                 retrying=progress.retrying,
                 approval=None if self.ending else self.turn.next_approval,
+                access=self.request.access,
+                provider_usage=usage if usage.known() else None,
                 dialog=None if self.ending else progress.dialog,
             )
         )

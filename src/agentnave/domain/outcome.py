@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from agentnave.domain.evidence import DiffStat
 from agentnave.domain.failure import Exit, Failure
 from agentnave.domain.hints import Alternatives
 
@@ -17,5 +18,6 @@ class RunOutcome:
     schema_failure: Failure | None = None
     """Why it has not: it does not match, or it could not be checked."""
     changed_files: tuple[str, ...] | None = None
+    diff_stat: DiffStat | None = None
     transcript_path: str | None = None
     alternatives: Alternatives = field(default_factory=Alternatives)

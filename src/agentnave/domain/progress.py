@@ -5,6 +5,8 @@ from dataclasses import replace
 from agentnave.domain import events as ev
 from agentnave.domain import limits
 from agentnave.domain.answer import TurnText
+from agentnave.domain.budget import Budget
+from agentnave.domain.command_log import CommandLog
 from agentnave.domain.event_log import KEPT_CHARS, EventLog, text_of_call
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.usage import Usage
@@ -45,6 +47,8 @@ class Progress:
         self.was_rate_limited = False
         self.dialog: str | None = None
         self.tool_calls = 0
+        self.commands = CommandLog()
+        self._usage_so_far = Usage()
         self.has_run_commands = False
         self._tool_calls_before_turn = 0
         self.denied_tools: list[str] = []
@@ -60,6 +64,14 @@ class Progress:
     @property
     def usage(self) -> Usage:
         return self._usage.without(self._gaps)
+
+    @property
+    def usage_so_far(self) -> Usage:
+        """With the figures that are not final yet, and with sums that lack a part."""
+        return self._usage + self._usage_so_far
+
+    def excess_over(self, budget: Budget) -> str | None:
+        return budget.excess(self.tool_calls, self.usage_so_far, self._gaps)
 
     @property
     def answer(self) -> str | None:
@@ -107,6 +119,11 @@ class Progress:
         self.apply(ev.Failed(failure), seconds)
         self.apply(ev.TurnEnded(interrupted=True), seconds)
 
+    def note_action(self, seconds: float, kind: str, text: str) -> None:
+        """Something that AgentNave itself does for the run."""
+        self.flush_log()
+        self._record(seconds, kind, text)
+
     def note_approval_sought(self) -> None:
         """The model has turned from the sandbox to an approver, whose answer now decides."""
         self._held_stops.clear()
@@ -139,8 +156,12 @@ class Progress:
             self.retrying = self.background_work = None
             self._action = event
             self._log.add_tool_start(seconds, event)
+            if event.tool == self._shell_tool:
+                self.commands.on_start(event, seconds)
         elif type(event) is ev.ToolEnded:
-            self.has_run_commands |= event.tool == self._shell_tool
+            if event.tool == self._shell_tool:
+                self.has_run_commands = True
+                self.commands.on_end(event, seconds)
             self._log.add_tool_end(seconds, event)
         else:
             self._apply_fact(event, seconds)
@@ -150,6 +171,11 @@ class Progress:
             case ev.Spent():
                 self._usage += event.usage
                 self._gaps |= event.gaps
+                self._usage_so_far = Usage()
+            case ev.SpentSoFar():
+                self._usage_so_far = event.usage
+            case ev.CommandExited():
+                self.commands.on_exit(event)
             case ev.Described():
                 self.facts = ev.Described(
                     event.model or self.facts.model,
@@ -160,6 +186,11 @@ class Progress:
                 self._open_session(event.session_id, seconds)
             case ev.Steered() | ev.VersionStated():
                 pass
+            case ev.ToolDenied(tool, detail) | ev.ApprovalRequested(_, tool, detail):
+                if tool == self._shell_tool:
+                    self.commands.hold(detail)
+                self.flush_log()
+                self._apply_step(event, seconds)
             case _:
                 self.flush_log()
                 self._apply_step(event, seconds)
@@ -214,6 +245,7 @@ class Progress:
             case ev.TurnEnded():
                 while self._held_stops:
                     self._apply_step(self._held_stops.pop(0), seconds)
+                self.commands.end_turn(seconds)
                 self.turn_end = event
                 self.dialog = None
                 if not event.interrupted:

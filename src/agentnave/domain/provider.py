@@ -64,6 +64,8 @@ class Profile:
     """The `tool` of a command, in its driver's events. The default is ACP's word."""
     oldest_version: str | None = None
     """A CLI that states an older version is refused."""
+    budgets: frozenset[str] = frozenset({"tool_calls"})
+    """The figures of a `Budget` that it reports while a turn is running."""
     uses_our_sandbox: bool = False
     """Its `SANDBOXED` commands run in AgentNave's sandbox, and not in one of the CLI's own."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from agentnave.domain.access import Access
+from agentnave.domain.budget import Budget
 from agentnave.domain.redaction import EXACT, UNMASKED
 from agentnave.domain.sandbox import Confinement
 
@@ -32,6 +33,8 @@ class RunOptions:
     network: bool = False
     extra_dirs: tuple[str, ...] = ()
     allow_commands: tuple[str, ...] = ()
+    verify: str = ""
+    budget: Budget = field(default_factory=Budget)
 
     def with_model(self, model: str | None) -> Self:
         if model is None:
@@ -75,6 +78,7 @@ class Task(_Assignment):
     """None means the level that the session last had, or else `inherit`."""
     prompt_file: str | None = None
     team_memory: bool = False
+    handoff_from: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

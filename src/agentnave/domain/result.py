@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from agentnave.domain.access import Access
 from agentnave.domain.events import ApprovalRequested, Retrying
+from agentnave.domain.evidence import CommandSummary, DiffStat, Verification
 from agentnave.domain.failure import Reason
 from agentnave.domain.redaction import EXACT, EXACT_JSON, UNMASKED
 from agentnave.domain.usage import Usage
@@ -58,6 +60,9 @@ class Result:
     """None when changes were not tracked."""
     earlier_outputs: tuple[str, ...] = field(default=(), metadata=EXACT)
     warnings: tuple[str, ...] = ()
+    commands: CommandSummary | None = None
+    diff_stat: DiffStat | None = None
+    verification: Verification | None = None
 
     def with_warning(self, warning: str) -> "Result":
         return replace(self, warnings=(*self.warnings, warning))
@@ -75,6 +80,9 @@ class Snapshot:
     retrying: Retrying | None = None
     approval: ApprovalRequested | None = field(default=None, metadata=EXACT)
     dialog: str | None = None
+    access: Access | None = None
+    provider_usage: Usage | None = None
+    """So far. None until a figure is known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +93,7 @@ class Report:
     snapshot: Snapshot | None = None
     result: Result | None = None
     label: str | None = None
+    provider: str | None = None
 
     @property
     def needs_attention(self) -> bool:

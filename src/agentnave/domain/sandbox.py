@@ -38,6 +38,8 @@ class Confinement:
     """The hidden paths that exist. Given only to a CLI that has a sandbox of its own."""
     protected: tuple[str, ...] = ()
     """Likewise, the protected paths that exist in `cwd` and `extra_dirs`, and are not links."""
+    sandboxes_verify: bool = True
+    """False only if the level is `full`, or the operator has approved the check's command."""
     approved_commands: tuple[str, ...] = ()
     """Prefixes that count as approved under `ask`."""
 

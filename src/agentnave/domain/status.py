@@ -9,6 +9,7 @@ import math
 
 from agentnave.domain.access import Access
 from agentnave.domain.events import ToolDenied
+from agentnave.domain.evidence import Verification
 from agentnave.domain.failure import Exit, Failure, Reason
 from agentnave.domain.hints import Hints
 from agentnave.domain.invocation import Invocation
@@ -28,6 +29,9 @@ def judge(invocation: Invocation, outcome: RunOutcome) -> tuple[Status, Error | 
     cause, lost = invocation.cause, outcome.exit.lost
     hints = Hints(invocation, outcome.alternatives)
     match invocation.ending:
+        case Ending.CANCELLED if invocation.over_budget:
+            failure = Failure(Reason.LIMIT_REACHED, invocation.over_budget, hint=hints.for_budget())
+            return Status.FAILED, _error(failure, ErrorCode.PROVIDER_ERROR, outcome, hints)
         case Ending.CANCELLED:
             return _stopped(invocation, hints, Status.CANCELLED, "The run was cancelled.")
         case Ending.SHUTDOWN:
@@ -60,6 +64,8 @@ def _judge_turn(
         failure = progress.failure
     elif progress.turn_end is None:
         failure = _exited_early(invocation, outcome.exit)
+    elif (check := invocation.verification) and check.exit_code != 0:
+        failure = _failed_check(check)
     elif progress.denied_tools and not denial_is_expected:
         failure = Failure(Reason.PERMISSION_DENIED, _denial_message(invocation))
     elif progress.turn_end.interrupted:
@@ -73,6 +79,14 @@ def _judge_turn(
         return Status.SUCCEEDED, None
     status = Status.BLOCKED if failure.reason in _NEEDS_A_PERSON else Status.FAILED
     return status, _error(failure, ErrorCode.PROVIDER_ERROR, outcome, hints)
+
+
+def _failed_check(check: Verification) -> Failure:
+    if check.exit_code is None:
+        hint = "The answer is unchecked. See verification.output, and check the work yourself."
+        return Failure(Reason.VERIFICATION_FAILED, "verify could not run to its end.", hint=hint)
+    command = one_line(check.command, _SUBJECT_CHARS)
+    return Failure(Reason.VERIFICATION_FAILED, f"verify exited with {check.exit_code}: {command}")
 
 
 def _exited_early(invocation: Invocation, exit: Exit) -> Failure:
@@ -102,6 +116,8 @@ def _denied_call(denial: ToolDenied) -> str:
 def _time_out_message(invocation: Invocation) -> str:
     progress, asked = invocation.progress, invocation.unanswered
     message = f"timeout_seconds ({invocation.request.options.timeout_seconds:g}) ran out"
+    if invocation.verification:
+        return f"{message} while verify ran, so the answer is unchecked."
     if asked:
         return f"{message} while this waited for your approval: {_call(asked.tool, asked.detail)}."
     if progress.dialog:
@@ -116,7 +132,9 @@ def _call(tool: str, detail: str) -> str:
 
 
 def _error(failure: Failure, code: ErrorCode, outcome: RunOutcome, hints: Hints) -> Error:
-    delay, stderr = failure.retry_after_seconds, outcome.stderr.strip()
+    # The CLI's stderr says nothing about a check that failed.
+    stderr = "" if failure.reason is Reason.VERIFICATION_FAILED else outcome.stderr.strip()
+    delay = failure.retry_after_seconds
     if failure.resets_at is not None:
         delay = failure.resets_at - outcome.wall_time
     return Error(

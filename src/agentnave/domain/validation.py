@@ -11,6 +11,7 @@ from agentnave.domain.provider import OptionKind, Profile
 from agentnave.domain.request import OptionValue, Task
 
 _CONTROL_OR_SURROGATE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+_NO_ARGUMENT = re.compile("[\x00\ud800-\udfff]")
 
 
 def check_task(task: Task, profile: Profile) -> None:
@@ -22,6 +23,12 @@ def check_task(task: Task, profile: Profile) -> None:
     if task.options.label is not None:
         _check_line("label", task.options.label, limits.LABEL_CHARS)
     check_options(task.options.provider_options, profile)
+    task.options.budget.check(profile.name, profile.budgets)
+    verify = task.options.verify
+    if len(verify) > limits.VERIFY_CHARS or verify.isspace() or _NO_ARGUMENT.search(verify):
+        raise InvalidRequest(f"verify must be a command of 1 to {limits.VERIFY_CHARS} characters")
+    if task.options.terminal and task.options.output_schema is not None:
+        raise InvalidRequest("a terminal run takes no output_schema")
     if len(task.options.extra_dirs) > limits.EXTRA_DIRS:
         raise InvalidRequest(f"extra_dirs takes at most {limits.EXTRA_DIRS} directories")
     if len(task.options.allow_commands) > limits.PREFIXES:

@@ -11,12 +11,14 @@ from agentnave.domain.lifecycle import Ending
 from agentnave.domain.outcome import RunOutcome
 from agentnave.domain.redaction import MASK
 from agentnave.domain.result import ErrorCode, Result
-from agentnave.domain.sandbox import STOP_WORDS
+from agentnave.domain.sandbox import STOP_WORDS, Stop
 from agentnave.domain.status import judge
-from agentnave.domain.text import clip_to_bytes, one_line
+from agentnave.domain.text import clip_to_bytes, one_line, start_and_end
 
 _MESSAGE_CHARS = 512
 _DETAILS_CHARS = 1500
+_COMMAND_CHARS = 100
+_PASSED_CHECK_CHARS = 300
 
 
 def result_of(invocation: Invocation, outcome: RunOutcome) -> Result:
@@ -39,6 +41,7 @@ def _whole_result(invocation: Invocation, outcome: RunOutcome) -> Result:
     warnings = [*invocation.notices, *_exit_warnings(invocation, outcome), *progress.warnings]
     if not (error and error.reason is Reason.PERMISSION_DENIED):
         warnings += _stop_warnings(invocation, outcome)
+    warnings += _check_warnings(invocation, outcome)
     is_limited = outcome.alternatives.max_access is not Access.FULL
     if is_limited and progress.has_run_commands and invocation.request.access is Access.INHERIT:
         warnings.append(
@@ -64,6 +67,9 @@ def _whole_result(invocation: Invocation, outcome: RunOutcome) -> Result:
         changed_files=outcome.changed_files,
         earlier_outputs=earlier,
         warnings=tuple(warnings),
+        commands=progress.commands.summary,
+        diff_stat=outcome.diff_stat,
+        verification=invocation.verification,
     )
 
 
@@ -75,6 +81,17 @@ def _stop_warnings(invocation: Invocation, outcome: RunOutcome) -> list[str]:
         f"The sandbox stopped {STOP_WORDS[stop]}: {denial.evidence}. {hints.for_stop(stop)}"
         for stop, denial in firsts.items()
         if stop
+    ]
+
+
+def _check_warnings(invocation: Invocation, outcome: RunOutcome) -> list[str]:
+    """No approval can take a check out of the sandbox, so only some stops have a remedy."""
+    hints, access = Hints(invocation, outcome.alternatives), invocation.request.access
+    can_widen = () if access is Access.INHERIT else (Stop.NETWORK, Stop.WRITE)
+    return [
+        f"In verify, the sandbox stopped {STOP_WORDS[stop]}: {evidence}. "
+        + (hints.for_stop(stop) if stop in can_widen else "Change verify, or check it yourself.")
+        for stop, evidence in invocation.check_stops.items()
     ]
 
 
@@ -94,6 +111,13 @@ def _within_limits(result: Result) -> Result:
             message=one_line(error.message, room) or "The CLI gave no reason.",
             details=error.details and error.details[-_DETAILS_CHARS:],
         )
+    if commands := result.commands:
+        last = replace(commands.last, command=one_line(commands.last.command, _COMMAND_CHARS))
+        result = replace(result, commands=replace(commands, last=last))
+    if check := result.verification:
+        room = _PASSED_CHECK_CHARS if check.exit_code == 0 else limits.VERIFY_OUTPUT_CHARS
+        check = replace(check, output=start_and_end(check.output, room))
+        result = replace(result, verification=check)
     earlier = tuple(clip_to_bytes(text, limits.ANSWER_BYTES) for text in result.earlier_outputs)
     return replace(
         result, output=output, output_truncated=is_cut, error=error, earlier_outputs=earlier

@@ -38,7 +38,7 @@ async def test_a_command_gives_what_bash_gives(site, command):
     plain = subprocess.run(["bash", "-c", command], env=site.environ, text=True, **pipes)
 
     assert await cli.run(command) == (plain.returncode, plain.stdout)
-    assert cli.events == []
+    assert (cli.events, [exit.exit_code for exit in cli.exits]) == ([], [plain.returncode])
 
 
 async def test_a_command_that_a_signal_ends_has_the_shells_exit_code(site):

@@ -28,6 +28,9 @@ class FakeSandbox:
     def rules_for(self, spec: SandboxSpec) -> Mapping[str, object]:
         return asdict(spec)
 
+    def inside(self, command: str) -> str:
+        return command
+
     def events_in(self, note: bytes) -> Sequence[Event]:
         event = event_in(parse_object(note) or {})
         return [event] if event else []

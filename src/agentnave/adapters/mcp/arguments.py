@@ -7,9 +7,10 @@ import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 
 from agentnave.domain import limits
+from agentnave.domain.budget import Budget
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.text import one_line
 
@@ -47,6 +48,19 @@ Text = Annotated[str, Field(min_length=1)]
 WaitSeconds = Annotated[float, Field(ge=0, le=limits.WAIT_SECONDS)]
 AlsoWait = Annotated[WaitSeconds | None, Field(description="Also wait this long, as wait_agent.")]
 Cursor = Annotated[str | None, Field(description="next_cursor of the previous page.")]
+
+
+class BudgetArguments(Arguments):
+    tool_calls: int | None = None
+    tokens: int | None = None
+    cost_usd: float | None = None
+
+    def budget(self) -> Budget:
+        return Budget(self.tool_calls, self.tokens, self.cost_usd)
+
+
+JsonObject = Annotated[dict[str, Any], MaybeEncoded]
+BudgetGiven = Annotated[BudgetArguments, MaybeEncoded, WithJsonSchema({"type": "object"})]
 
 
 class InvocationArguments(Arguments):

@@ -83,10 +83,14 @@ def _progress_reporter(context: Context) -> OnProgress:
 
 
 def _progress_line(reports: Sequence[Report]) -> str:
-    live = [report.snapshot for report in reports if report.snapshot]
-    acting = [snapshot for snapshot in live if snapshot.last_action]
-    latest = min(acting, key=lambda snapshot: snapshot.last_event_age_ms or 0, default=None)
-    action = (latest and latest.last_action) or "no action yet"
+    """Names the run that was heard from last, and its action."""
+    live = [(report, report.snapshot) for report in reports if report.snapshot]
+    acting = [pair for pair in live if pair[1].last_action]
+    line = "no action yet"
+    if latest := min(acting or live, key=lambda pair: pair[1].last_event_age_ms or 0, default=None):
+        report, snapshot = latest
+        name = " ".join(filter(None, (report.provider, report.invocation_id[:8], report.label)))
+        line = f"[{name}] {snapshot.last_action or line}"
     if len(reports) == 1:
-        return action
-    return f"{len(reports) - len(live)} of {len(reports)} finished; {action}"
+        return line
+    return f"{len(reports) - len(live)} of {len(reports)} finished; {line}"

@@ -11,8 +11,9 @@ import anyio
 from agentnave.adapters.posix import user_paths
 from agentnave.adapters.posix.client import KeeperClient
 from agentnave.adapters.posix.keeper.sandbox import NOTE_TAG
+from agentnave.adapters.providers.common.sandbox import rewritten
 from agentnave.application.ports.sandbox import PrivatePaths, SandboxReport, SandboxSpec
-from agentnave.domain.events import CommandStopped, Event, Warned
+from agentnave.domain.events import CommandExited, CommandStopped, Event, Warned
 from agentnave.domain.protected_paths import PROTECTED_PATHS
 from agentnave.domain.sandbox import Stop
 from agentnave.domain.secrets import HIDDEN_VARIABLES
@@ -64,10 +65,15 @@ class KeeperSandbox:
     def rules_for(self, spec: SandboxSpec) -> Mapping[str, object]:
         return {**self._lists, **asdict(spec), "layers_caches": self._layers_caches}
 
+    def inside(self, command: str) -> str:
+        return rewritten(command)
+
     def events_in(self, note: bytes) -> Sequence[Event]:
         if not note.startswith(_NOTE_START):
             return ()
         match note.decode(errors="replace").split("\t")[1:]:
+            case ["exited", command, code, millis] if code.isdecimal() and millis.isdecimal():
+                return [CommandExited(command, int(code), int(millis) / 1000)]
             case ["created", _, path]:
                 advice = "It can make a tool run commands, so review it"
                 return [Warned(f"A command created a protected path. {advice}: {path}")]

@@ -2,7 +2,7 @@
 
 import sys
 from collections import OrderedDict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 
@@ -25,8 +25,13 @@ class _Entry:
 
 class MemoryStore:
     def __init__(
-        self, max_results: int = limits.KEPT_RESULTS, max_bytes: int = limits.KEPT_BYTES
+        self,
+        max_results: int = limits.KEPT_RESULTS,
+        max_bytes: int = limits.KEPT_BYTES,
+        on_drop: Callable[[str], None] = lambda _: None,
     ) -> None:
+        """`on_drop` gets the id of each run that goes to make room."""
+        self._on_drop = on_drop
         self._max_results = max_results
         self._max_bytes = max_bytes
         self._positions = count(1)
@@ -117,6 +122,7 @@ class MemoryStore:
         ):
             evicted, _ = (self._sent or self._unsent).popitem(last=False)
             self._bytes -= self._entries.pop(evicted).size
+            self._on_drop(evicted)
 
 
 def _session(record: RunRecord) -> tuple[str, str | None, str | None]:

@@ -81,6 +81,10 @@ class Sandbox(Protocol):
         """What the machine's launcher needs in order to start the sandbox beside a CLI."""
         ...
 
+    def inside(self, command: str) -> str:
+        """A shell command that runs `command` in the sandbox of the launch that it is part of."""
+        ...
+
     def events_in(self, note: bytes) -> Sequence[Event]:
         """Reads a line that the sandbox wrote for the server. Any other line gives nothing."""
         ...

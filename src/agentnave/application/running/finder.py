@@ -44,13 +44,15 @@ class RunFinder:
     def report(self, found: Run | RunRecord) -> Report:
         if isinstance(found, Run):
             return found.report()
+        label, provider = found.request.options.label, found.request.provider
         if found.result:
-            return Report(found.id, result=found.result, label=found.request.options.label)
+            return Report(found.id, None, found.result, label, provider)
         now = self._clock.wall()
         snapshot = Snapshot(
             phase=Phase.RUNNING,
             elapsed_ms=max(0, round((now - found.started_at) * 1000)),
             last_event_age_ms=max(0, round((now - found.updated_at) * 1000)),
             session_id=found.session_id,
+            access=found.request.access,
         )
-        return Report(found.id, snapshot=snapshot, label=found.request.options.label)
+        return Report(found.id, snapshot, None, label, provider)

@@ -21,5 +21,8 @@ class NoSandbox:
     def rules_for(self, spec: SandboxSpec) -> Mapping[str, object]:
         return {}
 
+    def inside(self, command: str) -> str:
+        return "exit 126"
+
     def events_in(self, note: bytes) -> Sequence[Event]:
         return ()

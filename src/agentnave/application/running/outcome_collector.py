@@ -2,16 +2,19 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.driver import Drivers
 from agentnave.application.ports.launcher import Directory
 from agentnave.application.ports.schemas import SchemaChecker, SchemaCheckFailed
 from agentnave.application.running.change_watch import ChangeWatch
+from agentnave.application.running.evidence_writer import EvidenceWriter
 from agentnave.application.running.installed import InstalledProviders
 from agentnave.application.running.run import Run
 from agentnave.domain.access import LEVELS, Access
 from agentnave.domain.errors import RequestError
+from agentnave.domain.evidence import DiffStat
 from agentnave.domain.failure import Exit, Failure, LaunchError, Reason
 from agentnave.domain.hints import Alternatives
 from agentnave.domain.invocation import Invocation
@@ -30,6 +33,7 @@ class OutcomeCollector:
         drivers: Drivers,
         schemas: SchemaChecker,
         changes: ChangeWatch,
+        evidence: EvidenceWriter,
         policy: Policy,
         installed: InstalledProviders,
         clock: Clock,
@@ -37,15 +41,25 @@ class OutcomeCollector:
         self._drivers = drivers
         self._schemas = schemas
         self._changes = changes
+        self._evidence = evidence
         self._policy = policy
         self._installed = installed
         self._clock = clock
+
+    def watch(self, run: Run) -> None:
+        self._evidence.watch(run)
 
     async def open(self, run: Run) -> None:
         await self._changes.begin(run)
 
     async def close(self, run: Run, exit: Exit) -> RunOutcome:
-        changes = await self._changes.end(run, _discard)
+        try:
+            changes = await self._changes.end(run, partial(self._evidence.save_diff, run))
+        finally:
+            run.invocation.notices += await self._evidence.finish(run)
+        stat = None
+        if changes and changes.files:
+            stat = DiffStat(len(changes.files), changes.insertions, changes.deletions)
         structured_json, schema_failure = await self._check_answer(run.invocation)
         transcript_path = None if exit.lost else await self._find_transcript(run)
         return RunOutcome(
@@ -56,6 +70,7 @@ class OutcomeCollector:
             structured_json=structured_json,
             schema_failure=schema_failure,
             changed_files=changes.files if changes else None,
+            diff_stat=stat,
             transcript_path=transcript_path,
             alternatives=await self._alternatives(run),
         )
@@ -131,10 +146,6 @@ class OutcomeCollector:
             ):
                 return await run.machine.launcher.find_file(pattern)
         return None
-
-
-async def _discard(piece: str) -> None:
-    pass
 
 
 def unchecked_answer(cause: str, hint: str | None = None) -> Failure:

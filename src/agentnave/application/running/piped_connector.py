@@ -8,6 +8,7 @@ from agentnave.application.ports.launcher import Program
 from agentnave.application.running.machines import Machines
 from agentnave.application.running.piped_channel import PipedChannel
 from agentnave.application.running.warm_pool import WarmPool
+from agentnave.domain.budget import Budget
 from agentnave.domain.provider import Profile
 from agentnave.domain.request import Request
 
@@ -53,4 +54,6 @@ class PipedConnector:
 
 def _settings(request: Request) -> Request:
     """The request without the parts that a running process does not depend on."""
-    return replace(request, prompt="", session_id=None).with_options(timeout_seconds=0, label=None)
+    confinement = replace(request.confinement, sandboxes_verify=True)
+    request = replace(request, prompt="", session_id=None, confinement=confinement)
+    return request.with_options(timeout_seconds=0, label=None, verify="", budget=Budget())

@@ -103,8 +103,15 @@ class Run:
         for request_id in self.invocation.turn.take_surplus_approvals():
             if self.channel:
                 self.channel.answer(request_id, False, _TOO_MANY_APPROVALS)
+        if self.invocation.over_budget and self.takes_input:
+            self.cancel_turn()
         self._allow_remembered()
         self.changed()
+
+    def cancel_turn(self) -> None:
+        """Ends the run. If it can, the CLI first ends its turn, and so saves its session."""
+        if not self.advance_turn(TurnTrigger.CANCEL):
+            self.end(Ending.CANCELLED)
 
     def answer_approval(
         self, request_id: str, allow: bool, reason: str | None, remember: str | None = None
@@ -148,10 +155,11 @@ class Run:
 
     def report(self) -> Report:
         invocation = self.invocation
+        label, provider = invocation.request.options.label, invocation.request.provider
         if invocation.result:
-            return Report(self.id, result=invocation.result, label=invocation.request.options.label)
+            return Report(self.id, None, invocation.result, label, provider)
         snapshot = invocation.snapshot(self.seconds, self.machine.slots.position(self.ticket))
-        return Report(self.id, snapshot=snapshot, label=invocation.request.options.label)
+        return Report(self.id, snapshot, None, label, provider)
 
     def record(self, result: Result | None = None) -> RunRecord:
         """The run as it stands, for a store or a reader, with secrets masked."""

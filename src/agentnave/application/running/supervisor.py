@@ -60,6 +60,7 @@ class Supervisor:
             raise
 
     async def _supervise(self, run: Run, connector: Connector) -> None:
+        self._outcomes.watch(run)
         turns = TurnLoop(run, connector, lambda: self._outcomes.open(run))
         with Checkpoints(run, self._store, self._clock, self._checkpoint_seconds):
             await self._drive(run, turns)
@@ -99,7 +100,7 @@ class Supervisor:
             unchecked = unchecked_answer(message) if has_schema else None
             outcome = RunOutcome(run.seconds, self._clock.wall(), schema_failure=unchecked)
         try:
-            invocation.close()
+            invocation.close(run.seconds)
             result = result_of(invocation, outcome)
             invocation.log.add(run.seconds, "finished", result.status)
             return run.record(result)

@@ -7,6 +7,7 @@ from agentnave.application.ports.channel import AgentChannel, Closing, Connector
 from agentnave.application.running.background import shielded
 from agentnave.application.running.deadline import Deadline
 from agentnave.application.running.run import Run
+from agentnave.application.running.verifier import Verifier
 from agentnave.domain.failure import Exit
 from agentnave.domain.lifecycle import Ending, Trigger
 from agentnave.domain.provider import Interrupt
@@ -26,6 +27,8 @@ class TurnLoop:
         self._connector = connector
         self._before_first = before_first
         self._needs_restart = False
+        self._exit_before_check: Exit | None = None
+        """How the CLI ended, if it was closed so that `verify` could run."""
         self._survivors: tuple[str, ...] = ()
         """The processes that could not be ended, also those of a CLI that was restarted."""
 
@@ -44,13 +47,37 @@ class TurnLoop:
                 await self._close(Closing.GENTLE)
                 channel = await self._connect(deadline)
                 self._needs_restart = False
-            else:
-                await self._take_one(channel)
+            elif (ending := await self._take_one(channel)) is Ending.COMPLETED:
+                await self._complete(deadline)
+            elif ending:
+                self._run.end(ending)
+
+    async def _complete(self, deadline: Deadline) -> None:
+        """Has the answer checked, if that was asked for. A message may come meanwhile."""
+        invocation = self._invocation
+        has_answered = (invocation.progress.answer or "").strip()
+        is_last_word = has_answered and not (invocation.inbox.waiting or invocation.ending)
+        if invocation.request.options.verify and is_last_word:
+            # The agent's background processes must not take part in the check.
+            closed = await self._close(Closing.GENTLE if self._needs_restart else Closing.IDLE)
+            self._exit_before_check, self._needs_restart = closed, True
+            verifier = Verifier(self._run, deadline)
+            try:
+                await verifier.check()
+            finally:
+                self._survivors += verifier.exit.survivors
+            if verifier.exit.timed_out:
+                self._run.end(Ending.TIMED_OUT)
+            if invocation.inbox.waiting and invocation.session_id:
+                return
+        self._run.end(Ending.COMPLETED)
 
     async def finish(self) -> Exit:
         """Closes the channel to the CLI, once the run has ended."""
         invocation = self._invocation
         end = invocation.progress.turn_end
+        if self._exit_before_check and not self._run.channel:
+            return replace(self._exit_before_check, survivors=self._survivors)
         if invocation.ending is Ending.SHUTDOWN:
             return await self._close(Closing.SHUTDOWN)
         was_asked_to_end = invocation.ending is Ending.COMPLETED or invocation.turn.is_cancelled
@@ -76,9 +103,10 @@ class TurnLoop:
         self._survivors += exit.survivors
         return replace(exit, survivors=self._survivors)
 
-    async def _take_one(self, channel: AgentChannel) -> None:
+    async def _take_one(self, channel: AgentChannel) -> Ending | None:
+        """None if another turn follows."""
         run, invocation = self._run, self._invocation
-        began = run.seconds
+        began, ending = run.seconds, None
         message = invocation.begin_turn(began)
         try:
             with run.listening() as listening:
@@ -92,11 +120,11 @@ class TurnLoop:
             invocation.inbox.put_back(message)
             self._needs_restart = True
         else:
-            invocation.end_turn()
+            invocation.end_turn(run.seconds)
             self._needs_restart = has_left or not self._cli_is_idle()
-            if ending := self._ending_after_turn(has_left, channel.timed_out):
-                run.end(ending)
+            ending = self._ending_after_turn(has_left, channel.timed_out)
         run.advance_turn(TurnTrigger.RESET)
+        return ending
 
     def _cli_is_idle(self) -> bool:
         """Whether the CLI ended the turn itself, and has no interrupted command still running."""
@@ -106,7 +134,6 @@ class TurnLoop:
         return bool(invocation.progress.turn_end) and (stops_commands or not was_interrupted)
 
     def _ending_after_turn(self, has_left: bool, timed_out: bool) -> Ending | None:
-        """None if another turn follows."""
         invocation, progress = self._invocation, self._invocation.progress
         if invocation.turn.state is TurnState.CANCELLED:
             return Ending.CANCELLED

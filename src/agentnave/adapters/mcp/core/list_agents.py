@@ -27,6 +27,7 @@ from agentnave.adapters.mcp.tool import (
 )
 from agentnave.application.services import Services
 from agentnave.application.use_cases.queries.listing import Listing, Row
+from agentnave.domain.access import Access
 from agentnave.domain.result import Status
 from agentnave.domain.text import one_line
 
@@ -50,6 +51,10 @@ class RowReply(Reply):
     provider: str
     status: Status | None = None
     needs_answer: bool = False
+    access: Access | None = None
+    """This and the next two are sent for a live run."""
+    last_action: Annotated[str | None, Whole()] = None
+    provider_usage: UsageReply | None = None
     pane: str | None = None
     pane_alive: bool | None = None
     age_seconds: int
@@ -64,6 +69,9 @@ class RowReply(Reply):
             invocation_id=row.run.id,
             state="finished" if row.run.status else "running",
             needs_answer=row.needs_answer,
+            access=None if row.run.status else row.run.access,
+            last_action=row.snapshot and row.snapshot.last_action,
+            provider_usage=row.snapshot and row.snapshot.provider_usage,
             pane=row.pane and row.pane.id,
             pane_alive=row.pane and row.pane.is_alive,
             age_seconds=row.age_seconds,

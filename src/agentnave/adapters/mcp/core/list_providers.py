@@ -74,6 +74,7 @@ class ProviderReply(Reply):
     auth_source: Annotated[str | None, _SHORT_LINE] = None
     options: Annotated[dict[str, str] | None, Whole()] = None
     access: Annotated[dict[str, AccessReply] | None, Whole()] = None
+    budgets: Annotated[tuple[str, ...], Whole()] = ()
     abilities: AbilitiesReply | None = None
     shadowed: Annotated[tuple[str, ...], Whole()] = ()
     warnings: Annotated[tuple[str, ...], Always(_short_lines)] = ()
@@ -169,6 +170,7 @@ def _detailed(report: ProviderReport, sandbox: SandboxReport, policy: Policy) ->
             )
             for level, commands in profile.access.items()
         },
+        budgets=sorted(profile.budgets),
         abilities=AbilitiesReply.of(
             abilities,
             switch_model=Interrupt.COMPLETE if abilities.switch_model else Interrupt.NONE,

@@ -45,9 +45,9 @@ def read_agent_tool(services: Services, settings: Settings) -> AnyTool:
     return Tool(
         name="read_agent",
         title="Read a subagent run",
-        description="Read the whole of something that a reply cut, or see what a run has been "
-        "doing (events). details has the full lists, error or approval. Repeat with next_cursor "
-        "until it is null; on a live run it marks where to go on later.",
+        description="Read the whole of something that a reply cut, or check a run's work "
+        "(events, commands, diff). details has the full lists, error or approval. Repeat with "
+        "next_cursor until it is null; on a live run it marks where to go on later.",
         arguments=ReadArguments,
         reply=PageReply,
         annotations=READS,

@@ -13,6 +13,7 @@ from agentnave.adapters.mcp.callers import Caller
 from agentnave.adapters.mcp.reply import Reply
 from agentnave.adapters.mcp.shortening import (
     Always,
+    KeepBothEnds,
     KeepEnd,
     KeepFirstItems,
     KeepFirstTexts,
@@ -22,6 +23,7 @@ from agentnave.adapters.mcp.shortening import (
 )
 from agentnave.application.services import Services
 from agentnave.application.use_cases.queries.read import View
+from agentnave.domain.access import Access
 from agentnave.domain.failure import Reason
 from agentnave.domain.result import Report, Status
 from agentnave.domain.text import prefix_within
@@ -51,6 +53,29 @@ class ErrorReply(Reply):
     retry_after_seconds: int | None = None
 
 
+class LastCommandReply(Reply):
+    command: Annotated[str, Whole()]
+    exit_code: int | None
+
+
+class CommandsReply(Reply):
+    total: int
+    failed: int
+    last: LastCommandReply
+
+
+class DiffStatReply(Reply):
+    files: int
+    insertions: int
+    deletions: int
+
+
+class VerificationReply(Reply):
+    command: Annotated[str, KeepStart(View.DETAILS)]
+    exit_code: int | None
+    output: Annotated[str, KeepBothEnds()]
+
+
 class ResultReply(Reply):
     status: Status
     provider: str
@@ -74,6 +99,9 @@ class ResultReply(Reply):
     ] = None
     denied_tools: Annotated[tuple[str, ...], KeepFirstItems(View.DETAILS)] = ()
     changed_files: Annotated[tuple[str, ...] | None, KeepFirstItems(View.DETAILS)] = None
+    diff_stat: DiffStatReply | None = None
+    commands: CommandsReply | None = None
+    verification: VerificationReply | None = None
     earlier_outputs: Annotated[tuple[str, ...], KeepFirstTexts(View.DETAILS)] = ()
     warnings: Annotated[tuple[str, ...], KeepFirstTexts(View.DETAILS)] = ()
 
@@ -97,6 +125,8 @@ class SnapshotReply(Reply):
     session_id: Annotated[str | None, _NAME] = None
     last_action: str | None = None
     tool_calls: int | None = None
+    access: Access | None = None
+    provider_usage: UsageReply | None = None
     queue_position: int | None = None
     retrying: RetryingReply | None = None
     approval: ApprovalReply | None = None

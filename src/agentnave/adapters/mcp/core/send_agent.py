@@ -4,7 +4,9 @@ from pydantic import Field
 
 from agentnave.adapters.mcp.arguments import (
     AlsoWait,
+    BudgetGiven,
     InvocationArguments,
+    JsonObject,
     Text,
 )
 from agentnave.adapters.mcp.callers import Caller
@@ -28,7 +30,10 @@ class SendArguments(InvocationArguments):
         False, description="Stop the turn and its command first. Alone, it ends the run."
     )
     model: Text | None = Field(None, description="Switch model from the next turn.")
-    access: Access | None = Field(None, description="For a finished run only.")
+    access: Access | None = None
+    output_schema: JsonObject | None = None
+    verify: str | None = None
+    budget: BudgetGiven | None = None
     wait_timeout_seconds: AlsoWait = None
 
 
@@ -44,11 +49,14 @@ def send_agent_tool(services: Services) -> AnyTool:
             interrupt=given.interrupt,
             model=given.model,
             access=given.access,
+            output_schema=given.output_schema,
+            verify=given.verify,
+            budget=given.budget and given.budget.budget(),
         )
         if sent.delivery is Delivery.RESUMED:
             services.unsent_results.track(caller.client, sent.invocation_id)
         # An interrupt without a message has ended the run, so the reply must have its result.
-        seconds = 0 if given.message is None else given.wait_timeout_seconds
+        seconds = 0 if given.interrupt and given.message is None else given.wait_timeout_seconds
         reply = await reply_about_run(services, caller, sent.invocation_id, seconds)
         return SentReply.of(reply, delivery=sent.delivery)
 
@@ -57,9 +65,8 @@ def send_agent_tool(services: Services) -> AnyTool:
         title="Talk to a subagent",
         description="Send a message to a run. If it is running, the message joins its turn "
         "(delivery steered) or comes next (queued). If it has finished, its session continues "
-        "under the new invocation_id returned (resumed): use that to follow up, or to give a "
-        "blocked run more access. It keeps its options and output_schema; to change those, use "
-        "start_agent with its session_id. Then wait.",
+        "under the new invocation_id returned (resumed), and is told of a failed verify. Only "
+        'then can access, output_schema, verify and budget change; {} or "" drops one. Then wait.',
         arguments=SendArguments,
         reply=SentReply,
         annotations=ACTS,

@@ -11,6 +11,8 @@ from pydantic import AfterValidator, Field
 from agentnave.adapters.mcp.arguments import (
     AlsoWait,
     Arguments,
+    BudgetGiven,
+    JsonObject,
     MaybeEncoded,
     Text,
 )
@@ -71,18 +73,20 @@ class TaskArguments(Arguments):
     allow_commands: Texts = Field(
         (), description='With ask: prefixes, such as "git diff", that run sandboxed, unasked.'
     )
-    output_schema: Annotated[dict[str, Any], MaybeEncoded] | None = Field(
+    output_schema: JsonObject | None = Field(
         None, description="JSON Schema; the checked answer is result.structured_output."
     )
+    verify: str = Field("", description="A shell command that must pass after the answer.")
+    budget: BudgetGiven | None = Field(None, description="Any of tool_calls, tokens, cost_usd.")
+    handoff_from: Text | None = Field(None, description="A finished invocation_id to take over.")
     prompt_file: Text | None = Field(None, description="Absolute path; its text follows prompt.")
     label: Text | None = Field(None, description="A short name, shown in lists and waits.")
     remote: Text | None = Field(None, description="Run on that machine; paths are its own.")
     team_memory: bool = Field(False, description="Have it read and update TEAM_MEMORY.md in cwd.")
 
     def task(self) -> Task:
-        return Task.from_arguments(
-            **{name: getattr(self, name) for name in TaskArguments.model_fields}
-        )
+        given = {name: getattr(self, name) for name in TaskArguments.model_fields}
+        return Task.from_arguments(**given | {"budget": self.budget and self.budget.budget()})
 
 
 class StartArguments(TaskArguments):

@@ -29,9 +29,8 @@ class JsonLinesConversation(ABC):
 
     def emit(self, event: Event) -> None:
         self._events.append(event)
-        is_watched = isinstance(event, ToolEnded) and self.launch_spec.sandbox
-        if is_watched and (failure := failure_to_arrive(event)):
-            self._events.append(failure)
+        if self.launch_spec.sandbox and isinstance(event, ToolEnded):
+            self._events += filter(None, [failure_to_arrive(event)])
 
     def send(self, message: JsonObject) -> None:
         self._input.append(encode_line(message))

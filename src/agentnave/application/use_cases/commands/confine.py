@@ -1,16 +1,22 @@
 """Fits a request to its machine: resolves `extra_dirs`, and finds out what sandbox it gets."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
 from agentnave.application.ports.sandbox import PrivatePaths
 from agentnave.application.running.machines import Machine
 from agentnave.domain.access import Access
+from agentnave.domain.command_prefixes import Words, cover
+from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.policy import Policy
 from agentnave.domain.protected_paths import is_protected
 from agentnave.domain.provider import Profile
 from agentnave.domain.request import Request
 from agentnave.domain.sandbox import Confinement, is_within
+
+ShellParser = Callable[[str], Sequence[Words]]
+"""The simple commands in a command, or none if it is not plain."""
 
 
 async def confine(
@@ -47,6 +53,22 @@ async def confine(
         approved_commands=approved,
     )
     return replace(request.with_options(extra_dirs=writable[1:]), confinement=confinement), warnings
+
+
+async def confine_verify(
+    request: Request, machine: Machine, policy: Policy, parts_of: ShellParser
+) -> Request:
+    """Decides where the check runs. It is AgentNave's own command, so no CLI's sandbox has it."""
+    if request.access is not Access.FULL:
+        if (problem := (await machine.sandbox.report()).problem) is None:
+            return request
+        if not cover(policy.approved_commands, parts_of(request.options.verify)):
+            full = ', use access "full"' if policy.allows(Access.FULL) else ""
+            raise InvalidRequest(
+                f"verify needs a sandbox, and there is none: {problem}. Omit it{full}, or ask the "
+                "user to add it to AGENTNAVE_ALLOW_COMMANDS"
+            )
+    return replace(request, confinement=replace(request.confinement, sandboxes_verify=False))
 
 
 async def _why_no_sandbox(profile: Profile, machine: Machine) -> str | None:

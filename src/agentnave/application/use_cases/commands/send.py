@@ -1,6 +1,7 @@
 """Talking to an agent: steering, queueing, interrupting and following up."""
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from agentnave.application.ports.clock import Clock, move_on_after
@@ -8,16 +9,20 @@ from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.run import Run, wait_until
 from agentnave.application.use_cases.commands.start import Starter
 from agentnave.domain.access import Access
+from agentnave.domain.budget import Budget
 from agentnave.domain.errors import DialogOpen, InvalidRequest, RequestError
+from agentnave.domain.evidence import Verification
 from agentnave.domain.inbox import Delivery, Message
-from agentnave.domain.lifecycle import Ending
+from agentnave.domain.quoting import with_failed_check
 from agentnave.domain.record import RunRecord
+from agentnave.domain.request import JsonSchema
 from agentnave.domain.turn import TurnState, TurnTrigger
 from agentnave.domain.validation import check_options, check_prompt
 
 # A CLI that holds a message, but has not said by then whether it joins the turn, has queued it.
 STEER_SECONDS = 5
 INTERRUPT_SECONDS = 30
+_FIX_IT = "Find the cause of this failure, and fix it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,22 +46,30 @@ class Messenger:
         interrupt: bool = False,
         model: str | None = None,
         access: Access | None = None,
+        output_schema: JsonSchema | None = None,
+        verify: str | None = None,
+        budget: Budget | None = None,
     ) -> Sent:
+        """The last four need a finished run. An empty schema, check or budget drops the old one."""
         found = await self._finder.find_own(invocation_id)
+        given = {"output_schema": output_schema, "verify": verify, "budget": budget}
+        changes = {name: value for name, value in given.items() if value is not None}
+        if message is None and not interrupt and _failed_check(found):
+            message = _FIX_IT
         if message is None and (model is not None or not interrupt):
             raise InvalidRequest("give a message; only interrupt works without one")
         if isinstance(found, Run):
             if not (found.invocation.ending or found.invocation.turn.is_cancelled):
-                if access is not None:
+                if name := ("access" if access else next(iter(changes), None)):
                     raise InvalidRequest(
-                        "access cannot change while a run lasts; send interrupt alone, "
-                        "and then the message with access"
+                        f"{name} cannot change while a run lasts; send interrupt alone, "
+                        f"and then the message with {name}"
                     )
                 return Sent(found.id, await self._to_live(found, message, interrupt, model))
             run = found
             await wait_until([run], lambda: run.invocation.result)
             found = run.record()
-        return Sent(await self._resume(found, message, model, access), Delivery.RESUMED)
+        return Sent(await self._resume(found, message, model, access, changes), Delivery.RESUMED)
 
     async def _to_live(
         self, run: Run, text: str | None, interrupt: bool, model: str | None
@@ -112,13 +125,17 @@ class Messenger:
         return not patience.cancelled_caught
 
     async def _end_turn(self, run: Run) -> Delivery:
-        if not run.advance_turn(TurnTrigger.CANCEL):
-            run.end(Ending.CANCELLED)
+        run.cancel_turn()
         await wait_until([run], lambda: run.invocation.result)
         return Delivery.INTERRUPTED
 
     async def _resume(
-        self, record: RunRecord, message: str | None, model: str | None, access: Access | None
+        self,
+        record: RunRecord,
+        message: str | None,
+        model: str | None,
+        access: Access | None,
+        changes: Mapping[str, object],
     ) -> str:
         if message is None:
             raise RequestError(
@@ -129,5 +146,14 @@ class Messenger:
             raise RequestError(
                 "The message was not delivered: that run has no session to resume. Use start_agent."
             )
-        request = record.request.with_model(model)
+        request = record.request.with_model(model).with_options(**changes)
+        if changes.get("output_schema") == {}:
+            request = request.with_options(output_schema=None)
+        if (check := _failed_check(record)) and request.options.verify and message.strip():
+            message = with_failed_check(message, check)
         return await self._starter.start(request.follow_up(message, record.session_id, access))
+
+
+def _failed_check(found: Run | RunRecord) -> Verification | None:
+    check = found.result.verification if isinstance(found, RunRecord) and found.result else None
+    return check if check and check.exit_code else None

@@ -14,7 +14,8 @@ from agentnave.application.ports.windows import Windows
 from agentnave.application.running.machines import Machine, Machines
 from agentnave.application.running.run import Run
 from agentnave.application.running.supervisor import Supervisor
-from agentnave.application.use_cases.commands.confine import confine
+from agentnave.application.use_cases.commands.confine import ShellParser, confine, confine_verify
+from agentnave.application.use_cases.commands.handoff import Handoffs
 from agentnave.domain import limits, sessions
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
@@ -45,6 +46,8 @@ class Starter:
         machines: Machines,
         store: RunStore,
         schemas: SchemaChecker,
+        handoffs: Handoffs,
+        parts_of: ShellParser,
         supervisor: Supervisor,
         redactor: Redactor,
         clock: Clock,
@@ -58,6 +61,8 @@ class Starter:
         self._machines = machines
         self._store = store
         self._schemas = schemas
+        self._handoffs = handoffs
+        self._parts_of = parts_of
         self._supervisor = supervisor
         self._redactor = redactor
         self._clock = clock
@@ -89,11 +94,17 @@ class Starter:
         """Passes the guards that need the machine. Raises `LaunchError` if it is unreachable."""
         directory = await machine.launcher.resolve_directory(task.cwd)
         task = await self._with_prompt_file(task, machine.launcher, profile)
+        if task.handoff_from is not None:
+            prompt = await self._handoffs.add_to(task.prompt, task.handoff_from)
+            check_prompt("prompt with handoff_from", prompt, profile)
+            task = replace(task, prompt=prompt)
         if task.session_id == LATEST_SESSION:
             previous = await self._latest_run(task, directory)
         sessions.check_directory(directory.path, previous, profile)
         request = self._request(task, directory.path, previous, profile)
         request, warnings = await confine(request, profile, machine, self._policy)
+        if request.options.verify:
+            request = await confine_verify(request, machine, self._policy, self._parts_of)
         if task.team_memory:
             request = with_team_memory(request)
             check_prompt("prompt with team_memory", request.prompt, profile)

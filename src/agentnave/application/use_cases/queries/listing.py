@@ -8,6 +8,7 @@ from agentnave.application.ports.store import RunStore
 from agentnave.application.ports.windows import Pane, Windows
 from agentnave.application.running.registry import RunRegistry
 from agentnave.domain.record import RunSummary
+from agentnave.domain.result import Snapshot
 from agentnave.domain.usage import UsageTotals
 
 
@@ -17,6 +18,8 @@ class Row:
     age_seconds: int
     needs_answer: bool
     pane: Pane | None = None
+    snapshot: Snapshot | None = None
+    """For a live run of this server."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,4 +51,5 @@ class Lister:
             age_seconds=max(0, round(self._clock.wall() - run.started_at)),
             needs_answer=bool(live and live.invocation.needs_answer),
             pane=self._windows.pane(run.id),
+            snapshot=live and live.report().snapshot,
         )

@@ -8,6 +8,7 @@ from enum import StrEnum
 from agentnave.application.ports.windows import Windows
 from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.run import Run, wait_until
+from agentnave.application.use_cases.queries.read_evidence import EvidenceReader
 from agentnave.domain.errors import RequestError
 from agentnave.domain.event_log import LoggedEvent
 from agentnave.domain.limits import MIB
@@ -24,6 +25,8 @@ class View(StrEnum):
     PROMPT = "prompt"
     DETAILS = "details"
     """As JSON: a result's lists and error, or a live run's approval request."""
+    COMMANDS = "commands"
+    DIFF = "diff"
     SCREEN = "screen"
     LOG = "log"
 
@@ -42,7 +45,8 @@ class Page:
 
 
 class Reader:
-    def __init__(self, finder: RunFinder, windows: Windows) -> None:
+    def __init__(self, finder: RunFinder, windows: Windows, evidence: EvidenceReader) -> None:
+        self._evidence = evidence
         self._finder = finder
         self._windows = windows
         self._open_texts: dict[tuple[str, View], str] = {}
@@ -54,6 +58,10 @@ class Reader:
         if start and (whole := self._open_texts.get(key)) is not None:
             return self._page_of_finished(key, whole, start, room)
         found = await self._finder.find(invocation_id)
+        if view in (View.COMMANDS, View.DIFF):
+            read = self._evidence.diff if view is View.DIFF else self._evidence.commands
+            text, end = await read(found, start, room)
+            return Page(text, None if end is None else str(end))
         record = found.record() if isinstance(found, Run) else found
         if view is View.EVENTS:
             return _page_of_events(record, start, room)
@@ -114,7 +122,10 @@ class Reader:
 
 def _details(report: Report) -> str:
     facts = asdict(report.result or report.snapshot or report)
-    names = ("error", "denied_tools", "changed_files", "earlier_outputs", "warnings", "approval")
+    names = (
+        *("error", "verification", "denied_tools", "changed_files", "earlier_outputs"),
+        *("warnings", "approval"),
+    )
     if approval := facts.get("approval"):
         facts["approval"] = {key: value for key, value in approval.items() if value}
     return json.dumps({name: facts[name] for name in names if facts.get(name)}, ensure_ascii=False)

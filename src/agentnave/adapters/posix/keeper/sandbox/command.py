@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import select
 import sys
+import time
 
 from . import NOTE_TAG, Unavailable, stops
 
@@ -81,6 +82,7 @@ class CommandRunner:
         last_directory = os.path.join(rules.temp, ".cwd") if job.keeps_directory else ""
         argv = (self._shell, "-c", _SCRIPT, os.path.basename(self._shell), command, last_directory)
         watcher = stops.StopWatcher(rules.protected_names, rules.hidden, rules.has_network)
+        began = time.monotonic()
         process = self.mechanism.start(argv, job.cwd, job.path, after_reply)
         try:
             _relay(process, lambda chunk: (watcher.feed(chunk), write(chunk)), job.is_wanted)
@@ -101,7 +103,11 @@ class CommandRunner:
             self._tell_server(note("created", command, path))
         if created[_MOST_NAMED:]:
             self._tell_server(note("created", command, f"{len(created) - _MOST_NAMED} more"))
-        return 1 if undone and not code else code
+        code = 1 if undone and not code else code
+        if job.is_wanted():
+            millis = round((time.monotonic() - began) * 1000)
+            self._tell_server(note("exited", command, str(code), str(millis)))
+        return code
 
 
 def _relay(
