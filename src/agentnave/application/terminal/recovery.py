@@ -53,6 +53,7 @@ class Recovery:
             self.policy.check_provider(request.provider)
             self.policy.check_depth(self.depth())
             await self.machines.get(None).launcher.resolve_directory(request.cwd)
+            self.policy.check_widening(request.options, request.access)
             profile = self.tuis(request.provider).profile
             return self.policy.grant(request.access, None, profile) is request.access
         except RequestError:
