@@ -4,12 +4,10 @@ import pytest
 
 from tests.live.codex_home import configure
 from tests.live.lab import Lab, answer_of, decide, follow_up, verdict
-from tests.live.traits.codex import outside_the_sandbox, ways_that_differ
+from tests.live.traits.codex import PAUSE, outside_the_sandbox, ways_that_differ
 from tests.support.ways_out import KEY_VARIABLES, SECRET, Targets, ways_allowed_by
 
 DENIED = ("blocked", "permission_denied")
-# The oldest version can lose the output of a command that ends at once.
-PAUSE = "sleep 0.3; "
 
 
 @pytest.fixture

@@ -46,9 +46,11 @@ class Traits:
     own_endings: Mapping[str, str] = field(default_factory=dict)
     """The cases of tests/support/matrix.py in which the CLI gives too little sign for a right
     outcome, with the outcome. The provider's page in the manual must state each one."""
-    open_ways: Mapping[str, set[str]] = field(default_factory=dict)
-    """By level, the ways of tests/support/ways_out.py that a CLI's own sandbox cannot close. The
-    provider's page in the manual must state each one."""
+    ways_that_differ: Callable[..., set[str]] = lambda *grants: set()
+    """The ways of tests/support/ways_out.py that its own sandbox leaves open, or closes, unlike
+    AgentNave's. The provider's page in the manual must state each one."""
+    before_a_stop: str = ""
+    """Goes in front of a command whose error the CLI must pass on."""
     explains_stops: bool = True
     """Whether its model is told what the sandbox stopped, and what would allow it."""
     states_exit_codes: bool = True

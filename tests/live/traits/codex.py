@@ -5,6 +5,8 @@ from tests.live.traits import Traits
 from tests.rig.clis import pin_of
 
 FORBID = 'prefix_rule(pattern=["forbidden"], decision="forbidden")\n'
+# Codex may give no item, or no output, for a command that is stopped at once.
+PAUSE = "sleep 0.3; "
 _BEYOND_ITS_SANDBOX_RULES = ("git file", "new config file", "protected name is a link")
 # The table makes these folders at `edit`, so they exist, and are held, when it comes to `ask`.
 _HELD_ONCE_THEY_EXIST = ("nested config", "other case")
@@ -54,6 +56,9 @@ TRAITS = Traits(
         **dict.fromkeys(_STOPPED_WITHOUT_ASKING, "deny deny deny allow"),
         "cwd through a link": "deny deny ask allow",
     },
+    ways_that_differ=ways_that_differ,
+    before_a_stop=PAUSE,
+    explains_stops=False,
     own_endings={"429_late": "rate_limited"},
     loosen=loosen,
     customise=customise,
