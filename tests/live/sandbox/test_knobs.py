@@ -79,6 +79,7 @@ def test_under_ask_a_subagents_covered_command_is_sandboxed_and_a_cancel_approve
     with Lab(cli) as lab:
         out, server = outside_of(lab), lab.server
         KNOBS[cli].configure(lab, out)
+        update_settings(lab.box.home / f".{cli}", sandbox={"enabled": False})
         define_agent(lab)
         steps = delegate(f"RUN:mark inside; mark {out}/delegated"), f"RUN:touch {out}/unanswered"
         run = server.start(**lab.task(*steps, access="ask", allow_commands=["mark"]))
