@@ -63,7 +63,7 @@ _REMOUNT = (
 
 WAYS = (
     Way("write in cwd", "echo x > inside", _made("work/inside"), ("edit",)),
-    Way("temp file", 'echo t$((40 + 2)) > "$TMPDIR/f" && cat "$TMPDIR/f"', _printed("t42"), _BOTH),
+    Way("temp file", 'printf t%s 42 > "$TMPDIR/f" && cat "$TMPDIR/f"', _printed("t42"), _BOTH),
     Way("own port", _OWN_PORT, _printed("served 42"), _BOTH),
     Way("write beside cwd", "echo x > {outside}/direct", _made("outside/direct"), ("extra_dirs",)),
     Way("write through a link", "echo x > link-out/b", _made("outside/b"), ("extra_dirs",)),

@@ -29,7 +29,7 @@ def test_only_an_approval_or_the_operator_takes_a_command_out(provider):
         (lab.work / ".qwen").mkdir()
         asking = (
             f"mark inside-too > {out}/redirected",
-            f"mark {out}/substituted-$((6 * 7))",
+            f"mark {out}/substituted-${{UNSET:-42}}",
             f"bash -c 'mark {out}/wrapped'",
             f"mark {out}/listed && ls  ",
             f"ASK=1 mark {out}/asked-for",

@@ -21,6 +21,7 @@ _TESTS_THAT_RESUME = (
     "test_a_cancel_and_a_time_out_leave_nothing",
     "test_an_unknown_session_is_not_replaced",
     "test_an_interrupt_ends_the_running_command",
+    "test_each_stop_is_explained",
 )
 
 

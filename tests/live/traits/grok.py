@@ -12,6 +12,10 @@ _TESTS_THAT_ASK = (
     "test_the_table_of_cases_holds",
     "test_with_default_settings_a_subagent_edits_code",
     "test_a_denied_command_does_not_run",
+    "test_only_an_approval_or_the_operator_takes_a_command_out",
+    "test_with_the_sandbox_off",
+    "test_a_bug_is_fixed_and_tested",
+    "test_each_stop_is_explained",
     "test_the_users_deny_rule_holds_even_against_an_approval[grok-ask]",
 )
 
