@@ -48,6 +48,19 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _speed_up_imports() -> None:
+    """Only for the server's own process: each of these changes global state."""
+    # Collecting garbage during the imports adds a tenth to start-up. `serve` turns it back on.
+    gc.disable()
+    # Pydantic would search every installed package for plugins. The CLIs get the environment as it
+    # was before this.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    from pydantic import BaseModel
+
+    # The SDK declares hundreds of models, of which a server uses a few.
+    BaseModel.model_config["defer_build"] = True
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     given = vars(_parser().parse_args(argv))
     start_log(os.environ)
@@ -71,11 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             print_config(host, settings, environ, flags)
             return 0
-        # Collecting garbage during the imports adds a tenth to start-up. `serve` turns it back on.
-        gc.disable()
-        # Pydantic would search every installed package for plugins. The CLIs get `environ`, which
-        # does not have this.
-        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+        _speed_up_imports()
         from agentnave.commands.serve import serve
 
         serve(settings, environ)

@@ -104,7 +104,8 @@ async def read_all(process):
     streams = bytearray(), bytearray()
     while output := await process.read():
         assert 0 < len(output.data) <= 64 * 1024
-        streams[output.is_stderr].extend(output.data)
+        if not output.is_from_sandbox:
+            streams[output.is_stderr].extend(output.data)
     return tuple(map(bytes, streams))
 
 

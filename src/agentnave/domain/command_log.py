@@ -8,6 +8,7 @@ from agentnave.domain.evidence import CommandRun, CommandSummary, LastCommand
 from agentnave.domain.text import shortened, start_and_end
 
 _MOST_OPEN = 256
+_CHARS_OF_THE_REST = 100
 _MOST_UNSAVED_CHARS = 32 * limits.MIB
 # The sandbox names a command by this much of its start, with its spaces folded.
 _NAMED_CHARS = 300
@@ -29,7 +30,7 @@ class CommandLog:
         self._held_early: set[str] = set()
         """Some CLIs ask about a command before they report its start."""
         self._unsaved: list[CommandRun] = []
-        self._unsaved_chars = 0
+        self.unsaved_chars = 0
         self._last: CommandRun | None = None
         self._failed = 0
         self.total = 0
@@ -42,12 +43,8 @@ class CommandLog:
             return None
         return CommandSummary(self.total, self._failed, LastCommand(last.command, last.exit_code))
 
-    @property
-    def has_unsaved(self) -> bool:
-        return bool(self._unsaved)
-
     def take_unsaved(self) -> list[CommandRun]:
-        unsaved, self._unsaved, self._unsaved_chars = self._unsaved, [], 0
+        unsaved, self._unsaved, self.unsaved_chars = self._unsaved, [], 0
         return unsaved
 
     def on_start(self, event: ev.ToolStarted, seconds: float) -> None:
@@ -60,11 +57,11 @@ class CommandLog:
 
     def on_end(self, event: ev.ToolEnded, seconds: float) -> None:
         # From the newest, since some models give every call the same id.
-        for place in range(len(self._open) - 1, -1, -1):
-            if self._open[place].call_id == event.call_id:
-                self._add(self._open.pop(place), event, seconds)
-                return
-        self._add(_OpenCommand("", "", seconds), event, seconds)
+        place = len(self._open) - 1
+        while place >= 0 and self._open[place].call_id != event.call_id:
+            place -= 1
+        started = self._open.pop(place) if place >= 0 else _OpenCommand("", "", seconds)
+        self._add(started, event, seconds)
 
     def on_exit(self, event: ev.CommandExited) -> None:
         """If it is unclear which command has exited, none gets the code."""
@@ -105,16 +102,18 @@ class CommandLog:
         code, seconds = end.exit_code, now - one.began
         if one.exit:
             code, seconds = one.exit.exit_code, one.exit.seconds
-        command = shortened(one.command, limits.COMMAND_CHARS)
-        output = start_and_end(end.output, limits.COMMAND_OUTPUT_CHARS)
+        command, output = one.command, end.output
+        if len(command) + len(output) > limits.COMMAND_OUTPUT_CHARS:
+            command = shortened(command, limits.COMMAND_CHARS)
+            output = start_and_end(output, limits.COMMAND_OUTPUT_CHARS)
         self._last = CommandRun(command, code, seconds, output)
         self.total += 1
         self._failed += end.failed if code is None else code != 0
-        if self._unsaved_chars > _MOST_UNSAVED_CHARS:
+        if self.unsaved_chars > _MOST_UNSAVED_CHARS:
             self.dropped += 1
         else:
             self._unsaved.append(self._last)
-            self._unsaved_chars += len(command) + len(output)
+            self.unsaved_chars += len(command) + len(output) + _CHARS_OF_THE_REST
 
 
 def _are_alike(one: str, other: str) -> bool:

@@ -15,6 +15,9 @@ from agentnave.domain import limits
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
+# Nobody else can open the file, and no crash leaves anything to recover.
+_PRAGMAS = ("page_size = 32768", "journal_mode = MEMORY", "secure_delete = OFF")
+
 
 class TemporaryEvidence(EvidenceTable):
     outlives_server = False
@@ -57,7 +60,8 @@ class TemporaryEvidence(EvidenceTable):
         try:
             if self._connection is None:
                 connection = sqlite3.connect("", check_same_thread=False)
-                connection.execute("PRAGMA secure_delete = OFF")
+                for pragma in _PRAGMAS:
+                    connection.execute(f"PRAGMA {pragma}")
                 connection.execute(CREATE_TABLE)
                 self._connection = connection
             with self._connection:

@@ -10,6 +10,7 @@ from agentnave.application.running.background import Background
 from agentnave.application.running.run import Run
 from agentnave.domain.redaction import MASK
 
+_PIECE_CHARS = 512 * 1024
 _MASKED_DIFF = f"A secret in the diff was replaced by {MASK}, so git apply may refuse it."
 
 
@@ -34,9 +35,11 @@ class EvidenceWriter:
         """Commands that end during one write share the next."""
         self._writing[run.id] = writing = _Writing()
         log = run.invocation.progress.commands
+        # Other servers read a journal, and a crash must lose little of it.
+        least = 1 if self._store.outlives_server else _PIECE_CHARS
 
         def on_change() -> None:
-            if log.has_unsaved and not writing.is_due and self._background.is_open:
+            if log.unsaved_chars >= least and not writing.is_due and self._background.is_open:
                 writing.is_due = True
                 self._background.spawn(lambda: self.save_commands(run))
 
