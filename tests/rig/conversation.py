@@ -67,6 +67,11 @@ class Answer:
     thinking: str = ""
     stop: Stop | str | None = None  # a string is a finish reason in the API's own words
     input_tokens: int = INPUT_TOKENS  # the cached ones included
+    parallel_calls: tuple[ToolCall, ...] = ()
+
+    @property
+    def calls(self) -> tuple[ToolCall, ...]:
+        return (self.call, *self.parallel_calls) if self.call else ()
 
     @property
     def is_broken_off(self) -> bool:

@@ -29,6 +29,7 @@ These change the next step that replies, and no later one:
     TIMES:n           take the step only n times; after that, skip it
     THINK:text        think first
     NARRATE:text      say this before the tool call, in place of NARRATION
+    ALSO:command      beside the tool call, in the same reply, call the shell tool
     TOKENS:n          report n input tokens, of which CACHED_TOKENS are cached
     FINISH:word       give this finish reason, in the API's own words
     RETRY_AFTER:n     with a failure, ask for a wait of n seconds
@@ -68,7 +69,7 @@ _TOOL_STEPS = ("RUN", "RUNBG", "WRITE", "READ", "TOOL", "MCP", "JSON")
 _OTHER_STEPS = ("GATE", "FLAKY", "SAY", "HTTP", *Stop.__members__)
 _BARE_STEPS = ("RECALL", "HANG", "EMPTY")
 _MODIFIERS = (
-    *("TIMES", "THINK", "NARRATE", "TOKENS", "FINISH"),
+    *("TIMES", "THINK", "NARRATE", "ALSO", "TOKENS", "FINISH"),
     *("RETRY_AFTER", "ERROR_TEXT", "ERROR_BODY", "HEADER"),
 )
 _DIRECTIVE = re.compile(
@@ -148,6 +149,8 @@ def _plain_reply(request: Request, stage: Stage, modifiers: list[Step]) -> Answe
                 # A step can take several calls: to load its tool, or to wait for a slow one.
                 calls = _calls(step, toolbox)
                 call = next(calls)
+                also = [m.argument for m in modifiers if m.verb == "ALSO"]
+                del outputs[: len(also)]
                 while outputs:
                     last_output = outputs.pop(0).text
                     try:
@@ -155,7 +158,9 @@ def _plain_reply(request: Request, stage: Stage, modifiers: list[Step]) -> Answe
                     except StopIteration:
                         break
                 else:
-                    return Answer("" if step.verb == "JSON" else NARRATION, call)
+                    others = tuple(next(toolbox.run(one, background=False)) for one in also)
+                    text = "" if step.verb == "JSON" else NARRATION
+                    return Answer(text, call, parallel_calls=others)
         modifiers.clear()
     return Answer("OK" if last_output is None else f"DONE:{last_output}")
 
@@ -163,7 +168,7 @@ def _plain_reply(request: Request, stage: Stage, modifiers: list[Step]) -> Answe
 def _modified(reply: Answer | Failure, modifier: Step) -> Answer | Failure:
     text = modifier.argument
     match reply, modifier.verb:
-        case _, "TIMES":
+        case _, "TIMES" | "ALSO":
             return reply
         case Answer(), "THINK":
             return replace(reply, thinking=text)

@@ -83,7 +83,7 @@ def _blocks(answer: Answer) -> Iterator[Json]:
         yield {"type": "thinking", "thinking": answer.thinking, "signature": "scripted"}
     if answer.text:
         yield {"type": "text", "text": answer.text}
-    if call := answer.call:
+    for call in answer.calls:
         yield {
             "type": "tool_use",
             "id": new_id("toolu"),

@@ -49,12 +49,12 @@ def _history(messages: list[Json]) -> Iterator[UserText | ToolOutput]:
 
 def answer(path: str, request: Request, answer: Answer) -> Payload:
     calls: Json = {}
-    if call := answer.call:
+    for index, call in enumerate(answer.calls):
         function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-        entry = {"index": 0, "id": new_id("call"), "type": "function", "function": function}
-        calls = {"tool_calls": [entry]}
+        entry = {"index": index, "id": new_id("call"), "type": "function", "function": function}
+        calls.setdefault("tool_calls", []).append(entry)
     thinking = {"reasoning_content": answer.thinking} if answer.thinking else {}
-    usual, usage = "tool_calls" if call else "stop", _usage(answer)
+    usual, usage = "tool_calls" if calls else "stop", _usage(answer)
     finish = answer.finish_reason(usual, limit="length", filtered="content_filter")
     head = {"id": new_id("chatcmpl"), "created": int(time.time()), "model": request.model}
     if not request.body.get("stream"):

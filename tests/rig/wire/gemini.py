@@ -56,7 +56,7 @@ def _history(contents: list[Json]) -> Iterator[UserText | ToolOutput]:
 def answer(path: str, request: Request, answer: Answer) -> Payload:
     parts: list[Json] = [{"text": answer.thinking, "thought": True}] if answer.thinking else []
     parts += [{"text": piece} for piece in answer.pieces]
-    if call := answer.call:
+    for call in answer.calls:
         parts.append({"functionCall": {"name": call.name, "args": call.arguments}})
     if path.endswith(":generateContent"):
         return answer_document(_last_chunk(parts, answer), answer)

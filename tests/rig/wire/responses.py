@@ -60,7 +60,7 @@ def _history(items: list[Json]) -> Iterator[UserText | ToolOutput]:
 def answer(path: str, request: Request, answer: Answer) -> Payload:
     output = [_reasoning(answer)] if answer.thinking else []
     output += [_message(answer)] if answer.text or not (answer.call or answer.thinking) else []
-    output += [_call(answer.call)] if answer.call else []
+    output += map(_call, answer.calls)
     response = {"id": new_id("resp")}
     events: list[Json] = [{"type": "response.created", "response": response}]
     for index, item in enumerate(output):
