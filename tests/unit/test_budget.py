@@ -15,6 +15,7 @@ pytestmark = pytest.mark.anyio
 
 CALL = ev.ToolStarted("read", "a")
 REQUEST = ev.Spent(Usage(1, 0.5, input_tokens=60, cached_input_tokens=30, output_tokens=10))
+GAP = ev.Spent(Usage(), TOKEN_FIGURES)
 
 
 def counting_world():
@@ -71,12 +72,44 @@ async def test_provisional_usage_counts_until_the_exact_figure_replaces_it():
         assert (await w.snapshot(run)).provider_usage == REQUEST.usage
 
 
-async def test_a_figure_that_goes_unreported_stops_the_run():
+@pytest.mark.parametrize(
+    "events",
+    [[GAP, CALL] * 3, [CALL] * 51, [replace(GAP, is_open_ended=True), REQUEST, CALL]],
+    ids=["gaps", "silence", "unseen work"],
+)
+async def test_a_figure_that_cannot_be_known_stops_the_run(events):
     async with counting_world() as w:
         run = await w.start(budget=Budget(tokens=10**9))
-        w.agent.emit(ev.Spent(Usage(), TOKEN_FIGURES), CALL)
+        w.agent.emit(*events)
 
         assert "cannot be kept" in (await w.result(run)).error.message
+
+
+async def test_a_request_that_goes_unreported_now_and_then_does_not_stop_the_run():
+    async with counting_world() as w:
+        run = await w.start(budget=Budget(tokens=10**9))
+        w.agent.emit(*[GAP, CALL, GAP, CALL, REQUEST] * 30)
+        w.agent.reply("Done.")
+        result = await w.result(run)
+
+        assert (result.status, result.provider_usage.input_tokens) == ("succeeded", None)
+
+
+async def test_provisional_usage_still_counts_if_no_exact_figure_comes():
+    async with counting_world() as w:
+        run = await w.start(budget=Budget(tokens=100))
+        so_far = ev.SpentSoFar(Usage(input_tokens=60))
+        w.agent.emit(so_far, GAP, so_far, CALL)
+
+        assert "It reached 120" in (await w.result(run)).error.message
+
+
+async def test_requests_whose_calls_the_cli_hides_stop_the_run_too():
+    async with counting_world() as w:
+        run = await w.start(budget=Budget(tokens=1))
+        w.agent.emit(REQUEST, REQUEST, REQUEST)
+
+        assert (await w.result(run)).error.reason == "limit_reached"
 
 
 @pytest.mark.parametrize(

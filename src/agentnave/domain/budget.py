@@ -35,18 +35,18 @@ class Budget:
                     "or else set timeout_seconds"
                 )
 
-    def excess(self, tool_calls: int, usage: Usage, gaps: frozenset[str]) -> str | None:
-        """Says which limit is passed. `gaps` names the figures that the CLI failed to report."""
+    def excess(self, tool_calls: int, usage: Usage, unknowable: frozenset[str]) -> str | None:
+        """Says which limit is passed. `unknowable` names the figures that the CLI leaves out."""
         tokens = (usage.input_tokens, usage.cached_input_tokens, usage.output_tokens)
         spent = {
             "tool_calls": (tool_calls, False),
-            "tokens": (sum(filter(None, tokens)), "output_tokens" in gaps),
-            "cost_usd": (usage.total_cost_usd or 0, "total_cost_usd" in gaps),
+            "tokens": (sum(filter(None, tokens)), "output_tokens" in unknowable),
+            "cost_usd": (usage.total_cost_usd or 0, "total_cost_usd" in unknowable),
         }
         for name, limit in self.limits.items():
             figure, is_unknown = spent[name]
             if figure > limit:
                 return f"It reached {figure:.10g}, past budget.{name} ({limit:.10g})."
             if is_unknown:
-                return f"budget.{name} cannot be kept: the CLI did not report it for a request."
+                return f"budget.{name} cannot be kept: the CLI does not report all that is spent."
         return None

@@ -163,13 +163,16 @@ class Spent:
 
     usage: Usage
     gaps: frozenset[str] = frozenset()
+    is_open_ended: bool = False
+    """The gaps are not one request's, but those of work that goes on unseen, as a subagent's."""
 
 
 @dataclass(frozen=True, slots=True)
 class SpentSoFar:
     """The usage since the last `Spent`, for a CLI whose exact figures come only at a turn's end.
 
-    It serves snapshots and the budget. The next event of either kind replaces it.
+    It serves snapshots and the budget. The next event of either kind replaces it, except in the
+    figures for which that one has a gap.
     """
 
     usage: Usage

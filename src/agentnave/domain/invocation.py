@@ -15,6 +15,7 @@ from agentnave.domain.events import (
     ApprovalWithdrawn,
     Event,
     Retrying,
+    Spent,
     Steered,
     ToolDenied,
     ToolStarted,
@@ -38,6 +39,8 @@ _ACTION_CHARS = 120
 _OWN_EVENTS = frozenset({Steered, ApprovalRequested, ApprovalWithdrawn, VersionStated})
 # The budget is checked only when the model goes on, so that it never costs a finished answer.
 _GOING_ON = (ToolStarted, AnswerHeld, Answered, Retrying)
+# A CLI may hide some calls, as Codex does its polling. Then only its requests show that it goes on.
+_MOST_REQUESTS_PAST_BUDGET = 2
 _MORE_MESSAGES_LOST = "More messages were not delivered than are listed here."
 
 
@@ -69,6 +72,7 @@ class Invocation:
         """What the sandbox stopped of the check, each with the line that shows it."""
         self.over_budget: str | None = None
         """Which limit of the budget was passed, once the run is being stopped for that."""
+        self._requests_past_budget = 0
         self._has_budget = bool(request.options.budget.limits)
         self._last_event_at: float | None = None
         self._remembered: list[str] = []
@@ -170,9 +174,18 @@ class Invocation:
             if type(event) in _OWN_EVENTS:
                 self._take_own_event(event, seconds)
             self.progress.apply(event, seconds)
-            if self._has_budget and isinstance(event, _GOING_ON) and not self.over_budget:
-                self.over_budget = self.progress.excess_over(self.request.options.budget)
+            if self._has_budget and not self.over_budget:
+                self._check_budget(event)
         self._advance_turn()
+
+    def _check_budget(self, event: Event) -> None:
+        is_request = isinstance(event, Spent) and bool(event.usage.output_tokens)
+        if not (is_request or isinstance(event, _GOING_ON)):
+            return
+        if excess := self.progress.excess_over(self.request.options.budget):
+            self._requests_past_budget += is_request
+            if not is_request or self._requests_past_budget > _MOST_REQUESTS_PAST_BUDGET:
+                self.over_budget = excess
 
     def _take_own_event(self, event: Event, seconds: float) -> None:
         if isinstance(event, Steered):

@@ -9,6 +9,7 @@ from agentnave.domain.budget import Budget
 from agentnave.domain.command_log import CommandLog
 from agentnave.domain.event_log import KEPT_CHARS, EventLog, text_of_call
 from agentnave.domain.failure import Failure, Reason
+from agentnave.domain.spending import Spending
 from agentnave.domain.usage import Usage
 
 _MOST_NOTES = 50
@@ -34,8 +35,7 @@ class Progress:
         self._log = log
         self._shell_tool = shell_tool
         self._expected_session = session_to_resume
-        self._usage = Usage()
-        self._gaps: frozenset[str] = frozenset()
+        self._spending = Spending()
         self._unlogged_since: float | None = None
         self._action: tuple[str, str] | ev.ToolStarted | None = None
         self.session_id: str | None = None
@@ -48,7 +48,6 @@ class Progress:
         self.dialog: str | None = None
         self.tool_calls = 0
         self.commands = CommandLog()
-        self._usage_so_far = Usage()
         self.has_run_commands = False
         self._tool_calls_before_turn = 0
         self.denied_tools: list[str] = []
@@ -63,15 +62,15 @@ class Progress:
 
     @property
     def usage(self) -> Usage:
-        return self._usage.without(self._gaps)
+        return self._spending.exact
 
     @property
     def usage_so_far(self) -> Usage:
-        """With the figures that are not final yet, and with sums that lack a part."""
-        return self._usage + self._usage_so_far
+        return self._spending.so_far
 
     def excess_over(self, budget: Budget) -> str | None:
-        return budget.excess(self.tool_calls, self.usage_so_far, self._gaps)
+        unknowable = self._spending.unknowable(self.tool_calls)
+        return budget.excess(self.tool_calls, self.usage_so_far, unknowable)
 
     @property
     def answer(self) -> str | None:
@@ -168,12 +167,8 @@ class Progress:
 
     def _apply_fact(self, event: ev.Event, seconds: float) -> None:
         match event:
-            case ev.Spent():
-                self._usage += event.usage
-                self._gaps |= event.gaps
-                self._usage_so_far = Usage()
-            case ev.SpentSoFar():
-                self._usage_so_far = event.usage
+            case ev.Spent() | ev.SpentSoFar():
+                self._spending.add(event, self.tool_calls)
             case ev.CommandExited():
                 self.commands.on_exit(event)
             case ev.Described():

@@ -66,6 +66,8 @@ class Profile:
     """A CLI that states an older version is refused."""
     budgets: frozenset[str] = frozenset({"tool_calls"})
     """The figures of a `Budget` that it reports while a turn is running."""
+    launch_budgets: frozenset[str] = frozenset()
+    """Those that it must be told of at its launch, so that no other run can share its process."""
     uses_our_sandbox: bool = False
     """Its `SANDBOXED` commands run in AgentNave's sandbox, and not in one of the CLI's own."""
 

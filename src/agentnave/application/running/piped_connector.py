@@ -47,7 +47,10 @@ class PipedConnector:
         It cannot if another server has used the session since, because it lacks those turns.
         """
         before, now = kept.request, wanted.request
-        if self.profile(now.provider).abilities.switch_model:
+        profile = self.profile(now.provider)
+        if profile.launch_budgets & {*before.options.budget.limits, *now.options.budget.limits}:
+            return False
+        if profile.abilities.switch_model:
             before = before.with_model(now.option("model"))
         return kept.invocation_id == wanted.follows and _settings(before) == _settings(now)
 

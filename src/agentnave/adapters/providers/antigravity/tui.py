@@ -28,7 +28,9 @@ _ANY_DIALOG = re.compile("|".join(pattern for _, pattern in _DIALOGS), re.IGNORE
 
 
 class AntigravityTui(base.BaseTui):
-    profile = base.in_terminal(AntigravityDriver.profile, Interrupt.COMPLETE, "print_timeout")
+    profile = base.in_terminal(
+        AntigravityDriver.profile, Interrupt.COMPLETE, "print_timeout", budgets=()
+    )
     signals_turns = False
     signals_interrupts = False
 

@@ -19,6 +19,7 @@ from agentnave.adapters.providers.claude.permissions import (
 )
 from agentnave.adapters.providers.claude.reply import ClaudeReply
 from agentnave.adapters.providers.claude.results import ResultReader, exit_code_in_error, retry_in
+from agentnave.adapters.providers.claude.tally import Tally
 from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
@@ -49,6 +50,7 @@ class ClaudeConversation(StreamJsonConversation):
         self._schema_to_spell_out = None if enforces_schema else request.options.output_schema
         self._results = ResultReader(resumed=request.session_id is not None)
         self._reply = ClaudeReply(self.emit)
+        self._tally = Tally()
         self._permissions = PermissionRequests(self)
         self._init: JsonObject = {}
         self._is_old = False
@@ -128,6 +130,9 @@ class ClaudeConversation(StreamJsonConversation):
 
     def on_assistant(self, message: JsonObject) -> None:
         if not (message.get("error") or message.get("is_api_error_message")):
+            body = object_at(message, "message")
+            if "usage" in body and (so_far := self._tally.on_reply(message, body)):
+                self.emit(so_far)
             super().on_assistant(message)
         elif not message.get("parent_tool_use_id"):
             self._results.note_api_error(text_at(message, "error"))
@@ -184,11 +189,15 @@ class ClaudeConversation(StreamJsonConversation):
             self._on_system(message)
         elif kind == "command_lifecycle":
             self._on_lifecycle(text_at(message, "command_uuid"), text_at(message, "state"))
+        elif kind == "stream_event":
+            if so_far := self._tally.on_stream_event(message):
+                self.emit(so_far)
         elif kind == "rate_limit_event":
             self._results.note_limit(object_at(message, "rate_limit_info"))
 
     def on_result(self, result: JsonObject) -> None:
         self.emit(self._results.spent(result))
+        self._tally = Tally()
         reply, self._reply = self._reply, ClaudeReply(self.emit)
         failure = self._results.failure(result) or reply.failure
         answer = reply.whole(text_at(result, "result"))

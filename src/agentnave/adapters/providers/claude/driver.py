@@ -49,6 +49,7 @@ _ASK_THE_DRIVER = {
 }
 # From inside it, a command could not reach ours. Under `ask` it stays, for approved commands.
 _NO_OWN_SANDBOX = {"sandbox": {"enabled": False, "autoAllowBashIfSandboxed": False}}
+_LEAST_COST = 1e-9  # it refuses a limit of 0
 _BASIC_TOOLS = (*READ_TOOLS, "Write", "Edit", "NotebookEdit", SHELL_TOOL)
 
 
@@ -63,6 +64,8 @@ class ClaudeDriver(StreamJsonDriver):
             steer=True, interrupt=Interrupt.COMPLETE, switch_model=True, resume_elsewhere=True
         ),
         sign_in="run `claude auth login`",
+        budgets=frozenset({"tool_calls", "tokens", "cost_usd"}),
+        launch_budgets=frozenset({"tokens", "cost_usd"}),
         tested_version="2.1.358",
         shell_tool=SHELL_TOOL,
         oldest_version="2.1.222",
@@ -72,10 +75,13 @@ class ClaudeDriver(StreamJsonDriver):
 
     def open(self, request: Request) -> Conversation:
         args = _access_arguments(Grant.of(request))
+        if request.options.budget.tokens is not None:
+            args.append("--include-partial-messages")  # only these have a reply's output tokens
         if schema := plain_schema_text(request.options.output_schema):
             args.append(f"--json-schema={schema}")
         env = {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
-        spec = LaunchSpec(self.arguments(request, *args), env, sandbox=sandbox_for(request))
+        all_args = (*self.arguments(request, *args), *_cost_arguments(request))
+        spec = LaunchSpec(all_args, env, sandbox=sandbox_for(request))
         return ClaudeConversation(spec, request, enforces_schema=bool(schema))
 
     def probes(self) -> Sequence[Probe]:
@@ -109,6 +115,14 @@ def _access_arguments(grant: Grant) -> list[str]:
         settings = _ASK_THE_DRIVER | (_NO_OWN_SANDBOX if sandboxes_all else {})
         args.append(f"--settings={json_text(settings)}")
     return args + tool_arguments(grant)
+
+
+def _cost_arguments(request: Request) -> list[str]:
+    """It states a cost only at a turn's end, but can stop itself. The last such flag counts."""
+    if (limit := request.options.budget.cost_usd) is None:
+        return []
+    limit = min(limit, float(request.option("max_budget_usd") or limit))
+    return [f"--max-budget-usd={max(limit, _LEAST_COST)}"]
 
 
 def _sign_in(output: ProbeOutput) -> ProbeResult:

@@ -47,7 +47,11 @@ _DIALOGS = (
 
 class ClaudeTui(base.BaseTui):
     profile = base.in_terminal(
-        ClaudeDriver.profile, Interrupt.COMPLETE, "fallback_model", "max_budget_usd"
+        ClaudeDriver.profile,
+        Interrupt.COMPLETE,
+        "fallback_model",
+        "max_budget_usd",
+        budgets=["tool_calls"],
     )
     signals_interrupts = False
 

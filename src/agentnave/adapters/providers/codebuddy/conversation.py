@@ -156,7 +156,7 @@ class CodeBuddyConversation(StreamJsonConversation):
         super().on_call(call)
         self._misses = 0
         if call.tool == "Agent" and call.input.get("run_in_background"):
-            self.emit(UNREPORTED)
+            self.emit(replace(UNREPORTED, is_open_ended=True))
             self.emit(ev.Warned("CodeBuddy does not wait for an agent in the background."))
 
     def close_call(self, call_id: str) -> str:

@@ -42,6 +42,7 @@ class CodeBuddyDriver(StreamJsonDriver):
         # and the process may answer later prompts with stale text.
         abilities=Abilities(interrupt=Interrupt.TURN_ONLY, switch_model=True),
         sign_in="run `codebuddy` and enter /login",
+        budgets=frozenset({"tool_calls", "tokens"}),
         tested_version="2.117.0",
         shell_tool=SHELL_TOOL,
         # No oldest version: a run never states its own, and no older one is known to fail.

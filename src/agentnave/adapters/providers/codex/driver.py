@@ -65,6 +65,7 @@ class CodexDriver:
             steer=True, interrupt=Interrupt.TURN_ONLY, switch_model=True, resume_elsewhere=True
         ),
         sign_in="run `codex login`",
+        budgets=frozenset({"tool_calls", "tokens"}),
         tested_version="0.177.3",
         oldest_version="0.152.0",
         prompt_bytes=_INPUT_CHARS,

@@ -58,7 +58,9 @@ _DIALOGS = (
 
 
 class CodexTui(base.BaseTui):
-    profile = base.in_terminal(CodexDriver.profile, Interrupt.TURN_ONLY)
+    profile = base.in_terminal(
+        CodexDriver.profile, Interrupt.TURN_ONLY, budgets=["tool_calls", "tokens"]
+    )
 
     def launch(self, request: Request, prompt: str | None, signals_path: str) -> LaunchSpec:
         config, access = dict(_FOR_THIS_RUN), request.access

@@ -1,7 +1,7 @@
 """What the providers' `Tui` classes share."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from agentnave.adapters.providers.common.arguments import as_plain_text
@@ -30,7 +30,9 @@ def inert(text: str) -> str:
     return as_plain_text(text.replace("\r\n", "\n").translate(_PICTURES)) + " "
 
 
-def in_terminal(headless: Profile, interrupt: Interrupt, *print_only: str) -> Profile:
+def in_terminal(
+    headless: Profile, interrupt: Interrupt, *print_only: str, budgets: Iterable[str]
+) -> Profile:
     """The profile of a provider's TUI, which lacks the `print_only` options.
 
     It cannot switch model in place, because a TUI would save that choice in the user's settings.
@@ -40,6 +42,8 @@ def in_terminal(headless: Profile, interrupt: Interrupt, *print_only: str) -> Pr
         options={key: kind for key, kind in headless.options.items() if key not in print_only},
         abilities=Abilities(interrupt=interrupt),
         prompt_bytes=PROMPT_BYTES,
+        budgets=frozenset(budgets),
+        launch_budgets=frozenset(),
     )
 
 

@@ -25,7 +25,7 @@ from agentnave.adapters.providers.gemini.access import (
 )
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.access import Access
-from agentnave.domain.events import AnswerHeld, Described, Spent, Warned
+from agentnave.domain.events import AnswerHeld, Described, Spent, SpentSoFar, Warned
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.permissions import Grant
 from agentnave.domain.provider import is_older
@@ -170,10 +170,13 @@ class GeminiConversation(AcpConversation):
             used = count_at(update, "used") or 0
             turn.tokens += used
             turn.growth, turn.context = used - turn.context, used
+            if used:  # it does not say how much of that is cached, or output
+                self.emit(SpentSoFar(Usage(turn.requests, input_tokens=turn.tokens)))
         elif kind in ("tool_call", "tool_call_update"):
             turn.reply, turn.model_was_active = _Reply(), True
             if kind == "tool_call" and self.tool_name(update) == "invoke_agent":
-                self.emit(Spent(Usage(), TOKEN_FIGURES))  # the turn's figures omit a subagent's
+                # The turn's figures omit a subagent's.
+                self.emit(Spent(Usage(), TOKEN_FIGURES, is_open_ended=True))
         super().on_update(kind, update)
 
     def _on_model_output(self) -> None:

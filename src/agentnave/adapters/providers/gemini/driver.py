@@ -54,6 +54,7 @@ class GeminiDriver:
         uses_our_sandbox=True,
         abilities=Abilities(interrupt=Interrupt.COMPLETE, switch_model=True),
         sign_in="run `gemini` and choose a way to sign in, or set GEMINI_API_KEY",
+        budgets=frozenset({"tool_calls", "tokens"}),
         tested_version="0.72.0",
         shell_tool="run_shell_command",
         oldest_version="0.58.0",

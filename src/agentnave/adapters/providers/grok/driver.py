@@ -73,6 +73,7 @@ class GrokDriver:
         # A command that has run for 15 s becomes a background task, which outlives a cancel.
         abilities=Abilities(steer=True, interrupt=Interrupt.TURN_ONLY, switch_model=True),
         sign_in="run `grok login`",
+        budgets=frozenset({"tool_calls", "tokens"}),
         tested_version="1.0.41",
         shell_tool="run_terminal_command",
         oldest_version="1.0.5",

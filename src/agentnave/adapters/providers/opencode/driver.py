@@ -39,6 +39,7 @@ class OpenCodeDriver:
         uses_our_sandbox=True,
         abilities=Abilities(interrupt=Interrupt.COMPLETE, switch_model=True),
         sign_in="run `opencode auth login`",
+        budgets=frozenset({"tool_calls", "tokens", "cost_usd"}),
         tested_version="1.19.5",
         shell_tool="bash",
         oldest_version="1.18.11",

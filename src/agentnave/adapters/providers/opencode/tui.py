@@ -37,7 +37,9 @@ _DIALOGS = (("permission", r"Permission required"), ("sign-in", r"Connect a prov
 
 
 class OpenCodeTui(base.BaseTui):
-    profile = base.in_terminal(OpenCodeDriver.profile, Interrupt.COMPLETE)
+    profile = base.in_terminal(
+        OpenCodeDriver.profile, Interrupt.COMPLETE, budgets=OpenCodeDriver.profile.budgets
+    )
     interrupt_keys = ("Escape", "Escape")
 
     def takes_prompt(self, request: Request) -> bool:
