@@ -8,6 +8,7 @@ import pytest
 from tests.live.access_table import AccessTable
 from tests.live.lab import Lab, answer_of, follow_up, times_heard, verdict
 from tests.live.terminal.windows import (
+    allow_dialog,
     dialog_of,
     no_tmux_left,
     panes,
@@ -154,12 +155,9 @@ def test_the_table_of_cases_holds_and_a_commands_end_is_reported(lab):
         def approve(run, snapshot):
             if "dialog" not in snapshot:
                 return False
-            assert snapshot["dialog"].startswith("permission: ")
             requests = len(lab.model.requests)
-            server.call("press_keys", invocation_id=run, keys=["Enter"])
+            allow_dialog(server, run, snapshot["dialog"])
             eventually(lambda: len(lab.model.requests) > requests)
-            # The next step's dialog must not be confused with this one.
-            server.snapshot(run, lambda seen: seen.get("dialog") != snapshot["dialog"])
             return True
 
         table = AccessTable(lab, server, start, approve)

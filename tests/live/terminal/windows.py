@@ -57,6 +57,18 @@ def dialog_of(server, invocation_id):
     raise AssertionError(view(server, invocation_id, "screen"))
 
 
+def allow_dialog(server, invocation_id, dialog):
+    """Returns once it has closed, so that the next step's dialog is not confused with it."""
+
+    def has_closed():
+        reply = server.call("wait_agent", invocation_id=invocation_id, wait_timeout_seconds=0.05)
+        return reply.get("snapshot", {}).get("dialog") != dialog
+
+    assert dialog.startswith("permission: ")
+    server.call("press_keys", invocation_id=invocation_id, keys=["Enter"])
+    eventually(has_closed)
+
+
 def view(server, invocation_id, name):
     return server.call("read_agent", invocation_id=invocation_id, view=name)["text"]
 

@@ -10,6 +10,7 @@ of `main` and the grant's JSON must stay readable by later versions.
 import json
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib import import_module
 from typing import Protocol, cast
@@ -29,9 +30,13 @@ class GateFormat(Protocol):
 
     def call_in(self, question: JsonObject) -> ToolCall: ...
 
-    def reply(self, decision: Decision, grant: Grant) -> JsonObject: ...
+    def problem_for_sandbox(self, grant: Grant, environ: Mapping[str, str]) -> str | None:
+        """Why a command might not stay in the sandbox. It is then denied, with these words."""
+        ...
 
-    def denial_signal(self, call: ToolCall) -> JsonObject:
+    def reply(self, decision: Decision, grant: Grant, problem: str | None) -> JsonObject: ...
+
+    def denial_signal(self, call: ToolCall, problem: str | None) -> JsonObject:
         """The line from which the provider's `Tui.hear` learns of a denial."""
         ...
 
@@ -52,6 +57,9 @@ def answer(provider: str, grant: Grant, signals_path: str) -> None:
     if depends_on_parts(call, grant):
         call = with_parts(call)
     decision = decide(call.resolved_by(real_path, grant.cwd), grant)
+    problem = None
+    if decision is Decision.SANDBOX and (problem := formats.problem_for_sandbox(grant, os.environ)):
+        decision = Decision.DENY
     may_be_approved = decision in (Decision.ALLOW, Decision.ASK)
     if may_be_approved and call.command and grant.uses_sandbox:
         # A person answers in the window, unseen from here. An unused pass is harmless, since the
@@ -61,5 +69,5 @@ def answer(provider: str, grant: Grant, signals_path: str) -> None:
     if decision is Decision.DENY:
         with open(signals_path, "ab") as signals:
             # Another hook may run beside this one, and may not have ended its line yet.
-            signals.write(b"\n" + encode_line(formats.denial_signal(call)))
-    sys.stdout.buffer.write(encode_line(formats.reply(decision, grant)))
+            signals.write(b"\n" + encode_line(formats.denial_signal(call, problem)))
+    sys.stdout.buffer.write(encode_line(formats.reply(decision, grant, problem)))

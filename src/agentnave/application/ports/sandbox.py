@@ -18,7 +18,8 @@ class StandInShell:
     variables: tuple[str, ...]
     """Each is set to its path. PATH gets its folder in front."""
     tool_variable: str
-    """The CLI sets this for its tool's commands. The real bash then refuses to run one."""
+    """The CLI sets this for its tool's commands. The real bash then refuses to run one. Empty for
+    a prefix, which the real bash starts."""
     own_call: str = "false"
     """A shell condition that holds if the call is not for a command of the model's."""
     wrapping: str = ""
@@ -26,6 +27,9 @@ class StandInShell:
     dotenv_names: str = ""
     """For a CLI that takes unset variables from a `.env` file, which a command could have written:
     a pattern for the names that are safe. The file's other names are set, to nothing."""
+    is_prefix: bool = False
+    """The CLI calls it with no `-c`, and the group in `wrapping` is quoted as for a shell. The
+    working directory then carries over from one command to the next."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from agentnave.adapters.gate import gate_command
 from agentnave.adapters.providers.channels.stream_json.calls import SHELL_TOOL
 from agentnave.adapters.providers.channels.stream_json.driver import CHANNEL
+from agentnave.adapters.providers.claude import shell_prefix
 from agentnave.adapters.providers.claude.driver import ClaudeDriver, tool_arguments
 from agentnave.adapters.providers.claude.endings import failure_of_api_error
 from agentnave.adapters.providers.claude.gate import tool_use_in
@@ -63,7 +64,8 @@ class ClaudeTui(base.BaseTui):
         own += tool_arguments(Grant.of(request))
         args = ClaudeDriver(self.extra_args).arguments(request, *own)[len(CHANNEL) :]
         args = args if prompt is None else (*args, "--", base.inert(prompt))
-        return LaunchSpec(args, sandbox=sandbox_for(request))
+        sandbox = sandbox_for(request, shell_prefix.STAND_IN)
+        return LaunchSpec(args, shell_prefix.VARIABLES if sandbox else {}, sandbox=sandbox)
 
     def typed(self, text: str) -> Sequence[Stroke]:
         strokes: list[Stroke] = []
@@ -108,6 +110,9 @@ class ClaudeTui(base.BaseTui):
                 call, error = tool_use_in(hook), text_at(hook, "error")
                 code = exit_code_in_error(error) if call.tool == SHELL_TOOL else None
                 return [ev.ToolEnded(call.tool, call.id, True, code, error)]
+            case "PermissionDenied" if problem := text_at(hook, "problem"):
+                denial = ev.ToolDenied(text_at(hook, "tool_name"), by_user_settings=True)
+                return [ev.Warned(problem), denial]
             case "PermissionDenied":
                 return [ev.ToolDenied(text_at(hook, "tool_name"))]
             case "Stop":

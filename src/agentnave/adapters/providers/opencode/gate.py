@@ -1,5 +1,7 @@
 """The formats in which opencode's TUI plugin talks to the gate program."""
 
+from collections.abc import Mapping
+
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, text_at
 from agentnave.adapters.providers.opencode.launch import KINDS
 from agentnave.domain.permissions import Decision, Grant
@@ -15,10 +17,15 @@ def call_in(question: JsonObject) -> ToolCall:
     return ToolCall(permission, kind, detail, paths, command=command)
 
 
-def reply(decision: Decision, grant: Grant) -> JsonObject:
+def problem_for_sandbox(grant: Grant, environ: Mapping[str, str]) -> str | None:
+    """The project's configuration is off, and ours outranks the user's."""
+    return None
+
+
+def reply(decision: Decision, grant: Grant, problem: str | None) -> JsonObject:
     """The stand-in shell sandboxes every command that has no pass."""
     return {"decision": Decision.ALLOW if decision is Decision.SANDBOX else decision}
 
 
-def denial_signal(call: ToolCall) -> JsonObject:
+def denial_signal(call: ToolCall, problem: str | None) -> JsonObject:
     return {"kind": "denied", "tool": call.tool, "detail": call.detail}

@@ -33,7 +33,7 @@ _CLIENT = f"""form={ENCODED}${{{{2:+-keep}}}} command=$1
 """
 _STAND_IN = f"""#!/bin/sh
 real_shell() {{{{ {{restore}}; exec {{bash}} "$@"; }}}}
-if {{own_call}}; then real_shell "$@"; fi
+{{add_flag}}if {{own_call}}; then real_shell "$@"; fi
 form={WRAPPED}; for command; do :; done
 {_CALL}[ "$status" = {OUTSIDE} ] && real_shell "$@"
 exit "$status"
@@ -66,16 +66,18 @@ def install_stand_in(
         restore="; ".join(restore),
         bash=_quoted(rules.find_program("bash") or "/bin/sh"),
         own_call=given["own_call"],
+        add_flag='set -- -c "$@"\n' if given["is_prefix"] else "",
         **_places(folder, rules),
     )
     path = _write(programs, "bash", script)
     os.chmod(path, 0o700)
     if not os.access(path, os.X_OK):
         raise OSError(f"no program can run from {programs}; set TMPDIR to a folder without noexec")
-    guard = _GUARD.format(bypassed=_quoted(BYPASSED), **given)
-    if users := before["BASH_ENV"]:
-        guard += f". {_quoted(users)}\n"
-    cli_env["BASH_ENV"] = _write(folder, "guard", guard)
+    if given["tool_variable"]:
+        guard = _GUARD.format(bypassed=_quoted(BYPASSED), **given)
+        if users := before["BASH_ENV"]:
+            guard += f". {_quoted(users)}\n"
+        cli_env["BASH_ENV"] = _write(folder, "guard", guard)
     for name in given["variables"]:
         cli_env[name] = f"{programs}{os.pathsep}{before[name] or ''}" if name == "PATH" else path
 

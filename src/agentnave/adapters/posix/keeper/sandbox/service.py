@@ -17,6 +17,7 @@ import contextlib
 import os
 import re
 import select
+import shlex
 import sys
 import threading
 import time
@@ -42,6 +43,7 @@ class Service:
         self._rules = rules
         self._layers_caches = given["layers_caches"]
         self._wrapping: str = given["stand_in"]["wrapping"] if given["stand_in"] else ""
+        self._is_prefix = bool(given["stand_in"] and given["stand_in"]["is_prefix"])
         self._folder = folder
         self._notes = notes
         self._moved_path = moved_path
@@ -82,7 +84,7 @@ class Service:
         os.unlink(f"{call}.request")
         output = _Output(f"{call}.output", is_wanted)
         command = self._unwrapped(text) if form == client.WRAPPED else unquote(text)
-        keeps_directory = form == client.ENCODED_KEEPING_DIRECTORY
+        keeps_directory = self._is_prefix or form == client.ENCODED_KEEPING_DIRECTORY
         path = os.pathsep.join((*self._moved_path, path))
         with contextlib.ExitStack() as after_reply:
             try:
@@ -108,6 +110,9 @@ class Service:
 
     def _unwrapped(self, text: str) -> str:
         found = self._wrapping and re.fullmatch(self._wrapping, text, re.DOTALL)
+        if found and self._is_prefix:
+            with contextlib.suppress(ValueError):
+                return " ".join(shlex.split(found[1]))
         return found[1] if found else text
 
     def _tell_server(self, line: bytes) -> None:
