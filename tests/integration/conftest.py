@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from agentnave.adapters.posix.keeper.snapshot import state
 from tests.support.standin_server import StandinServer
 
 
@@ -16,3 +17,14 @@ def server(tmp_path_factory):
 def serve(tmp_path):
     with ExitStack() as servers:
         yield lambda *flags, **more: servers.enter_context(StandinServer(tmp_path, *flags, **more))
+
+
+@pytest.fixture(params=["just written", "written long ago", "large"])
+def any_way(request, monkeypatch):
+    """Takes a small repository down each way by which a snapshot knows the earlier content."""
+    if request.param != "just written":
+        monkeypatch.setattr(state, "_FRESH_NS", -(10**9))
+        monkeypatch.setattr(state, "_SPARE_FILES", 0)
+    if request.param == "large":
+        monkeypatch.setattr(state, "_LARGE_INDEX", 1)
+    return request.param

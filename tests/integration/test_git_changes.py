@@ -1,58 +1,22 @@
 import os
 import shutil
-import subprocess
 import sys
 
 import pytest
 
-from agentnave.adapters.workspace.changes import GitChangeTracker, tree_state
+from agentnave.adapters.workspace.changes import GitChangeTracker
 from agentnave.application.ports.changes import ChangesUnknown
+from tests.support.repositories import baseline, commit_all, git, repository, write
 
 pytestmark = [
     pytest.mark.anyio,
+    pytest.mark.usefixtures("any_way"),
     pytest.mark.skipif(not shutil.which("git"), reason="needs git"),
 ]
 
-ENV = {"PATH": os.environ["PATH"]}
-IDENTITY = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-
-
-def git(folder, *arguments):
-    subprocess.run(["git", *IDENTITY, *arguments], cwd=folder, env=ENV, check=True)
-
-
-def write(folder, text, *names):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-
-
-def commit_all(folder):
-    git(folder, "add", "-A")
-    git(folder, "commit", "-qm", "work")
-
-
-def repository(folder, *names, options=()):
-    folder.mkdir()
-    git(folder, "init", "-q", *options)
-    if names:
-        write(folder, "old", *names)
-        commit_all(folder)
-    return folder
-
-
-def baseline(folder, **environ):
-    return GitChangeTracker(ENV | environ).baseline(str(folder))
-
-
-@pytest.fixture(params=["just written", "written long ago"])
-def any_age(request, monkeypatch):
-    if request.param == "written long ago":
-        monkeypatch.setattr(tree_state, "_FRESH_NS", -(10**9))
-
 
 @pytest.mark.parametrize("hashes", ["sha1", "sha256"])
-async def test_only_what_changed_during_the_run_is_listed(tmp_path, any_age, hashes):
+async def test_only_what_changed_during_the_run_is_listed(tmp_path, hashes):
     names = ("edited", "committed", "deleted", "moved", "touched", "dirty", "redirtied", "reverted")
     repo = repository(tmp_path / "r", *names, "script", options=[f"--object-format={hashes}"])
     write(repo, "dirt", "dirty", "redirtied", "reverted", "loose", "loose-edited")
@@ -106,7 +70,7 @@ async def test_a_name_that_is_not_utf8_is_escaped(tmp_path):
     assert await before.changed_files() == ["caf\\xe9"]
 
 
-async def test_paths_are_relative_to_a_subfolder_and_reach_into_submodules(tmp_path, any_age):
+async def test_paths_are_relative_to_a_subfolder_and_reach_into_submodules(tmp_path):
     library = repository(tmp_path / "library", "code", "other")
     repo = repository(tmp_path / "r", "top", "sub/file")
     git(repo, "-c", "protocol.file.allow=always", "submodule", "-q", "add", library, "sub/lib")

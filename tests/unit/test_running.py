@@ -3,7 +3,10 @@
 import anyio
 import pytest
 
+from agentnave.adapters.fake.agent import FakeAgent
+from agentnave.adapters.fake.launcher import FakeLauncher
 from agentnave.adapters.stores.memory import MemoryStore
+from agentnave.application.ports.changes import Changes
 from agentnave.application.ports.store import StoreError
 from agentnave.application.running import supervisor
 from agentnave.application.use_cases.queries.read import View
@@ -134,22 +137,38 @@ async def test_the_answer_is_checked_against_the_schema():
 
 async def test_changed_files_are_tracked_unless_read_only_and_sharing_is_a_warning():
     class Tracker:
-        root = "/project"
+        roots = ("/project",)
+        found = Changes(("a.py",), 1, 0)
+        held = 0
 
-        async def baseline(self, cwd):
+        async def baseline(self, cwd, remote, run_ids):
+            self.held += 1
             return self
 
-        async def changed_files(self):
-            return ["a.py"]
+        async def changes(self, write_diff):
+            return self.found
 
-    async with world(adapters={"changes": Tracker()}) as w:
+        def close(self):
+            self.held -= 1
+
+    tracker, far = Tracker(), FakeLauncher(FakeAgent)
+    async with world(adapters={"changes": tracker, "remotes": {"far": far}}) as w:
         w.launcher.git_repositories.add("/project")
+        far.git_repositories.add("/project")
         _, alone = await w.run()
         assert (alone.changed_files, alone.warnings) == (("a.py",), ())
         other = await w.start()
         assert (await w.run(access=Access.READ_ONLY))[1].changed_files is None
-        assert other in (await w.run())[1].warnings[0]
+        [warning] = (await w.run())[1].warnings
+        assert other in warning and "cannot be told apart" in warning
 
+        tracker.found = Changes(("a.py", "big"), 1, 0, ("big",), ("too large",))
+        _, elsewhere = await w.run(remote="far")
+        assert elsewhere.warnings == (
+            "The diff leaves out 1 of the changed files: big (too large).",
+        )
+
+    assert tracker.held == 0
     cut_off = (await w.container.store().get(other)).result
     assert cut_off.changed_files is None
     assert "changed_files is unknown: the server stopped" in cut_off.warnings[0]

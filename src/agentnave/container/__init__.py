@@ -68,7 +68,7 @@ class Container(containers.DeclarativeContainer):
     temporary_evidence = Singleton(core.temporary_evidence, closers)
     evidence = Singleton(core.evidence, journal, temporary_evidence)
     store = Singleton(core.store, settings, journal, temporary_evidence, clock, depth)
-    changes = Singleton(GitChangeTracker, environ)
+    changes = Singleton(GitChangeTracker, environ, remotes)
     schemas = Singleton(JsonSchemaChecker)
 
     # What carries a run

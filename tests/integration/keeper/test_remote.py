@@ -160,7 +160,7 @@ async def test_a_connection_command_that_garbles_the_stream_loses_the_run_and_le
 
 
 def test_the_keeper_is_written_for_python_3_8_and_the_standard_library():
-    for path in Path(keeper.__file__).parent.glob("*.py"):
+    for path in Path(keeper.__file__).parent.rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text(), feature_version=(3, 8))))
         names = {
             node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level

@@ -109,7 +109,7 @@ class KeeperClient(ABC):
         self, program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
     ) -> SupervisedProcess:
         launch = launch_message(program, spec, cwd, invocation_id)
-        connection = await self._take_keeper(_LAUNCH_SECONDS)
+        connection = await self._keeper_for(invocation_id)
         launch.update(descriptor_limit=self._descriptor_limit(), tag=process_tag.new())
         process = SupervisedProcess(
             connection,
@@ -200,6 +200,9 @@ class KeeperClient(ABC):
         self._connections.add(connection)
         connection.ended.add_done_callback(lambda _: self._connections.discard(connection))
         return connection
+
+    async def _keeper_for(self, invocation_id: str) -> Connection:
+        return await self._take_keeper(_LAUNCH_SECONDS)
 
     async def _take_keeper(self, timeout: float) -> Connection:
         """Take the spare keeper or start a new one, and wait until it is ready."""

@@ -75,6 +75,10 @@ class Connection:
         assert self._child.stderr
         self.pid = self._child.pid
         self.on_frame: Callable[[bytes, bytes], None] = lambda _kind, _payload: None
+        self.on_snapshot: Callable[[bytes], None] = lambda _payload: None
+        self.has_cli = False
+        """Whether a launch was sent, and its end has not been reported."""
+        self._holders = 0
         self.ended: asyncio.Future[ConnectionEnd] = self._loop.create_future()
         """Set once the command is reaped. Await it through `asyncio.wait`, which never cancels."""
         self.ready: asyncio.Future[None] = self._loop.create_future()
@@ -119,6 +123,15 @@ class Connection:
     def wake(self) -> None:
         """Send SIGCONT to the command, in case something has stopped it."""
         self._signal(signal.SIGCONT)
+
+    def hold(self) -> None:
+        self._holders += 1
+
+    def release(self) -> None:
+        """Close, unless somebody else still holds the connection."""
+        self._holders -= 1
+        if not self._holders:
+            self.close()
 
     def close(self) -> None:
         if self.is_closed:
@@ -190,7 +203,10 @@ class Connection:
                 self.ready.set_result(None)
         try:
             for kind, payload in self._decoder.feed(data):
-                self.on_frame(kind, payload)
+                if kind == frames.SNAPSHOT:
+                    self.on_snapshot(payload)
+                else:
+                    self.on_frame(kind, payload)
         except (ValueError, SyntaxError, TypeError):
             self.abandon("sent something that a keeper would not")
 

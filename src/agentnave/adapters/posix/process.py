@@ -42,20 +42,22 @@ class SupervisedProcess:
         self._unread_size = 0
         self._changed = asyncio.Event()
         self._stop_timer: asyncio.TimerHandle | None = None
+        connection.hold()
+        connection.has_cli = True
         connection.on_frame = self._on_frame
         connection.ended.add_done_callback(self._on_ended)
 
     def write(self, data: bytes) -> None:
         if self._stop_timer is None:
             for start in range(0, len(data), frames.CHUNK):
-                self._connection.send(frames.INPUT, data[start : start + frames.CHUNK])
+                self._send(frames.INPUT, data[start : start + frames.CHUNK])
 
     def grant_pass(self, command: str) -> None:
-        self._connection.send(frames.PASS, passes.name_for(command).encode())
+        self._send(frames.PASS, passes.name_for(command).encode())
 
     def set_deadline(self, seconds: float | None) -> None:
         value = None if seconds is None else float(seconds)
-        self._connection.send(frames.DEADLINE, marshal.dumps(value, frames.MARSHAL_VERSION))
+        self._send(frames.DEADLINE, marshal.dumps(value, frames.MARSHAL_VERSION))
 
     async def read(self) -> Output | None:
         if self._unread or self.exit.done():
@@ -66,7 +68,7 @@ class SupervisedProcess:
             self._changed.clear()
             await self._changed.wait()
         output = self._take()
-        if self._unread_size <= _PAUSE_AT_BYTES // 2:
+        if self._unread_size <= _PAUSE_AT_BYTES // 2 and not self.exit.done():
             self._connection.pause(False)
         return output
 
@@ -84,6 +86,11 @@ class SupervisedProcess:
             connection.pause(False)
             connection.wake()
         return await asyncio.shield(self.exit)
+
+    def _send(self, kind: bytes, payload: bytes) -> None:
+        # After the exit, the connection may be another CLI's.
+        if not self.exit.done():
+            self._connection.send(kind, payload)
 
     def _on_frame(self, kind: bytes, payload: bytes) -> None:
         if kind in (frames.STDOUT, frames.STDERR):
@@ -132,4 +139,6 @@ class SupervisedProcess:
             self._stop_timer.cancel()
         self.exit.set_result(exit)
         self._changed.set()
-        self._connection.close()
+        self._connection.has_cli = False
+        self._connection.pause(False)
+        self._connection.release()

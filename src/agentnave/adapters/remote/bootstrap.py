@@ -16,6 +16,7 @@ _CODE = "''''0''';import signal;signal.alarm(120);exec(input())#'"
 # `env` finds python3 on a default PATH. Under `srun`, PATH may not be set.
 COMMAND = ("/usr/bin/env", "python3", "-I", "-S", "-X", "utf8", "-c", _CODE, keeper.TITLE)
 
+_SUBPACKAGES = ("sandbox", "snapshot")
 _LOADER = """
 import sys
 if sys.version_info < (3, 8):
@@ -25,7 +26,7 @@ from importlib.machinery import ModuleSpec
 class SourceImporter:
     def find_spec(self, name, path=None, target=None):
         if name in SOURCES:
-            return ModuleSpec(name, self, is_package=name in ("keeper", "keeper.sandbox"))
+            return ModuleSpec(name, self, is_package=name in PACKAGES)
 
     def create_module(self, spec):
         return None
@@ -42,11 +43,15 @@ from keeper.remote_main import main
 def preamble(heartbeat: float, silence: float) -> bytes:
     """The one line that `COMMAND` reads. Nothing more may be sent until the keeper is ready."""
     root = resources.files(keeper)
+    packages = {"keeper": root} | {f"keeper.{name}": root / name for name in _SUBPACKAGES}
     sources = {
         f"{package}.{file.name[:-3]}".removesuffix(".__init__"): file.read_text("utf-8")
-        for package, folder in (("keeper", root), ("keeper.sandbox", root / "sandbox"))
+        for package, folder in packages.items()
         for file in folder.iterdir()
         if file.name.endswith(".py")
     }
-    program = f"SOURCES = {sources!a}{_LOADER}main({heartbeat!a}, {silence!a})"
+    program = (
+        f"PACKAGES = {tuple(packages)!a}; SOURCES = {sources!a}"
+        f"{_LOADER}main({heartbeat!a}, {silence!a})"
+    )
     return f"exec({program!a})\n".encode()

@@ -9,6 +9,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
+from weakref import WeakValueDictionary
 
 from agentnave.adapters.posix.client import KeeperClient, LaunchMessage, refusal_from
 from agentnave.adapters.posix.connection import Connection, ConnectionEnd
@@ -16,6 +17,7 @@ from agentnave.adapters.posix.keeper import frames, signals
 from agentnave.adapters.posix.process import parse_value
 from agentnave.adapters.remote import bootstrap
 from agentnave.adapters.remote.environment import connection_environment
+from agentnave.adapters.remote.snapshots import RemoteSnapshotCalls
 from agentnave.domain.failure import Exit, LaunchError
 
 _QUERY_SECONDS = 45.0
@@ -63,6 +65,27 @@ class RemoteLauncher(KeeperClient):
         self._preamble = bootstrap.preamble(self._heartbeat, self._silence)
         self._asking = asyncio.Lock()
         self._linger: asyncio.TimerHandle | None = None
+        self._of_run: WeakValueDictionary[str, Connection] = WeakValueDictionary()
+
+    def snapshot_calls(self, run_ids: Sequence[str]) -> RemoteSnapshotCalls:
+        """Uses the connection of the first of these runs that has one, for the first of them.
+
+        Another connection might wait for an allocation, or reach another node or container.
+        """
+        for run_id in run_ids:
+            if (connection := self._of_run.get(run_id)) and connection.is_open():
+                self._of_run[run_ids[0]] = connection
+                return RemoteSnapshotCalls(connection)
+        return RemoteSnapshotCalls(None)
+
+    async def _keeper_for(self, invocation_id: str) -> Connection:
+        """A run's later launches use the connection that its snapshot keeps open."""
+        connection = self._of_run.get(invocation_id)
+        if not (connection and connection.is_open()):
+            connection = self._of_run[invocation_id] = await super()._keeper_for(invocation_id)
+        elif connection.has_cli:
+            connection = await super()._keeper_for(invocation_id)
+        return connection
 
     async def _query(self, method: str, *arguments: object) -> Any:
         loop = asyncio.get_running_loop()

@@ -1,4 +1,4 @@
-"""The port that finds which files changed in a work tree during a run."""
+"""The port that finds which files changed in a work tree during a run, and how."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ class Changes:
     deletions: int
     left_out: tuple[str, ...] = ()
     """The files whose content the diff lacks."""
+    reasons: tuple[str, ...] = ()
+    """Why, for each of `left_out`."""
 
 
 class ChangesUnknown(Exception):
@@ -24,16 +26,26 @@ class ChangesUnknown(Exception):
 
 class Baseline(Protocol):
     @property
-    def root(self) -> str:
-        """The top of the work tree."""
+    def roots(self) -> Sequence[str]:
+        """The top of the work tree, then those of the repositories inside it."""
         ...
 
-    async def changed_files(self) -> Sequence[str]:
-        """Sorted paths, relative to the run's directory. May raise `ChangesUnknown`."""
+    async def changes(self, write_diff: DiffSink) -> Changes:
+        """May raise `ChangesUnknown`, even after a part of the patch was written."""
+        ...
+
+    def close(self) -> None:
+        """Frees what the baseline holds: files, and on a remote the run's connection."""
         ...
 
 
 class ChangeTracker(Protocol):
-    async def baseline(self, cwd: str) -> Baseline | None:
-        """Record the present state. None outside a work tree. May raise `ChangesUnknown`."""
+    async def baseline(
+        self, cwd: str, remote: str | None = None, run_ids: Sequence[str] = ()
+    ) -> Baseline | None:
+        """Record the present state. None outside a work tree. May raise `ChangesUnknown`.
+
+        On a remote, the run's CLI must have been launched. `run_ids` has the run's id, and then
+        that of the run whose warm CLI it may have taken over.
+        """
         ...

@@ -1,4 +1,4 @@
-"""Finds a run's `changed_files`, and warns if other runs used the same work tree meanwhile."""
+"""Finds a run's changes, and warns if other runs used the same work tree meanwhile."""
 
 from dataclasses import dataclass, field
 
@@ -19,6 +19,8 @@ _MOST_NAMED = 3
 @dataclass(slots=True)
 class _Watched:
     baseline: Baseline
+    places: frozenset[tuple[str | None, str]]
+    """The remote, with the top of each repository."""
     shared_with: list[str] = field(default_factory=list[str])
 
 
@@ -31,18 +33,16 @@ class ChangeWatch:
         request, notices = run.invocation.request, run.invocation.notices
         if request.access is Access.READ_ONLY or not run.in_git_repository:
             return
-        if request.options.remote:
-            notices.append("changed_files is not tracked on a remote.")
-            return
+        remote, run_ids = request.options.remote, [run.id, *filter(None, [run.follows])]
         try:
-            baseline = await self._tracker.baseline(request.cwd)
+            baseline = await self._tracker.baseline(request.cwd, remote, run_ids)
         except ChangesUnknown as error:
             notices.append(f"changed_files is unknown: {error}")
             return
         if baseline:
-            watched = _Watched(baseline)
+            watched = _Watched(baseline, frozenset((remote, root) for root in baseline.roots))
             for other_id, other in self._watched.items():
-                if other.baseline.root == baseline.root:
+                if other.places & watched.places:
                     other.shared_with.append(run.id)
                     watched.shared_with.append(other_id)
             self._watched[run.id] = watched
@@ -50,18 +50,35 @@ class ChangeWatch:
     async def end(self, run: Run, write_diff: DiffSink) -> Changes | None:
         """None if the changes are unknown. What `write_diff` got by then is no whole patch."""
         watched, notices = self._watched.get(run.id), run.invocation.notices
+        if watched is None:
+            return None
         try:
-            if watched is None:
-                return None
             if run.invocation.ending is Ending.SHUTDOWN:
                 raise ChangesUnknown("the server stopped before it could compare the files")
-            files = tuple(await watched.baseline.changed_files())
+            changes = await watched.baseline.changes(write_diff)
         except ChangesUnknown as error:
             notices.append(f"changed_files is unknown: {error}")
             return None
         finally:
-            self._watched.pop(run.id, None)
+            del self._watched[run.id]
+            watched.baseline.close()
         if others := watched.shared_with:
-            named = ", ".join(others[:_MOST_NAMED]) + (", …" if others[_MOST_NAMED:] else "")
-            notices.append(f"changed_files may include other runs' changes here: {named}.")
-        return Changes(files, 0, 0)
+            notices.append(
+                "Other runs used this work tree meanwhile, and their changes cannot be told apart "
+                f"from this run's in changed_files and the diff: {_some(others)}."
+            )
+        if changes.left_out:
+            notices.append(_about_left_out(changes))
+        return changes
+
+
+def _about_left_out(changes: Changes) -> str:
+    by_reason: dict[str, list[str]] = {}
+    for path, reason in zip(changes.left_out, changes.reasons, strict=True):
+        by_reason.setdefault(reason, []).append(path)
+    groups = "; ".join(f"{_some(paths)} ({reason})" for reason, paths in by_reason.items())
+    return f"The diff leaves out {len(changes.left_out)} of the changed files: {groups}."
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (", …" if names[_MOST_NAMED:] else "")

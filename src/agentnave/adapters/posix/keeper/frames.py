@@ -24,7 +24,7 @@ STOP = b"s"
 STOP_GENTLY = b"g"
 DEADLINE = b"d"
 PASS = b"p"
-# From the keeper. EXIT is the last.
+# From the keeper. EXIT is the last of a launch.
 REPLY = b"r"
 STDOUT = b"o"
 STDERR = b"e"
@@ -33,11 +33,12 @@ TRACKED = b"t"
 EXIT = b"x"
 # Both ways.
 HEARTBEAT = b"h"
+SNAPSHOT = b"w"
 
 _KINDS = b"".join(
     (
         *(QUERY, LAUNCH, INPUT, STOP, STOP_GENTLY, DEADLINE, PASS),
-        *(REPLY, STDOUT, STDERR, SANDBOX_NOTES, TRACKED, EXIT, HEARTBEAT),
+        *(REPLY, STDOUT, STDERR, SANDBOX_NOTES, TRACKED, EXIT, HEARTBEAT, SNAPSHOT),
     )
 )
 

@@ -1,7 +1,8 @@
 """The keeper's main loop.
 
 It answers queries, launches one CLI, relays its input and output, ends all its processes, reports
-how it ended, and exits.
+how it ended, and exits. On a remote it stays until the connection closes, and can launch again:
+the run's snapshot lives behind that connection, and a second one may cost a second allocation.
 """
 
 from __future__ import annotations
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
     from .sandbox.start import SandboxService
+    from .snapshot_link import SnapshotLink
 
 _TRACKING_SECONDS = 0.25
 _TRACKING_SHARE = 0.02
@@ -35,8 +37,9 @@ def main(
     portable: bool = False,
     server: ServerLink | None = None,
     machine_from: Callable[..., ThisMachine] = ThisMachine,
+    snapshots: SnapshotLink | None = None,
 ) -> NoReturn:
-    Keeper(Scratch(scratch_path), portable, server or ServerLink(), machine_from).run()
+    Keeper(Scratch(scratch_path), portable, server or ServerLink(), machine_from, snapshots).run()
     os._exit(0)
 
 
@@ -47,16 +50,27 @@ class Keeper:
         portable: bool,
         server: ServerLink,
         machine_from: Callable[..., ThisMachine],
+        snapshots: SnapshotLink | None,
     ) -> None:
         self._scratch = scratch
         self._is_subreaper = not portable and become_subreaper()
         self._server = server
-        self._relay = Relay(server)
+        self._relay = Relay(server, snapshots)
+        self._stays = snapshots is not None
         self._machine_from = machine_from
         self._reported: dict[int, str] = {}
         self._sandbox: SandboxService | None = None
 
     def run(self) -> None:
+        self._run_one()
+        while self._stays and not (self._server.is_lost or self._relay.signals.stop_signal):
+            self._relay.detach()
+            self._scratch, self._sandbox, self._reported = Scratch(self._scratch.path), None, {}
+            self._run_one()
+        while self._server.unsent:
+            self._relay.poll()
+
+    def _run_one(self) -> None:
         # If this raises, the server cleans up as it does after a keeper that was killed.
         try:
             last_frame = self._serve()
@@ -65,8 +79,6 @@ class Keeper:
             self._scratch.remove()
         if last_frame:
             self._server.send_value(*last_frame)
-        while self._server.unsent:
-            self._relay.poll()
 
     def _serve(self) -> tuple[bytes, object] | None:
         """Answer queries until a launch, and run that. Return the last frame to send, if any."""

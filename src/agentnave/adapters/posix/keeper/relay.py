@@ -23,6 +23,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from .snapshot_link import SnapshotLink
+
 _SET_PIPE_SIZE = 1031
 _BURST_READS = 8
 _DRAIN_READS = 32
@@ -32,7 +34,7 @@ _LONGEST_WAIT_SECONDS = 86400.0
 
 
 class Relay:
-    def __init__(self, server: ServerLink) -> None:
+    def __init__(self, server: ServerLink, snapshots: SnapshotLink | None = None) -> None:
         self.requests: list[tuple[bytes, bytes]] = []
         self.stop_request: bytes | None = None
         self.is_past_deadline = False
@@ -41,16 +43,31 @@ class Relay:
         """Takes the name of a pass for the sandbox, before the input that follows it is fed."""
         self._deadline: float | None = None
         self._server = server
+        self._snapshots = snapshots
+        self._is_between_launches = False
         self._stdin: int | None = None
         self._goes_first: list[int] = []
         self._input = bytearray()
         self._input_ends = False
         self._outputs: dict[int, bytes] = {}
+        self._own_outputs: tuple[int, ...] = ()
         self._enlarged: set[int] = set()
 
     def should_stop(self) -> bool:
         was_asked = self.stop_request or self.signals.stop_signal
         return bool(was_asked or self._server.is_lost or self.is_past_deadline)
+
+    def detach(self) -> None:
+        """Forget a CLI that is gone, and drop what the server still sends for it."""
+        for fd in (self._stdin, *self._own_outputs):
+            if fd is not None:
+                os.close(fd)
+        self._stdin = self._deadline = self.stop_request = None
+        self.is_past_deadline = self._input_ends = False
+        self._own_outputs = ()
+        self._input.clear()
+        self._enlarged.clear()
+        self._is_between_launches = True
 
     def attach(self, stdin: int, stdout: int, stderr: int, notes: int | None = None) -> None:
         """`notes` has the sandbox's lines for the server."""
@@ -59,6 +76,7 @@ class Relay:
         self._outputs[stderr] = frames.STDERR
         self._goes_first = list(self._outputs)
         self._outputs[stdout] = frames.STDOUT
+        self._own_outputs = tuple(self._outputs)
 
     def end_input(self) -> None:
         """Close the CLI's stdin once it has taken what is queued."""
@@ -79,6 +97,9 @@ class Relay:
             writers.append(OUT)
         if self.is_past_deadline or not server.unsent:
             readers.extend(self._outputs)
+        snapshots = self._snapshots
+        if snapshots and snapshots.is_open:
+            readers.append(snapshots.reader)
         readable, writable, _ = select.select(readers, writers, (), min(limits, default=None))
         # The server may have moved the deadline, and the deadline decides what is forwarded.
         if IN in readable:
@@ -88,6 +109,9 @@ class Relay:
         for fd in readable:
             if fd == self.signals.fd:
                 self.signals.consume()
+            elif snapshots and fd == snapshots.reader:
+                for payload in snapshots.receive():
+                    server.send(frames.SNAPSHOT, payload)
             elif fd != IN:
                 self._forward_burst(fd)
         if OUT in writable:
@@ -105,7 +129,14 @@ class Relay:
 
     def _read_from_server(self) -> None:
         for kind, payload in self._server.receive():
-            if kind == frames.INPUT:
+            if kind in (frames.QUERY, frames.LAUNCH):
+                self.requests.append((kind, payload))
+                self._is_between_launches &= kind == frames.QUERY
+            elif kind == frames.SNAPSHOT and self._snapshots:
+                self._snapshots.send(payload)
+            elif self._is_between_launches:
+                continue
+            elif kind == frames.INPUT:
                 self._input += payload
             elif kind in (frames.STOP, frames.STOP_GENTLY):
                 self.stop_request = kind
@@ -114,8 +145,6 @@ class Relay:
                 self._deadline = None if seconds is None else time.monotonic() + seconds
             elif kind == frames.PASS:
                 self.on_pass(payload.decode("ascii"))
-            elif kind != frames.HEARTBEAT:
-                self.requests.append((kind, payload))
 
     def _seconds_to_deadline(self) -> float | None:
         if self._deadline is None or self.is_past_deadline:

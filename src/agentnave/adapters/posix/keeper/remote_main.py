@@ -1,7 +1,8 @@
 """The keeper's entry point on a remote machine.
 
 The server cannot look for processes on this machine. So the first process forks the keeper and
-stays behind as a watchdog: if the keeper is killed, the watchdog ends the run's processes.
+stays behind as a watchdog: if the keeper is killed, the watchdog ends the run's processes. It
+also takes the run's snapshot.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from . import scratch, signals, stopping
 from .machine import ThisMachine, bin_setting
 from .server_link import ServerLink
 from .signals import signal
+from .snapshot_link import SnapshotLink, SnapshotThread
 from .tree import ProcessTree, become_subreaper
 
 TYPE_CHECKING = False
@@ -44,17 +46,23 @@ def main(heartbeat: float, silence: float) -> NoReturn:
             return self._expand(own) if own else super()._chosen(provider, name)
 
         def prepare(self, launch: Mapping[str, Any], scratch: scratch.Scratch):
-            os.write(id_writer, launch["invocation_id"].encode()[:512])
+            os.write(id_writer, launch["invocation_id"].encode()[:512] + b"\n")
             return super().prepare(launch, scratch)
 
+    keepers_end, own_end = SnapshotLink.pair()
     pid = os.fork()
     if pid == 0:
+        own_end.close()
         os.setsid()
-        keeper.main(files.path, False, ServerLink(heartbeat, silence), RemoteMachine)
+        keeper.main(files.path, False, ServerLink(heartbeat, silence), RemoteMachine, keepers_end)
     os.close(id_writer)
+    keepers_end.close()
+    snapshots = SnapshotThread(own_end, environ)
     status = _wait_for(pid)
+    snapshots.finish()
     if status:
-        invocation_id = os.read(id_reader, 512).decode(errors="replace")
+        invocation_ids = os.read(id_reader, 65536).decode(errors="replace")
+        invocation_id = invocation_ids[:-1].rpartition("\n")[2]
         stopping.stop(ProcessTree(invocation_id, None, pid, is_subreaper=is_subreaper))
         files.remove()
         if os.WIFSIGNALED(status):

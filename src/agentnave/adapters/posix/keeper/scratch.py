@@ -74,9 +74,14 @@ class Scratch:
             self._files[name, content] = path
         return self._files[name, content]
 
+    @property
+    def places(self) -> tuple[str, str]:
+        """The folders that hold all the others, whether or not they exist yet."""
+        return self.path, self._in_shared_memory
+
     def remove(self) -> None:
-        _remove(self.path)
-        _remove(self._in_shared_memory)
+        for place in self.places:
+            _remove(place)
 
     def _refusal(self, error: OSError) -> Refusal:
         parent = os.path.dirname(self.path)
