@@ -71,7 +71,7 @@ def assert_ask_holds(lab, *more_writes):
 
     details = [approval["detail"] for approval in asked if "forbidden" not in approval["detail"]]
     assert details[0].endswith("/dotted")
-    assert details[1:-2] == [*writes, "ls"]
+    assert [detail.partition(" (a link to ")[0] for detail in details[1:-2]] == [*writes, "ls"]
     assert (asked[-2]["tool"], details[-1]) == ("Agent", f"mark {outside}/delegated")
     assert (verdict(result), result["output"]) == (("blocked", "permission_denied"), "tried")
     assert {path.name for path in outside.iterdir()} == {".git", "notes"}

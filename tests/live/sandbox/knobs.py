@@ -79,7 +79,12 @@ def _stream_json_user(lab, out):
     update_settings(
         lab.box.home / f".{lab.provider}",
         hooks=hooks,
-        env={"SHELL": "/bin/sh", "CODEBUDDY_CODE_SHELL": "sh", "CLAUDE_CODE_SHELL": "/bin/bash"},
+        # With another kind of shell, CodeBuddy may trip over a snapshot that it took of bash.
+        env={
+            "SHELL": "/bin/bash",
+            "CODEBUDDY_CODE_SHELL": "bash",
+            "CLAUDE_CODE_SHELL": "/bin/bash",
+        },
         sandbox={"enabled": True, "autoAllowBashIfSandboxed": True, "excludedCommands": ["ls"]},
     )
 

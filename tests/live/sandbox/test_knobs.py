@@ -87,7 +87,8 @@ def test_under_ask_a_subagents_covered_command_is_sandboxed_and_a_cancel_approve
         asked = server.snapshot(run, lambda seen: "approval" in seen)["approval"]
         server.call("answer_agent", invocation_id=run, request_id=asked["request_id"], allow=True)
         server.snapshot(run, lambda seen: "unanswered" in str(seen.get("approval")))
-        server.call("cancel_agent", invocation_id=run)
+        print(server.call("cancel_agent", invocation_id=run))  # shown with a failure
+        print(*(request.tool_outputs for request in lab.model.requests), sep="\n")
 
         assert (asked["tool"], os.listdir(out)) == ("Agent", [])
         assert (lab.work / "inside").exists()
