@@ -12,6 +12,8 @@ _CHARS_OF_THE_REST = 100
 _MOST_UNSAVED_CHARS = 32 * limits.MIB
 # The sandbox names a command by this much of its start, with its spaces folded.
 _NAMED_CHARS = 300
+# An approval may show a command quoted, as the argument of a shell.
+_NO_QUOTES = str.maketrans("", "", "'\"\\")
 
 
 @dataclass(slots=True)
@@ -91,7 +93,10 @@ class CommandLog:
 
     def _find(self, command: str) -> _OpenCommand | None:
         same = [one for one in self._open if command in ("", one.command)]
-        alike = same or [one for one in self._open if _are_alike(one.command, command)]
+        bare = command.translate(_NO_QUOTES)
+        alike = same or [
+            one for one in self._open if _are_alike(one.command.translate(_NO_QUOTES), bare)
+        ]
         return alike[-1] if alike else None
 
     def _close_unfinished(self, one: _OpenCommand, seconds: float) -> None:

@@ -57,6 +57,8 @@ class ToolStarted:
     """Its command or path."""
     call_id: str = ""
     """The CLI's id for the call, if it gives one. The call's `ToolEnded` has the same."""
+    is_aside: bool = False
+    """A subagent made it, perhaps while the model writes, so it leaves the open message open."""
 
 
 @dataclass(slots=True, unsafe_hash=True)

@@ -151,8 +151,9 @@ class Progress:
         elif type(event) is ev.ToolStarted:
             self.flush_log()
             self.tool_calls += 1
-            self.text.is_open = False
-            self.retrying = self.background_work = None
+            if not event.is_aside:
+                self.text.is_open = False
+                self.retrying = self.background_work = None
             self._action = event
             self._log.add_tool_start(seconds, event)
             if event.tool == self._shell_tool:

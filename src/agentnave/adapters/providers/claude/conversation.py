@@ -18,7 +18,7 @@ from agentnave.adapters.providers.claude.permissions import (
     is_worded_as_denial,
 )
 from agentnave.adapters.providers.claude.reply import ClaudeReply
-from agentnave.adapters.providers.claude.results import ResultReader, exit_code_in_error, retry_in
+from agentnave.adapters.providers.claude.results import ResultReader, code_and_output_in, retry_in
 from agentnave.adapters.providers.claude.tally import Tally
 from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.wire import (
@@ -37,6 +37,7 @@ from agentnave.domain.request import Request
 from agentnave.domain.usage import TOKEN_FIGURES, Usage
 
 _NOTES_EVERY_CUT_FROM = "2.1.358"
+_NO_OUTPUT = "(Bash completed with no output)"
 
 
 class ClaudeConversation(StreamJsonConversation):
@@ -173,8 +174,10 @@ class ClaudeConversation(StreamJsonConversation):
         self._permissions.hooks.withdraw(request_id)
         super().withdraw(request_id)
 
-    def exit_code_in(self, outcome: JsonObject, output: str) -> int | None:
-        return exit_code_in_error(output) if outcome.get("is_error") else None
+    def read_command(self, call: ToolUse, outcome: JsonObject, text: str) -> tuple[int | None, str]:
+        if outcome.get("is_error"):
+            return code_and_output_in(text)
+        return None, "" if text == _NO_OUTPUT else text
 
     def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
         if not outcome.get("is_error"):

@@ -88,7 +88,7 @@ def retry_in(notice: JsonObject) -> Retrying | Failed:
     return Failed(failure_from(message, reason=reason, retry_after=seconds))
 
 
-def exit_code_in_error(error: str) -> int | None:
+def code_and_output_in(error: str) -> tuple[int | None, str]:
     """Claude Code states an exit code only at the start of a failed command's output."""
     stated = re.match(r"Exit code (\d{1,3})(?:\n|$)", error)
-    return int(stated[1]) if stated else None
+    return (int(stated[1]), error[stated.end() :]) if stated else (None, error)

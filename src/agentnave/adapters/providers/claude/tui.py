@@ -11,7 +11,7 @@ from agentnave.adapters.providers.claude import shell_prefix
 from agentnave.adapters.providers.claude.driver import ClaudeDriver, tool_arguments
 from agentnave.adapters.providers.claude.endings import failure_of_api_error
 from agentnave.adapters.providers.claude.gate import tool_use_in
-from agentnave.adapters.providers.claude.results import exit_code_in_error
+from agentnave.adapters.providers.claude.results import code_and_output_in
 from agentnave.adapters.providers.common import tui as base
 from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.sandbox import sandbox_for
@@ -108,7 +108,9 @@ class ClaudeTui(base.BaseTui):
                 return [ev.ToolEnded(call.tool, call.id, output=_output_in(hook))]
             case "PostToolUseFailure":
                 call, error = tool_use_in(hook), text_at(hook, "error")
-                code = exit_code_in_error(error) if call.tool == SHELL_TOOL else None
+                code, error = (
+                    code_and_output_in(error) if call.tool == SHELL_TOOL else (None, error)
+                )
                 return [ev.ToolEnded(call.tool, call.id, True, code, error)]
             case "PermissionDenied" if problem := text_at(hook, "problem"):
                 denial = ev.ToolDenied(text_at(hook, "tool_name"), by_user_settings=True)

@@ -22,6 +22,7 @@ from agentnave.adapters.providers.codebuddy.output_limit import (
     asks_for_the_rest,
 )
 from agentnave.adapters.providers.codebuddy.replies import UNREPORTED
+from agentnave.adapters.providers.codebuddy.shell_report import bare_output
 from agentnave.adapters.providers.codebuddy.turn import CodeBuddyTurn
 from agentnave.adapters.providers.common.arguments import as_plain_text
 from agentnave.adapters.providers.common.error_text import failure_from
@@ -159,15 +160,16 @@ class CodeBuddyConversation(StreamJsonConversation):
             self.emit(replace(UNREPORTED, is_open_ended=True))
             self.emit(ev.Warned("CodeBuddy does not wait for an agent in the background."))
 
-    def close_call(self, call_id: str) -> str:
+    def close_call(self, call_id: str) -> ToolUse | None:
         self._cleared.pop(call_id, None)
         return super().close_call(call_id)
 
     def is_denial(self, outcome: JsonObject, message: JsonObject) -> bool:
         return _DENIAL.match(content_text(outcome)) is not None
 
-    def exit_code_in(self, outcome: JsonObject, output: str) -> int | None:
-        return count_at(outcome, "_meta", "rawResponse", "exitCode")
+    def read_command(self, call: ToolUse, outcome: JsonObject, text: str) -> tuple[int | None, str]:
+        code = count_at(outcome, "_meta", "rawResponse", "exitCode")
+        return code, bare_output(text_at(call.input, "command"), text)
 
     def is_failure(self, outcome: JsonObject, output: str) -> bool:
         """Most errors come with `is_error` false, and only their text tells."""

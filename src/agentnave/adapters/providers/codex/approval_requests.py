@@ -1,19 +1,13 @@
 """The kinds of approval for which Codex asks: what each would grant, and how it is answered."""
 
-import re
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from agentnave.adapters.providers.codex.calls import PATCH, SHELL, mcp_name
+from agentnave.adapters.providers.codex.wrapping import unwrapped
 from agentnave.adapters.providers.common.wire import JsonObject, json_text, object_at, text_at
 from agentnave.domain.events import ToolStarted
 from agentnave.domain.tool_call import ToolCall, ToolKind
-
-# The model can name the shell, so one that it could have written must not pass for a wrapping.
-_SYSTEM_SHELL = re.compile(
-    r"(?:/usr|/usr/local|/opt/homebrew|/run/current-system/sw)?/bin/(?:bash|sh|zsh)"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,18 +66,4 @@ def _command_call(params: JsonObject, own_cwd: str) -> ToolCall:
     wrapped = text_at(params, "command")
     detail = " ".join([wrapped or "The exact command is unknown.", *notes]).strip()
     is_plain = not notes and text_at(params, "kind") in ("", "command")
-    return ToolCall(
-        SHELL, ToolKind.COMMAND, detail, command=_unwrapped(wrapped) if is_plain else ""
-    )
-
-
-def _unwrapped(wrapped: str) -> str:
-    """The model's own command in Codex's `bash -lc COMMAND`. Empty if that is not certain."""
-    # Between double quotes a shell drops the backslash before these, and `shlex` keeps it.
-    if re.search(r"\\[$`\n]", wrapped):
-        return ""
-    try:
-        shell, flag, command = shlex.split(wrapped)
-    except ValueError:
-        return ""
-    return command if _SYSTEM_SHELL.fullmatch(shell) and flag in ("-c", "-lc") else ""
+    return ToolCall(SHELL, ToolKind.COMMAND, detail, command=unwrapped(wrapped) if is_plain else "")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from agentnave.adapters.providers.codex.wrapping import unwrapped
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
@@ -42,12 +43,16 @@ def preview_in(item: JsonObject) -> str:
     return "\n".join(lines)
 
 
+def _as_written(command: str) -> str:
+    return unwrapped(command) or command
+
+
 def _changed_paths(item: JsonObject) -> str:
     return ", ".join(" -> ".join(move) for move in moves_in(item))
 
 
 _CALLS: dict[str, Callable[[JsonObject], ToolStarted]] = {
-    "commandExecution": lambda item: ToolStarted(SHELL, text_at(item, "command")),
+    "commandExecution": lambda item: ToolStarted(SHELL, _as_written(text_at(item, "command"))),
     "fileChange": lambda item: ToolStarted(PATCH, _changed_paths(item)),
     "mcpToolCall": lambda item: ToolStarted(
         mcp_name(text_at(item, "server"), text_at(item, "tool")),

@@ -159,7 +159,8 @@ class ToolWatch:
             self.note_approval()
         else:
             self._channel.respond(rpc_id, approval.no)
-            self._channel.emit(_denial(approval.call.tool, approval.call.detail))
+            call = approval.call
+            self._channel.emit(_denial(call.tool, call.command or call.detail))
 
     def _forget(self, item_id: str) -> ToolStarted | None:
         self._approved_items.discard(item_id)

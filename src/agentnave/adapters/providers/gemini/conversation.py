@@ -145,6 +145,13 @@ class GeminiConversation(AcpConversation):
         # Our policy file makes it ask about every edit and every command.
         return replace(described, cli_objects=described.kind is not ToolKind.EDIT)
 
+    def output_in(self, call: AcpToolCall, ending: JsonObject) -> str:
+        output = super().output_in(call, ending)
+        if call.kind != "execute":
+            return output
+        # It is the screen of a terminal, whose rows are filled with spaces.
+        return "\n".join(row.rstrip(" ") for row in output.split("\n"))
+
     def take_passes(self) -> list[str]:
         return [as_it_runs(command) for command in super().take_passes()]
 

@@ -82,7 +82,8 @@ class GrokConversation(GrokSession):
 
     def emit(self, event: Event) -> None:
         turn = self._turn
-        if isinstance(event, ToolStarted) or (isinstance(event, Said) and not event.continues):
+        is_own_call = isinstance(event, ToolStarted) and not event.is_aside
+        if is_own_call or (isinstance(event, Said) and not event.continues):
             turn.text, turn.text_chars, turn.reply_has_ended = [], 0, False
         if isinstance(event, Said) and turn.text_chars <= limits.ANSWER_BYTES:
             turn.text.append(event.text)
@@ -118,7 +119,8 @@ class GrokConversation(GrokSession):
             return
         turn.offered.remove(message_id)
         if is_accepted:
-            (turn.due if self.calls else turn.accepted).append(message_id)
+            is_in_call = any(not call.is_aside for call in self.calls.values())
+            (turn.due if is_in_call else turn.accepted).append(message_id)
         accepted = Steer.FOLLOWS if turn.is_answered else Steer.JOINS
         self.emit(Steered(message_id, accepted if is_accepted else Steer.REFUSED))
         self._end_if_idle()
@@ -147,6 +149,8 @@ class GrokConversation(GrokSession):
         if kind == "response_completed":
             self.emit(usage.spent_on_request(object_at(update, "usage"), is_ours=is_ours))
         if not is_ours:
+            if kind in ("tool_call", "tool_call_update"):
+                self.on_subagents_tool_update(update)
             return
         if kind in _MODEL_OUTPUT:
             self._on_model_output()

@@ -29,8 +29,17 @@ from agentnave.adapters.providers.common.wire import (
     text_at,
 )
 from agentnave.adapters.providers.opencode import endings
-from agentnave.adapters.providers.opencode.launch import COMMAND_PREFIX, agent_for
-from agentnave.adapters.providers.opencode.reports import RULE_DENIAL, spent_in, was_removed
+from agentnave.adapters.providers.opencode.launch import agent_for
+from agentnave.adapters.providers.opencode.reports import (
+    REJECTION,
+    RULE_DENIAL,
+    as_written,
+    bare_output,
+    call_ended,
+    call_started,
+    spent_in,
+    was_removed,
+)
 from agentnave.application.ports.launcher import (
     LaunchSpec,
 )
@@ -41,7 +50,7 @@ from agentnave.domain.request import Request
 from agentnave.domain.tool_call import ToolCall, ToolKind, spelt_paths
 
 _REPORT = "_agentnave/"
-_DENIALS = (RULE_DENIAL, "The user rejected")
+_DENIALS = (RULE_DENIAL, REJECTION)
 _SERVICE_FAILURE = "OpenCode service failure"
 _PLUGIN_HINT = "opencode gives no cause. Ask the user whether a plugin of theirs rejects prompts."
 _NO_PLUGIN = "opencode ran without plugins, so an answer that was cut off would go unnoticed."
@@ -88,12 +97,12 @@ class OpenCodeConversation(AcpConversation):
         return "bash" if kind == "execute" else text_at(update, "title") or kind
 
     def subject(self, call: AcpToolCall) -> str:
-        return super().subject(call).removeprefix(COMMAND_PREFIX)
+        return as_written(super().subject(call), self.request.access)
 
     def describe(self, call: AcpToolCall) -> ToolCall:
         described = super().describe(call)
         if described.kind is not ToolKind.EDIT:
-            detail = described.detail.removeprefix(COMMAND_PREFIX)
+            detail = as_written(described.detail, self.request.access)
             return replace(described, detail=detail, cli_objects=not described.command)
         # Our agent's rules make it ask about every edit, as they do about every command.
         paths = self._edited_paths.get(call.id, [])
@@ -102,6 +111,9 @@ class OpenCodeConversation(AcpConversation):
 
     def exit_code_in(self, ending: JsonObject) -> int | None:
         return count_at(ending, "rawOutput", "metadata", "exit")
+
+    def output_in(self, call: AcpToolCall, ending: JsonObject) -> str:
+        return bare_output(text_of(ending))
 
     def is_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
         # Where it can, it hands the call to a stand-in tool, which completes.
@@ -134,6 +146,10 @@ class OpenCodeConversation(AcpConversation):
         match kind:
             case "step":
                 self.emit(spent_in(report, is_ours=self.is_ours(report)))
+            case "tool":
+                self._emit_all(call_started(report | {"isOurs": False}, self.request.access))
+            case "tool_end":
+                self._emit_all(call_ended(report, self.request.access))
             case "edit":
                 paths = [text_at(path) for path in list_at(report, "paths")]
                 self._edited_paths[text_at(report, "toolCallId")] = paths

@@ -6,7 +6,7 @@
 const MOST_REPEATS = 3
 // Newer versions give up by themselves after this many retries. Older ones never do.
 const MOST_RETRIES = 5
-const MOST_SESSIONS = 1000
+const MOST_KEPT = 1000
 const HARMLESS_REDIRECTION = /(?<= )(?:[12]?>&[12]|[12&]?>>? ?\/dev\/null)(?=[ ;|]|$)/g
 
 const print = (kind, params) =>
@@ -28,9 +28,11 @@ export const AgentNave = async ({ client }, { tell = print, subagents = new Set(
   if (tell === print && !process.argv.includes("acp")) return {}
   const access = process.env.OPENCODE_AGENTNAVE_ACCESS
   const turns = new Map()
+  const startedCalls = new Set()
+  const endedCalls = new Set()
 
   const turnOf = (sessionId) => turns.get(sessionId) ?? turns.set(sessionId, newTurn()).get(sessionId)
-  const dropOldest = (kept) => kept.size > MOST_SESSIONS && kept.delete(kept.keys().next().value)
+  const dropOldest = (kept) => kept.size > MOST_KEPT && kept.delete(kept.keys().next().value)
 
   const giveUp = (sessionId, cause, facts) => {
     tell("gave_up", { sessionId, cause, ...facts })
@@ -40,7 +42,7 @@ export const AgentNave = async ({ client }, { tell = print, subagents = new Set(
   const onPermission = ({ id, sessionID, permission, patterns, metadata, tool }) => {
     if (subagents.has(sessionID)) {
       const response = process.env.OPENCODE_AGENTNAVE_SUBAGENTS === "allow" ? "once" : "reject"
-      if (response === "reject") tell("denied", { tool: permission, detail: patterns?.join(" ") })
+      if (response === "reject") tell("denied", { tool: permission, detail: metadata?.command ?? patterns?.join(" ") })
       return client.postSessionIdPermissionsPermissionId({
         path: { id: sessionID, permissionID: id },
         body: { response },
@@ -69,6 +71,20 @@ export const AgentNave = async ({ client }, { tell = print, subagents = new Set(
     if (turn.unfinished === MOST_REPEATS) giveUp(sessionId, "unfinished")
   }
 
+  const onCall = ({ sessionID: sessionId, callID, tool, state }) => {
+    if (state.status === "pending" || state.time?.compacted) return
+    const { command, filePath, pattern, tool: missing } = state.input ?? {}
+    const subject = command ?? filePath ?? pattern
+    if (!startedCalls.has(callID)) {
+      dropOldest(startedCalls.add(callID))
+      tell("tool", { sessionId, callID, tool, text: subject, missing })
+    }
+    if (state.status === "running" || tool === "invalid" || endedCalls.has(callID)) return
+    dropOldest(endedCalls.add(callID))
+    const [failed, exit] = [state.status === "error", state.metadata?.exit]
+    tell("tool_end", { sessionId, callID, tool, failed, exit, subject, text: state.output ?? state.error })
+  }
+
   const onPart = (part) => {
     const turn = turnOf(part.sessionID)
     if (part.type === "step-start") {
@@ -77,6 +93,8 @@ export const AgentNave = async ({ client }, { tell = print, subagents = new Set(
       onStepFinish(turn, part)
     } else if (part.type === "tool") {
       turn.calledTool ||= part.state.status === "pending" && !part.metadata?.providerExecuted
+      // The ACP channel has only the main session's calls.
+      if (tell !== print || subagents.has(part.sessionID)) onCall(part)
     } else if (part.type === "text" && part.time && !part.synthetic && part.messageID !== turn.summaryId) {
       // The user's own text has no times.
       turn.textPartId = part.id

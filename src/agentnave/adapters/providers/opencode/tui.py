@@ -20,7 +20,12 @@ from agentnave.adapters.providers.common.wire import (
 from agentnave.adapters.providers.opencode import endings
 from agentnave.adapters.providers.opencode.driver import OpenCodeDriver
 from agentnave.adapters.providers.opencode.launch import STAND_IN, agent_for, environment
-from agentnave.adapters.providers.opencode.reports import RULE_DENIAL, spent_in, was_removed
+from agentnave.adapters.providers.opencode.reports import (
+    as_written,
+    call_ended,
+    call_started,
+    spent_in,
+)
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.application.ports.tui import Screen, ScreenState, Signal, TurnBegan
 from agentnave.domain import events as ev
@@ -107,16 +112,9 @@ class OpenCodeTui(base.BaseTui):
             case "said":
                 return [ev.Said(text)]
             case "tool":
-                return _tool_call(signal, request.access)
+                return call_started(signal, request.access)
             case "tool_end":
-                code = count_at(signal, "exit")
-                failed = signal.get("failed") is True or bool(code)
-                tool, call_id = text_at(signal, "tool"), text_at(signal, "callID")
-                by_rule = text.startswith(RULE_DENIAL)
-                if signal.get("failed") and (by_rule or was_removed(tool, text, request.access)):
-                    subject = text_at(signal, "subject")
-                    return [ev.ToolDenied(tool, subject, by_user_settings=by_rule)]
-                return [ev.ToolEnded(tool, call_id, failed, code, text)]
+                return call_ended(signal, request.access)
             case "step":
                 return [spent_in(signal, is_ours=signal.get("isOurs") is True)]
             case "asks":
@@ -124,7 +122,8 @@ class OpenCodeTui(base.BaseTui):
             case "answered":
                 return [ev.DialogChanged(None)]
             case "denied":
-                return [ev.ToolDenied(text_at(signal, "tool"), text_at(signal, "detail"))]
+                detail = as_written(text_at(signal, "detail"), request.access)
+                return [ev.ToolDenied(text_at(signal, "tool"), detail)]
             case "retry":
                 return [_retry(signal)]
             case "reply":
@@ -158,14 +157,6 @@ def _retry(signal: JsonObject) -> Signal:
 
 def _failed(failure: Failure, signal: JsonObject) -> Signal:
     return endings.summary_failed(failure) if signal.get("hasAnswered") else ev.Failed(failure)
-
-
-def _tool_call(signal: JsonObject, access: Access) -> list[Signal]:
-    """A call of a tool that the level has removed comes as one of `invalid`."""
-    tool, missing = text_at(signal, "tool"), text_at(signal, "missing")
-    if tool == "invalid" and missing and access is not Access.FULL:
-        return [ev.ToolStarted(missing), ev.ToolDenied(missing)]
-    return [ev.ToolStarted(tool, text_at(signal, "text"), text_at(signal, "callID"))]
 
 
 def _is_barred(line: str) -> bool:

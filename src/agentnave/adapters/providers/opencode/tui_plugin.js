@@ -3,8 +3,6 @@
 import { spawnSync } from "node:child_process"
 import { appendFileSync } from "node:fs"
 
-const MOST_CALLS = 1000
-
 const signals = process.env.OPENCODE_AGENTNAVE_SIGNALS
 const tell = (kind, facts) => appendFileSync(signals, JSON.stringify({ kind, ...facts }) + "\n")
 
@@ -14,20 +12,14 @@ export const AgentNaveTerminal = async (context) => {
   const subagents = new Set()
   const asked = new Map()
   const editedPaths = new Map()
-  const started = new Set()
-  const ended = new Set()
   let isFirstMessage = true
   let isWorking = false
   let turn = {}
 
-  const remember = (calls, callID) => {
-    if (calls.add(callID).size > MOST_CALLS) calls.delete(calls.keys().next().value)
-  }
-
   const onReport = (kind, report) => {
     const isOurs = !subagents.has(report.sessionId)
     if (kind === "edit") editedPaths.set(report.toolCallId, report.paths)
-    else if (kind === "step") tell(kind, { ...report, isOurs })
+    else if (["step", "tool", "tool_end"].includes(kind)) tell(kind, { ...report, isOurs })
     else if (kind === "retry" || (kind === "said" && isOurs)) tell(kind, report)
     else if (!isOurs || turn.gaveUp) return
     else if (kind === "answered_before_summary") turn.hasAnswered = true
@@ -85,22 +77,6 @@ export const AgentNaveTerminal = async (context) => {
     })
   }
 
-  const onPart = (part) => {
-    if (part.type !== "tool" || subagents.has(part.sessionID)) return
-    const { callID, state } = part
-    if (state.status === "pending" || state.time?.compacted) return
-    const { command, filePath, pattern, tool } = state.input ?? {}
-    const subject = command ?? filePath ?? pattern
-    if (!started.has(callID)) {
-      remember(started, callID)
-      tell("tool", { callID, tool: part.tool, text: subject, missing: tool })
-    }
-    if (state.status === "running" || part.tool === "invalid" || ended.has(callID)) return
-    remember(ended, callID)
-    const [failed, exit] = [state.status === "error", state.metadata?.exit]
-    tell("tool_end", { callID, tool: part.tool, failed, exit, subject, text: state.output ?? state.error })
-  }
-
   return {
     ...headless,
     // An opencode that the model starts must not report as this one.
@@ -120,12 +96,10 @@ export const AgentNaveTerminal = async (context) => {
     },
     event: async ({ event }) => {
       const { type, properties = {} } = event
-      const { sessionID, part, status, requestID, reply } = properties
+      const { sessionID, status, requestID, reply } = properties
       if (type === "permission.asked") return onPermission(event)
       headless.event({ event }) // not awaited, so that the signals keep the order of the events
-      if (type === "message.part.updated") {
-        onPart(part)
-      } else if (type === "permission.replied" && asked.has(requestID)) {
+      if (type === "permission.replied" && asked.has(requestID)) {
         if (reply === "reject") tell("denied", asked.get(requestID))
         asked.delete(requestID)
         if (asked.size === 0) tell("answered")

@@ -73,12 +73,20 @@ class AcpPermissions(JsonRpcConversation):
         """The exit code that a command's last update states. The protocol has no field for it."""
         return None
 
+    def output_in(self, call: AcpToolCall, ending: JsonObject) -> str:
+        """What a call's last update shows, less anything that the agent has added."""
+        return text_of(ending)
+
     def refusal(self, reason: str | None) -> JsonObject:
         """What to add to a refusal, for an agent that can pass a reason on to its model."""
         return {}
 
     def on_tool_completed(self, call: AcpToolCall) -> None:
         """Called when a call has run to its end."""
+
+    def on_subagents_tool_update(self, update: JsonObject) -> None:
+        self._call_in(update).is_aside = True
+        self.on_tool_update(update)
 
     def on_tool_update(self, update: JsonObject) -> None:
         call = self._call_in(update)
@@ -95,7 +103,7 @@ class AcpPermissions(JsonRpcConversation):
         if not call.denied:
             code = self.exit_code_in(update) if call.kind == "execute" else None
             failed = status == "failed" or bool(code)
-            self.emit(ToolEnded(call.name, call.id, failed, code, text_of(update)))
+            self.emit(ToolEnded(call.name, call.id, failed, code, self.output_in(call, update)))
         del self.calls[call.id]
         for key in [key for key, asked in self._questions.items() if asked.call is call]:
             self._cancel_question(key)
@@ -162,4 +170,4 @@ class AcpPermissions(JsonRpcConversation):
     def _announce(self, call: AcpToolCall) -> None:
         if not call.announced:
             call.announced = True
-            self.emit(ToolStarted(call.name, self.subject(call), call.id))
+            self.emit(ToolStarted(call.name, self.subject(call), call.id, call.is_aside))

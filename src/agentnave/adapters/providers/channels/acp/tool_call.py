@@ -38,6 +38,8 @@ class AcpToolCall:
     asked: bool = False
     denied: bool = False
     has_raw_input: bool = False
+    is_aside: bool = False
+    """It is a subagent's."""
 
     def absorb(self, update: JsonObject) -> None:
         """Takes in an update. A field that the update leaves out keeps its value."""

@@ -84,8 +84,8 @@ class StreamJsonConversation(JsonLinesConversation):
         """Whether a `tool_result` block of this message says that the CLI stopped the call."""
 
     @abstractmethod
-    def exit_code_in(self, outcome: JsonObject, output: str) -> int | None:
-        """The exit code that the shell tool's `tool_result` block states, if it states one."""
+    def read_command(self, call: ToolUse, outcome: JsonObject, text: str) -> tuple[int | None, str]:
+        """The exit code that the shell's `tool_result` states, if any, and the bare output."""
 
     @property
     def is_preparing(self) -> bool:
@@ -265,10 +265,9 @@ class StreamJsonConversation(JsonLinesConversation):
         self.open_calls[call.id] = call
         self.emit(ev.ToolStarted(call.tool, call.subject, call.id))
 
-    def close_call(self, call_id: str) -> str:
-        """Forgets a call whose outcome has come, and returns its tool's name."""
-        call = self.open_calls.pop(call_id, None)
-        return call.tool if call else ""
+    def close_call(self, call_id: str) -> ToolUse | None:
+        """Forgets a call whose outcome has come."""
+        return self.open_calls.pop(call_id, None)
 
     def _on_user(self, message: JsonObject) -> None:
         has_outcome = False
@@ -287,14 +286,15 @@ class StreamJsonConversation(JsonLinesConversation):
         call_id = text_at(outcome, "tool_use_id")
         if is_denial := self.is_denial(outcome, message):
             self.deny(call_id, "", content_text(outcome))
-        tool = self.close_call(call_id)
+        call = self.close_call(call_id)
         if call_id in self._stopped_calls:
             self._stopped_calls.remove(call_id)
-        elif tool and not is_denial:
-            output = whole_text(outcome)
-            code = self.exit_code_in(outcome, output) if tool == SHELL_TOOL else None
-            failed = bool(code) or self.is_failure(outcome, output)
-            self.emit(ev.ToolEnded(tool, call_id, failed, code, output))
+        elif call and call.tool and not is_denial:
+            code, output = None, whole_text(outcome)
+            failed = self.is_failure(outcome, output)
+            if call.tool == SHELL_TOOL:
+                code, output = self.read_command(call, outcome, output)
+            self.emit(ev.ToolEnded(call.tool, call_id, failed or bool(code), code, output))
 
     def is_failure(self, outcome: JsonObject, output: str) -> bool:
         return outcome.get("is_error") is True
