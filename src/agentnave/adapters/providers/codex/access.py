@@ -34,7 +34,9 @@ from agentnave.adapters.providers.common.wire import (
     value_at,
 )
 from agentnave.domain.access import Access
+from agentnave.domain.permissions import Grant
 from agentnave.domain.request import Request
+from agentnave.domain.sandbox import is_within
 
 SendCall = Callable[[str, JsonObject, Handler, Handler], None]
 
@@ -183,7 +185,7 @@ class ThreadOpener:
             self._on_error(error)
 
     def _hide_only_one_file(self) -> None:
-        """Codex's own credentials, if it has any."""
+        """Codex's own credentials, if it has any. A file in a writable folder counts as two."""
         self.hides_one_file = True
         paths, self._hidden = self._hidden, []
         files: list[str] = []
@@ -191,10 +193,10 @@ class ThreadOpener:
         def on_found(path: str, metadata: JsonObject) -> None:
             if metadata.get("isDirectory") is True:
                 self._hidden.append(path)
-                return
-            self._hidden = [one for one in self._hidden if one not in files]
-            files.append(path)
-            self._hidden.append(min(files, key=lambda one: ("codex/auth.json" not in one, one)))
+            elif not any(is_within(path, root) for root in Grant.of(self._request).writable):
+                self._hidden = [one for one in self._hidden if one not in files]
+                files.append(path)
+                self._hidden.append(min(files, key=lambda one: ("codex/auth.json" not in one, one)))
 
         for path in paths:
             self._look_up("fs/getMetadata", path, partial(on_found, path), lambda _: None)
