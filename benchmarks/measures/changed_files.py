@@ -1,4 +1,4 @@
-"""What `changed_files` costs in a large repository."""
+"""What `changed_files` and the diff cost in a large repository."""
 
 import time
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.contenders import AgentNave, AgentPrism, enter
-from benchmarks.report import OURS, Findings, Row
+from benchmarks.report import OURS, Findings, Row, Target
 from benchmarks.sampling import PAUSE_SECONDS, count_of, interleave, medians, timed
 from benchmarks.stage import Order, Stage
 
@@ -17,12 +17,15 @@ def measure(quick: bool) -> Findings:
     files = 2000 if quick else 50_000
     with Stage() as stage:
         repository = stage.repository(files)
+        # Files that were given an old mtime this very moment are compared the slow way.
+        time.sleep(2)
         ours, prism = enter(stage, AgentNave), enter(stage, AgentPrism)
 
         def run_ours(cwd: Path) -> None:
             result = ours.run_in_one_call(Order("edit"), cwd)
             expected = ["edited.txt"] if cwd == repository else None
             assert result.get("changed_files") == expected, result
+            assert not expected or result["diff_stat"]["insertions"], result
 
         def run_prism(cwd: Path) -> None:
             prism.run(Order("edit"), cwd)
@@ -36,11 +39,13 @@ def measure(quick: bool) -> Findings:
         prism.tidy()
     note = (
         f"Median of {count_of(samples)}: a run that writes one file, less the same run outside "
-        "Git. AgentNave looks before and after the turn; a real CLI boots during the first look, "
-        "but the stand-in does not hide it. agentprism looks only afterwards, so it also lists "
-        "what was changed before the run."
+        "Git. AgentNave looks before and after the turn, and makes the diff; a real CLI boots "
+        "during the first look, but the stand-in does not hide it. agentprism looks only "
+        "afterwards, so it also lists what was changed before the run."
     )
-    return Findings([Row(f"`changed_files` among {files:,} files", medians(samples))], note)
+    times = medians(samples)
+    target = Target(_STATUS, times[_STATUS], 4)
+    return Findings([Row(f"`changed_files` among {files:,} files", times, target=target)], note)
 
 
 def _extra(run: Callable[[Path], None], repository: Path, plain: Path) -> float:

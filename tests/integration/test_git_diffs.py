@@ -233,6 +233,12 @@ async def test_a_file_that_was_ignored_is_not_shown_as_new(tmp_path):
     assert (repo / ".env").exists() and not list(repo.rglob("README"))
 
 
+async def test_a_new_file_in_a_folder_that_was_empty_is_new(tmp_path):
+    repo = repository(tmp_path / "r", "file")
+    (repo / "empty/inner").mkdir(parents=True)
+    await assert_reversible(repo, lambda: write(repo, "x", "empty/a", "empty/inner/b"))
+
+
 async def test_files_that_git_was_told_not_to_check_are_checked(tmp_path):
     repo = repository(tmp_path / "r", "assumed", "skipped", "absent")
     git(repo, "update-index", "--assume-unchanged", "assumed")
