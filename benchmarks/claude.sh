@@ -18,6 +18,11 @@ session="\"session_id\":\"session-$token\""
 case $verb in
 answer) ;;
 edit) echo "$token" >> edited.txt ;;
+copy)
+    while [ "$count" -gt 0 ]; do
+        { echo "$token $count"; cat ../text; } > "$token-$count.txt" || exit 1
+        count=$((count - 1))
+    done ;;
 hold) { echo $$ > "$token.pid"; read -r _; } < gate ;;
 flood)
     echo $$ > "$token.pid"
