@@ -18,7 +18,7 @@ from tests.support.launching import PYTHON
 
 # Linked where the machine has them. No coding CLI may ever be listed here.
 _PROGRAMS = """
-    bash bwrap cat chmod env git grep head ln ls mkdir mkfifo mv rm setsid sleep touch tr yes
+    bash bwrap cat chmod cp env git grep head ln ls mkdir mkfifo mv rm setsid sleep touch tr yes
 """
 _CLI = """import json, os, subprocess, sys, threading
 def run(name, argv):

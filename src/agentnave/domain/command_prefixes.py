@@ -25,6 +25,8 @@ def words_of(prefix: str) -> Words:
         words = tuple(shlex.split(prefix))
     except ValueError:
         raise ValueError("has a quote that is not closed") from None
+    if any(word.endswith(",") for word in words):
+        raise ValueError("is several prefixes; give each as an item of its own")
     if not (words and words[0]):
         raise ValueError("is blank")
     return words

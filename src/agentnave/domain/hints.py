@@ -126,7 +126,9 @@ class Hints:
             return f"To allow a write outside cwd, call {again} and that folder in extra_dirs."
         if access is Access.ASK:
             return "Use send_agent to have it ask for approval, or to go on without."
-        return self._for_wider_level([Access.EDIT if stop is Stop.WRITE else Access.ASK])
+        if stop is Stop.WRITE:
+            return f"{self._for_wider_level([Access.EDIT])} Outside cwd, edit needs extra_dirs too."
+        return self._for_wider_level([Access.ASK])
 
     def _for_denial(self) -> str:
         invocation, access, name = self._invocation, self._request.access, self._profile.name

@@ -63,4 +63,5 @@ def find_protected(names: Sequence[str]) -> int | None:
 
 def is_protected(names: Sequence[str]) -> bool:
     """Whether the path with these names below `cwd` is protected, at whatever depth."""
-    return find_protected(names) is not None
+    # With this file and a few others, Git takes any folder for a repository and obeys its config.
+    return find_protected(names) is not None or tuple(names[-1:]) == ("HEAD",)

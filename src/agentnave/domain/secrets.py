@@ -19,7 +19,7 @@ HIDDEN_VARIABLE_GLOBS = (
     *(
         f"{start}{word}_*"
         for start in ("", "*_")
-        for word in ("APIKEY", "API_KEY", "BEARER_TOKEN", "AUTH_TOKEN")
+        for word in ("APIKEY", "API_KEY", "TOKEN", "SECRET", "PASSWORD")
     ),
     *("*_CUSTOM_HEADERS", "*_EXTRA_HEADERS", "*_DEFAULT_HEADERS"),
     *("OPENCODE_CONFIG_CONTENT", "OPENCODE_AUTH_CONTENT"),

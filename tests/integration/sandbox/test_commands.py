@@ -1,6 +1,7 @@
 """How a sandboxed command runs, and what is reported of it."""
 
 import os
+import shutil
 import socket
 import subprocess
 
@@ -9,7 +10,7 @@ import pytest
 from agentnave.domain.events import CommandStopped, Warned
 from agentnave.domain.sandbox import Stop
 from tests.support.launching import until
-from tests.support.sandboxed import SandboxedCli
+from tests.support.sandboxed import SandboxedCli, link_programs
 
 pytestmark = pytest.mark.anyio
 
@@ -97,20 +98,85 @@ async def test_the_advice_fits_the_level(site):
     assert "ASK=1" in (await asker.run("touch ../a"))[1]
 
 
-async def test_an_error_that_has_another_cause_is_no_stop(site):
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo 'ConnectionError: connection refused; Network is unreachable'; false",
+        "echo 'error: Read-only file system'",
+        "cat missing; cat /",
+        CONNECT,
+    ],
+)
+async def test_an_error_that_has_another_cause_is_no_stop(site, command):
     cli = await SandboxedCli.start(site)
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        port = unused.getsockname()[1]
+    with socket.socket() as closed_port:
+        closed_port.bind(("127.0.0.1", 0))
 
-        await cli.run(f"echo 'Failed to connect to localhost port {port}'; false")
-        await cli.run("echo 'passed: retries when the connection refused'")
-        await cli.run("cat missing; cat /")
-        assert stops(cli) == []
+        _, output = await cli.run(command.format(closed_port.getsockname()[1]))
 
-        unused.listen()
-        await cli.run(f"echo 'Failed to connect to localhost port {port}'; false")
-        assert stops(cli) == [Stop.NETWORK]
+    assert (stops(cli), "[The sandbox" in output) == ([], False)
+
+
+async def test_a_stop_is_reported_also_if_a_pipe_hides_the_exit_code(site):
+    cli = await SandboxedCli.start(site)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        await cli.output(f"{CONNECT.format(listener.getsockname()[1])} 2>&1 | cat")
+    await cli.output("git stash 2>/dev/null; git stash list; true")
+
+    assert stops(cli) == [Stop.NETWORK, Stop.PROTECTED]
+
+
+async def test_placeholders_stay_out_of_ordinary_work(site):
+    subprocess.run(["git", "init", "-q"], cwd=site.work, env=site.environ, check=True)
+    cli = await SandboxedCli.start(site)
+
+    await cli.output("mkdir .github .vscode && touch .vscode/settings.json")
+    await cli.output("mv .github gh && rm -r .vscode")
+    outputs = [(await cli.run(command))[1] for command in ("cat .envrc", "git clean -fd")]
+
+    assert stops(cli) == [] and all("are placeholders" in output for output in outputs)
+
+
+async def test_git_works_with_a_writable_home(site):
+    cli = await SandboxedCli.start(site, [site.home], cwd=site.home)
+
+    await cli.output("git config --list")
+
+    assert (await cli.run("echo x > .gitconfig"))[0] == 1
+    assert not (site.home / ".gitconfig").exists()
+
+
+async def test_a_subfolder_keeps_the_ignore_rules_of_its_repository(site):
+    if not shutil.which("rg"):
+        pytest.skip("needs ripgrep")
+    link_programs(site.bin, "rg")
+    subprocess.run(["git", "init", "-q"], cwd=site.work, env=site.environ, check=True)
+    (site.work / ".gitignore").write_text("*.log\n/pkg/built\n/kept\n")
+    (package := site.work / "pkg").mkdir()
+    for name in ("a.log", "built", "kept"):
+        (package / name).touch()
+    cli = await SandboxedCli.start(site, cwd=package)
+
+    assert await cli.output("rg --files; git status -s .") == "kept\n?? ./\n"
+
+
+async def test_a_folder_cannot_be_made_a_git_folder_unnoticed(site):
+    cli = await SandboxedCli.start(site)
+
+    await cli.output("git init -q --bare deep")
+    # It ends only if the change is undone while the command still runs.
+    code, _ = await cli.run("cp -r deep/* .; while [ -e HEAD ]; do sleep 0.01; done")
+
+    assert (code, (site.work / "HEAD").exists()) == (1, False)
+    assert cli.events[0].text.endswith("/deep") and stops(cli) == [Stop.PROTECTED]
+
+
+async def test_where_a_command_can_be_approved_each_starts_in_the_clis_directory(site):
+    cli = await SandboxedCli.start(site, can_ask=True)
+
+    await cli.output("mkdir sub && cd sub")
+
+    assert await cli.output("pwd") == f"{site.work}\n"
 
 
 async def test_a_commands_output_cannot_pass_for_a_note(site):

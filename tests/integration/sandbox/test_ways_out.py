@@ -47,7 +47,7 @@ async def test_an_extra_folder_opens_no_other_way(site):
 
 
 async def test_hidden_and_protected_paths_outrank_a_writable_home(site):
-    ordinary = {"write in HOME", "user's cache"}
+    ordinary = {"write in HOME"}
 
     assert await ways_that_work(site, "work", "home") == ways_allowed_by("edit") | ordinary
 

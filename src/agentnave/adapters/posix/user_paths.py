@@ -44,6 +44,7 @@ HIDDEN = (
     *("~/.config/gcloud", "$CLOUDSDK_CONFIG", "$GOOGLE_APPLICATION_CREDENTIALS"),
     *("~/.docker/config.json", "~/.terraform.d/credentials.tfrc.json"),
     *("~/.git-credentials", "~/.config/git/credentials", "~/.config/gh", "$GH_CONFIG_DIR"),
+    *("$XDG_CONFIG_HOME/git/credentials", "$XDG_CONFIG_HOME/gh", "$XDG_CONFIG_HOME/glab-cli"),
     *("~/.config/glab-cli", "~/.config/github-copilot", "~/.cache/huggingface/token"),
     *("~/.npmrc", "~/.pypirc", "~/.cargo/credentials.toml", "~/.gem/credentials"),
 )

@@ -6,7 +6,7 @@ declared only here. It reaches the field of `RunOptions` or `Task` that has the 
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from agentnave.adapters.mcp.arguments import (
     AlsoWait,
@@ -43,7 +43,13 @@ def _only_plain_values(options: dict[str, Any]) -> dict[str, Any]:
 
 
 ProviderOptions = Annotated[dict[str, Any], MaybeEncoded, AfterValidator(_only_plain_values)]
-Texts = Annotated[tuple[Text, ...], MaybeEncoded]
+
+
+def _one_as_a_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_as_a_list), MaybeEncoded]
 
 _ACCESS = (
     "read_only (to review) and edit (to change cwd) {}; ask: you approve each command; full: "

@@ -31,6 +31,8 @@ async def confine(
     if request.access in (Access.FULL, Access.INHERIT):
         return request.with_options(extra_dirs=tuple(folders)), []
 
+    if "/" in folders:
+        raise InvalidRequest("extra_dirs cannot hold /; name narrower directories")
     paths = await machine.sandbox.private_paths()
     private = _away_from(request.cwd, (*paths.protected, *paths.hidden))
     closed = [folder for folder in folders if _is_closed(folder, private)]

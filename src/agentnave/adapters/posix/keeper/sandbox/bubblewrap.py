@@ -9,10 +9,12 @@ import threading
 
 from ..signals import KILL
 from . import Unavailable, environment, seccomp
+from .connections import ConnectionCounters
+from .outer_ignores import outer_ignore_rules
 from .process import ConfinedProcess
 from .protection import Protection
 from .rules import has_something_to_hide, is_within
-from .scan import Scan
+from .scan import GIT_FOLDER_MARK, Scan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ _MOST_PROTECTED = 1000
 _ISOLATION = (
     # Without the first two, root would keep the power to undo the mounts.
     *("--unshare-user", "--cap-drop", "ALL", "--unshare-pid", "--unshare-ipc", "--new-session"),
-    *("--die-with-parent", "--seccomp", "3", "--info-fd", "4"),
+    *("--die-with-parent", "--seccomp", "3", "--info-fd", "4", "--block-fd", "5"),
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
     # bubblewrap then exits only once every process inside is gone.
     "--as-pid-1",
@@ -38,10 +40,10 @@ class Bubblewrap:
 
     def __init__(self, rules: Rules, layers_caches: bool) -> None:
         """`layers_caches` needs bubblewrap 0.11. It shows the user's caches, and drops writes."""
-        if (program := rules.find_program("bwrap")) is None:
-            raise Unavailable("bwrap is not on PATH; install the package bubblewrap")
         if "/" in rules.writable or rules.is_writable("/dev/shm"):
             raise Unavailable("a sandbox cannot have / or /dev writable; choose a narrower folder")
+        if (program := rules.find_program("bwrap")) is None:
+            raise Unavailable("bwrap is not on PATH; install the package bubblewrap")
         self._program = program
         self._rules = rules
         self._filter = seccomp.program()
@@ -52,6 +54,14 @@ class Bubblewrap:
         self._at_top = {
             os.path.join(root, name) for root in rules.writable for name in rules.protected_names
         }
+        # Any other placeholder would mislead: `ls` would show it, or `mkdir .github` would fail.
+        dot_names = [name for name in rules.protected_names if name[0] == "." and "/" not in name]
+        self._coverable = {
+            os.path.join(root, name) for root in rules.writable for name in dot_names
+        }
+        self._ignore_file = os.path.join(os.path.dirname(rules.temp), "exclude")
+        with open(self._ignore_file, "wb") as file:
+            file.write(outer_ignore_rules(rules.cwd))
         self._scan = Scan(rules)
         self._scanning = threading.Lock()
         self._found: set[str] = set()
@@ -70,7 +80,9 @@ class Bubblewrap:
             [self._program, *options, "--", *_FIRST_PROCESS, *argv],
             {**self._variables, "PATH": path},
             self._filter,
-            lambda: (protection.restore(), self._newly_created()),
+            protection,
+            self._newly_created,
+            after_reply,
         )
 
     def _protect(self, protection: Protection) -> None:
@@ -83,7 +95,10 @@ class Bubblewrap:
                 f"cwd and extra_dirs hold over {_MOST_PROTECTED:,} protected paths; "
                 "choose narrower ones"
             )
-        for path in (*self._at_top, *rules.protected, *rules.hidden):
+        for path in self._at_top:
+            protection.add(path, even_if_absent=True, may_cover=path in self._coverable)
+        marks = (os.path.join(root, GIT_FOLDER_MARK) for root in rules.writable)
+        for path in (*rules.protected, *rules.hidden, *marks):
             protection.add(path, even_if_absent=True)
         for path in (*existing, *_agentnave_folders(rules)):
             protection.add(path, even_if_absent=False)
@@ -97,8 +112,9 @@ class Bubblewrap:
     def _mounts(self, protection: Protection) -> Iterator[str]:
         """A later mount covers an earlier one, so the order is from the weakest rule up."""
         rules = self._rules
-        for cache in _outermost(self._caches.values()):
-            yield from ("--overlay-src", cache, "--tmp-overlay", cache)
+        caches = _outermost(self._caches.values())
+        holding = [cache for cache in caches if any(is_within(r, cache) for r in rules.writable)]
+        yield from _layers(holding)
         # A folder with a mount on it cannot be renamed, even once that mount is covered. Left
         # uncovered, it would make a rename into the folder fail as one across devices.
         inner_roots = [root for root in rules.writable if root not in _outermost(rules.writable)]
@@ -107,6 +123,7 @@ class Bubblewrap:
                 yield from ("--tmpfs", folder)
         for root in _outermost(rules.writable):
             yield from ("--bind", root, root)
+        yield from _layers(cache for cache in caches if cache not in holding)
         read_only = _outermost(protection.read_only)
         for path in read_only:
             yield from ("--ro-bind", path, path)
@@ -116,7 +133,11 @@ class Bubblewrap:
                 for inner in _outermost(p for p in protection.read_only if is_within(p, rules.cwd)):
                     yield from ("--ro-bind", inner, inner)
         for path in sorted(protection.covered):
-            yield from ("--perms", "0555", "--tmpfs", path)
+            if path == os.path.join(rules.cwd, ".git"):
+                yield from ("--tmpfs", path, "--ro-bind", self._ignore_file, f"{path}/info/exclude")
+                yield from ("--remount-ro", path)
+            else:
+                yield from ("--perms", "0555", "--tmpfs", path)
         yield from self._hiding()
         yield from ("--bind", rules.temp, rules.temp)
 
@@ -126,6 +147,11 @@ class Bubblewrap:
                 yield from ("--perms", "0111", "--tmpfs", path)
             elif os.path.isfile(path):
                 yield from ("--ro-bind", self._empty_file, path)
+
+
+def _layers(caches: Iterable[str]) -> Iterator[str]:
+    for cache in caches:
+        yield from ("--overlay-src", cache, "--tmp-overlay", cache)
 
 
 def _agentnave_folders(rules: Rules) -> list[str]:
@@ -157,32 +183,51 @@ class _BubblewrapProcess(ConfinedProcess):
         argv: Sequence[str],
         variables: dict[str, str],
         seccomp_filter: bytes,
-        finish: Callable[[], tuple[list[str], list[str]]],
+        protection: Protection,
+        newly_created: Callable[[], list[str]],
+        after_reply: contextlib.ExitStack,
     ) -> None:
-        self._finish = finish
-        filter_reader, filter_writer = os.pipe()
-        os.write(filter_writer, seccomp_filter)
-        os.close(filter_writer)
-        self._info, info_writer = os.pipe()
-        try:
-            super().__init__(argv, variables, (filter_reader, info_writer))
-        except BaseException:
-            os.close(self._info)
-            raise
-        finally:
-            os.close(filter_reader)
-            os.close(info_writer)
+        self._protection, self._newly_created = protection, newly_created
+        self.placeholders = {os.path.basename(path) for path in protection.covered}
+        with contextlib.ExitStack() as pipes:
+            (rules, give_rules), (info, give_info), (go, give_go) = os.pipe(), os.pipe(), os.pipe()
+            for end in (rules, info, go, give_go):
+                pipes.callback(os.close, end)
+            os.write(give_rules, seccomp_filter)
+            os.close(give_rules)
+            try:
+                super().__init__(argv, variables, (rules, give_info, go))
+            finally:
+                os.close(give_info)
+            # The command starts when `give_go` is closed, by which time its counters are open.
+            self._first_pid = _first_pid_in(info)
+            self._counters = ConnectionCounters(self._first_pid or 0)
+            after_reply.callback(self._counters.close)
 
     def kill(self) -> None:
         """Ends process 1 inside, so that bubblewrap's exit still means that all are gone."""
-        if found := re.search(rb'"child-pid": *(\d+)', os.read(self._info, 4096)):
-            with contextlib.suppress(ProcessLookupError):
-                if not self.has_ended():
-                    os.kill(int(found[1]), KILL)
-        else:
+        if self._first_pid is None:
             super().kill()
+        elif not self.has_ended():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._first_pid, KILL)
+
+    def undo_forbidden_changes(self) -> None:
+        self._protection.restore()
+
+    def failed_connections(self) -> set[str] | None:
+        return self._counters.failures()
 
     def finish(self) -> tuple[list[str], list[str]]:
         super().finish()
-        os.close(self._info)
-        return self._finish()
+        self._protection.restore()
+        return self._protection.restored, self._newly_created()
+
+
+def _first_pid_in(info: int) -> int | None:
+    """Reads all that bubblewrap says, since to close the pipe early would end it with SIGPIPE."""
+    text = b""
+    while b"}" not in text and (more := os.read(info, 4096)):
+        text += more
+    found = re.search(rb'"child-pid": *(\d+)', text)
+    return int(found[1]) if found else None

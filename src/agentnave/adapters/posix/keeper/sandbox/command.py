@@ -79,11 +79,16 @@ class CommandRunner:
     def run(self, job: Job, after_reply: ExitStack) -> int:
         """The exit code. Tidying that the CLI need not wait for is left to `after_reply`."""
         rules, command, write = self._rules, job.command, job.write
-        last_directory = os.path.join(rules.temp, ".cwd") if job.keeps_directory else ""
+        # An approved command starts where the CLI's own shell is, and so must one that is not.
+        keeps_directory = job.keeps_directory and not rules.can_ask
+        last_directory = os.path.join(rules.temp, ".cwd") if keeps_directory else ""
         argv = (self._shell, "-c", _SCRIPT, os.path.basename(self._shell), command, last_directory)
-        watcher = stops.StopWatcher(rules.protected_names, rules.hidden, rules.has_network)
+        watcher = stops.StopWatcher(
+            rules.protected_names, rules.hidden, rules.has_network, command=command
+        )
         began = time.monotonic()
         process = self.mechanism.start(argv, job.cwd, job.path, after_reply)
+        watcher.placeholders = process.placeholders
         try:
             _relay(process, lambda chunk: (watcher.feed(chunk), write(chunk)), job.is_wanted)
         except BaseException:
@@ -92,13 +97,15 @@ class CommandRunner:
         finally:
             code = process.wait()
             undone, created = process.finish()
-        found = watcher.stops(has_failed=code != 0)
+        found = watcher.stops(code != 0, process.failed_connections)
         if undone:
             found[stops.PROTECTED] = f"the change to {', '.join(undone)} was set aside as *.blocked"
         for kind, line in found.items():
             advice = stops.advice_for_agent(kind, bool(rules.writable), rules.can_ask)
             self._tell_server(note(kind, command, line))
             write(f"\n[The sandbox stopped {advice}. Seen: {line}]\n".encode(errors="replace"))
+        if watcher.has_met_placeholder:
+            write(f"\n[{stops.ABOUT_PLACEHOLDERS}.]\n".encode())
         for path in created[:_MOST_NAMED]:
             self._tell_server(note("created", command, path))
         if created[_MOST_NAMED:]:
@@ -116,7 +123,11 @@ def _relay(
     """Passes the output on until the command has ended, or has been killed."""
     is_open = True
     pause = 0.0002
+    look_at = time.monotonic() + _LOOK_SECONDS
     while is_wanted():
+        if time.monotonic() > look_at:
+            process.undo_forbidden_changes()
+            look_at = time.monotonic() + _LOOK_SECONDS
         has_ended = process.has_ended()
         readers = [process.output] if is_open else []
         seconds = 0 if has_ended else _LOOK_SECONDS if is_open else pause

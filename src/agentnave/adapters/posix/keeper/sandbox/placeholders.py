@@ -35,7 +35,8 @@ def make(path: str) -> None:
 
 
 def is_marked(status: os.stat_result) -> bool:
-    return stat.S_ISDIR(status.st_mode) and bool(status.st_mode & stat.S_ISVTX)
+    """A folder that people make sticky is one that others can write to."""
+    return stat.S_ISDIR(status.st_mode) and status.st_mode & 0o1022 == stat.S_ISVTX
 
 
 class FolderClaim:
@@ -70,7 +71,7 @@ class FolderClaim:
 
 
 def _remove(paths: Iterable[str]) -> None:
-    """One that now holds something, as `.github` may, stays as an ordinary folder."""
+    """One that now holds something, which the user put there, stays as an ordinary folder."""
     for path in sorted(paths, reverse=True):
         try:
             if is_marked(status := os.lstat(path)):

@@ -9,11 +9,14 @@ from ..signals import CATCHABLE, KILL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Collection, Mapping, Sequence
 
 
 class ConfinedProcess:
     """`passed` descriptors become 3, 4 and so on. The command leads a process group."""
+
+    placeholders: Collection[str] = ()
+    """The names of the empty folders that stand for protected paths."""
 
     def __init__(
         self, argv: Sequence[str], variables: Mapping[str, str], passed: Sequence[int] = ()
@@ -63,6 +66,13 @@ class ConfinedProcess:
         if os.WIFSIGNALED(self._status):
             return 128 + os.WTERMSIG(self._status)
         return os.WEXITSTATUS(self._status)
+
+    def undo_forbidden_changes(self) -> None:
+        """For those that the sandbox cannot prevent. It is called now and then, while it runs."""
+
+    def failed_connections(self) -> set[str] | None:
+        """As `ConnectionCounters.failures`."""
+        return None
 
     def finish(self) -> tuple[list[str], list[str]]:
         """Tidies up after `wait`.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import stat
 
@@ -24,13 +25,15 @@ class Protection:
         self._added: set[str] = set()
         self._watched: dict[str, str | None] = {}
         """Paths that no mount covers, each with its link's target, or None if it is absent."""
+        self.restored: list[str] = []
         self.read_only: set[str] = set()
         self.covered: set[str] = set()
         """The placeholders to cover with an empty folder."""
         self.pinned: set[str] = set()
         """The folders above those. Renaming one would take a protected path out of its cover."""
 
-    def add(self, path: str, *, even_if_absent: bool) -> None:
+    def add(self, path: str, *, even_if_absent: bool, may_cover: bool = False) -> None:
+        """If `path` is absent, `may_cover` gives it a placeholder. Otherwise it is only watched."""
         roots = [root for root in self._rules.writable if is_within(path, root)]
         if not roots or path in self._added:
             return
@@ -39,11 +42,10 @@ class Protection:
         if root not in self._claims:
             self._claims[root] = placeholders.FolderClaim(root)
         names = path[len(root) :].strip("/").split("/")
+        folders: list[str] = []
         for depth, name in enumerate(names, 1):
             here = os.path.join(folder, name) if name else folder
-            # A placeholder that `ls` shows would mislead the model, and would match `*.json`.
-            may_make = even_if_absent and names[0].startswith(".")
-            if (status := _status_of(here, may_make)) is None:
+            if (status := _status_of(here, may_cover)) is None:
                 if even_if_absent:
                     self._watched[path] = None
                 return
@@ -52,19 +54,23 @@ class Protection:
                 self.add(os.path.realpath(path), even_if_absent=even_if_absent)
                 return
             is_last = depth == len(names) or not stat.S_ISDIR(status.st_mode)
-            is_placeholder = even_if_absent and placeholders.is_marked(status)
+            is_placeholder = may_cover and placeholders.is_marked(status)
             if is_placeholder:
                 self._claims[root].placeholders.add(here)
             if is_last:
                 is_empty = is_placeholder and not os.listdir(here)
+                self.pinned.update(folders)
                 (self.covered if is_empty else self.read_only).add(here)
                 return
-            self.pinned.add(here)
+            folders.append(here)
             folder = here
 
-    def restore(self) -> list[str]:
-        """Undoes what the command did to the watched paths, and returns those that it changed."""
-        return [path for path, target in self._watched.items() if _restore(path, target)]
+    def restore(self) -> None:
+        """Undoes what the command has done to the watched paths."""
+        for path, target in self._watched.items():
+            with contextlib.suppress(FileNotFoundError):  # The command has removed it again.
+                if _restore(path, target) and path not in self.restored:
+                    self.restored.append(path)
 
     def release(self) -> None:
         """Lets the placeholders go."""

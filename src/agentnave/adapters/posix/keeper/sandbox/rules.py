@@ -27,7 +27,10 @@ def expand(patterns: Iterable[str], environ: Mapping[str, str]) -> list[str]:
             first = environ.get("HOME") or os.path.expanduser("~")
         elif first.startswith("$") and not (first := environ.get(first[1:], "")):
             continue
-        if os.path.isabs(path := first + slash + rest):
+        # A variable such as KUBECONFIG holds a list.
+        for path in filter(
+            os.path.isabs, (part + slash + rest for part in (first, *first.split(":")))
+        ):
             parent, name = os.path.split(os.path.normpath(path))
             found += os.path.join(os.path.realpath(parent), name), os.path.realpath(path)
     return list(dict.fromkeys(found))

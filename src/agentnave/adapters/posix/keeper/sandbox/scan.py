@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .rules import Rules
 
 MOST_FOLDERS = 100_000
+GIT_FOLDER_MARK = "HEAD"
+"""Git takes any folder with this file and a few others for a repository, and obeys its `config`."""
 # Installed packages often hold such names. Protecting those would stop their removal.
 _PACKAGE_FOLDERS = ("node_modules", "site-packages")
 # File times are coarse: a folder that changed this recently can change again and keep its time.
@@ -92,9 +94,10 @@ class Scan:
         parent = os.path.basename(folder).casefold()
         subfolders: list[str] = []
         protected: list[str] = []
+        names: set[str] = set()
         with os.scandir(folder) as entries:
             for entry in entries:
-                name = entry.name.casefold()
+                names.add(name := entry.name.casefold())
                 if (
                     name in self._names
                     or (parent in self._first_names and f"{parent}/{name}" in self._names)
@@ -103,4 +106,7 @@ class Scan:
                     protected.append(entry.path)
                 elif entry.is_dir(follow_symlinks=False) and name not in _PACKAGE_FOLDERS:
                     subfolders.append(entry.path)
+        is_git_folder = GIT_FOLDER_MARK.casefold() in names and names & {"objects", "commondir"}
+        if is_git_folder and folder not in self._roots:
+            subfolders, protected = [], [folder]
         return (changed_at if is_settled else None), subfolders, protected
