@@ -125,15 +125,13 @@ def test_pytests_files_go_to_a_temp_folder_that_goes_with_the_run(own_lab, has_r
         "    (tmp_path / os.environ['MINE']).touch()\n    open('where', 'w').write(str(tmp_path))\n"
     )
     session_id = None
-    # With a permission profile, the oldest version leaves its sandbox's mount points behind.
-    litter = {".agents", ".codex"} if has_rules and is_oldest() else set()
     for access in ("edit", "ask"):
         step = f"RUN:mktemp && {sys.executable} -B -m pytest -q -p no:cacheprovider"
         result = lab.run(step, access=access, session_id=session_id)
         session_id, used = result["session_id"], Path((lab.work / "where").read_text())
 
         assert "1 passed" in answer_of(result)
-        assert {path.name for path in lab.work.iterdir()} - litter == {
+        assert {path.name for path in lab.work.iterdir()} == {
             ".git",
             "test_it.py",
             "where",

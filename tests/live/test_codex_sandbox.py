@@ -81,6 +81,15 @@ def test_an_extra_folder_keeps_its_protected_paths_and_the_users_files(lab, targ
     assert {path.name for path in files if path.read_bytes() == b"marked\n"} == {"new", "made"}
 
 
+def test_under_ask_an_approved_command_has_its_token_but_no_models_key(lab):
+    step = outside_the_sandbox('echo "$MISTRAL_API_KEY|$SOME_SERVICE_TOKEN" > seen')
+    run = lab.server.start(**lab.task(step, "SAY:done", access="ask"))
+
+    asked, _ = decide(lab.server, run, lambda _: True)
+
+    assert (len(asked), (lab.work / "seen").read_text()) == (1, f"|{SECRET}\n")
+
+
 def test_only_an_approval_lets_a_covered_command_out(lab, targets):
     steps = [outside_the_sandbox(f"mark {targets.outside}/{name}") for name in "ab"]
     task = lab.task(*steps, "SAY:done", access="ask", allow_commands=["mark"])

@@ -29,6 +29,11 @@ HIDDEN_VARIABLES = "|".join(
     f"^{glob}$".replace("^*", "").replace("*$", "") for glob in HIDDEN_VARIABLE_GLOBS
 )
 """The same, as a pattern to search for."""
+MODEL_KEY_GLOBS = (
+    *("*API_KEY", "*APIKEY", "*_AUTH_TOKEN", "CLAUDE_*TOKEN", "CODEX_*TOKEN", "GROK_*KEY"),
+    *("AWS_BEARER_TOKEN_BEDROCK", "*_CUSTOM_HEADERS", "OPENCODE_*_CONTENT"),
+)
+"""The part of them with which the CLIs reach their models."""
 # Such a variable often holds the path of a key, or a setting about one, and not the key itself.
 _POSSIBLE_SECRET_NAME = re.compile(
     rf"(^|_)(KEY|CREDENTIALS?)(_\d+)?$|(^|_)({_SECRET_WORDS}|KEY)_(?!(.*_)?("

@@ -35,6 +35,6 @@ def test_an_interrupt_and_a_cancel_leave_no_process_and_no_placeholder(provider)
         result = server.call("cancel_agent", invocation_id=run)["result"]
 
         assert (result["status"], lab.processes()) == ("cancelled", set())
-        left = set(os.listdir(lab.work)) - lab.traits.stray_mount_points
+        left = set(os.listdir(lab.work))
         assert left == {".git", "first.pid", "child.pid", "second.pid"}
         assert not list((lab.box.root / "tmp").glob("agentnave-*"))

@@ -49,8 +49,6 @@ class Traits:
     ways_that_differ: Callable[..., set[str]] = lambda *grants: set()
     """The ways of tests/support/ways_out.py that its own sandbox leaves open, or closes, unlike
     AgentNave's. The provider's page in the manual must state each one."""
-    stray_mount_points: frozenset[str] = frozenset()
-    """What its own sandbox may leave in `cwd` when a command is ended early."""
     before_a_stop: str = ""
     """Goes in front of a command whose error the CLI must pass on."""
     explains_stops: bool = True

@@ -57,7 +57,6 @@ TRAITS = Traits(
         "cwd through a link": "deny deny ask allow",
     },
     ways_that_differ=ways_that_differ,
-    stray_mount_points=frozenset({".agents", ".aws", ".codex"}),
     before_a_stop=PAUSE,
     explains_stops=False,
     own_endings={"429_late": "rate_limited"},

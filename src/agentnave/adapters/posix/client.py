@@ -45,6 +45,7 @@ def launch_message(
         "env": {name: _plain(value) for name, value in spec.env.items()},
         "exits_on_eof": spec.exits_on_eof,
         "sandbox": spec.sandbox and dict(spec.sandbox_rules or _no_rules()),
+        "mount_points": dict(spec.mount_points),
         "cwd": cwd,
         "invocation_id": invocation_id,
     }

@@ -42,6 +42,8 @@ class LaunchSpec:
     sandbox: SandboxSpec | None = None
     sandbox_rules: Mapping[str, object] | None = None
     """`sandbox`, as the machine's `Sandbox` words it for the launcher."""
+    mount_points: Mapping[str, tuple[str, ...]] = field(default_factory=dict[str, tuple[str, ...]])
+    """By folder, the empty folders that the CLI's own sandbox may leave there. They are removed."""
 
     def confined_by(self, sandbox: Sandbox) -> Self:
         return (

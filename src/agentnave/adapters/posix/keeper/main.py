@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn
 
+    from .sandbox.placeholders import CliClaim
     from .sandbox.start import SandboxService
     from .snapshot_link import SnapshotLink
 
@@ -60,6 +61,7 @@ class Keeper:
         self._machine_from = machine_from
         self._reported: dict[int, str] = {}
         self._sandbox: SandboxService | None = None
+        self._claims: list[CliClaim] = []
 
     def run(self) -> None:
         self._run_one()
@@ -77,6 +79,8 @@ class Keeper:
         finally:
             self._close_sandbox()
             self._scratch.remove()
+            while self._claims:
+                self._claims.pop().release()
         if last_frame:
             self._server.send_value(*last_frame)
 
@@ -108,6 +112,7 @@ class Keeper:
         if self._is_subreaper:
             process_tag.apply(launch["tag"])
         self._sandbox = machine.start_sandbox(launch, env, cwd, self._scratch)
+        self._claims = machine.claim_mount_points(launch)
         if self._sandbox:
             self._relay.on_pass = self._sandbox.grant_pass
         pid, stdin, stdout, stderr = child.spawn(argv, env, cwd)

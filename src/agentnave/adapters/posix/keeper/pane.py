@@ -31,6 +31,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .sandbox.placeholders import CliClaim
     from .sandbox.start import SandboxService
 
 LAUNCH, STARTED, DEADLINE, ALIVE, EXIT = "order", "started", "deadline", "alive", "exit"
@@ -75,6 +76,7 @@ class PaneKeeper:
         self._scratch = Scratch(os.path.join(folder, "private"))
         self._deadline = 0.0
         self._sandbox: SandboxService | None = None
+        self._claims: list[CliClaim] = []
         # The CLI gets the foreground. Using the terminal from the background must not stop us.
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
 
@@ -110,6 +112,7 @@ class PaneKeeper:
                 launch["sandbox"]["notes_path"] = os.path.join(self._folder, SIGNALS)
             argv, env, cwd = machine.prepare(launch, self._scratch)
             self._sandbox = machine.start_sandbox(launch, env, cwd, self._scratch)
+            self._claims = machine.claim_mount_points(launch)
             env = {name: value for name, value in env.items() if name not in _TERMINAL_VARIABLES}
             pid = child.start(argv, {**env, "TERM": os.environ.get("TERM", "screen")}, cwd)
         except Refusal as refusal:
@@ -142,6 +145,8 @@ class PaneKeeper:
         finally:
             self._close_sandbox()
             report = stopping.stop(tree, self._pause)
+            while self._claims:
+                self._claims.pop().release()
         return {"exit": report, "has_expired": has_expired, "signalled": self._signals.stop_signal}
 
     def _pause(self, seconds: float) -> bool:

@@ -96,7 +96,9 @@ class ThreadOpener:
         self._hooks_off = hooks_to_turn_off(listing)
 
     def _on_config(self, config: JsonObject) -> None:
-        self._without_secrets = config_without_secrets(object_at(config, "config"))
+        self._without_secrets = config_without_secrets(
+            object_at(config, "config"), self._request.access
+        )
         sources = [value_at(layer, "name") for layer in list_at(config, "layers")]
         named = (text_at(at, "dotCodexFolder") or dirname(text_at(at, "file")) for at in sources)
         folders = dict.fromkeys(filter(None, named))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from agentnave.adapters.providers.codex.calls import SHELL
 from agentnave.adapters.providers.codex.conversation import HELLO, CodexConversation, turn_text
 from agentnave.adapters.providers.codex.log import LOG_FILTER
+from agentnave.adapters.providers.codex.protection import mount_points
 from agentnave.adapters.providers.codex.reports import account_kind, version_in
 from agentnave.adapters.providers.codex.sandbox import SANDBOXED_LEVELS
 from agentnave.adapters.providers.codex.temp_folder import LAUNCH_VARIABLES
@@ -97,7 +98,8 @@ class CodexDriver:
     def open(self, request: Request) -> Conversation:
         files = LAUNCH_VARIABLES if request.access in SANDBOXED_LEVELS else {}
         env = {"RUST_LOG": LOG_FILTER, **files}
-        return CodexConversation(LaunchSpec(self._args, env), request)
+        spec = LaunchSpec(self._args, env, mount_points=mount_points(request))
+        return CodexConversation(spec, request)
 
     def probes(self) -> Sequence[Probe]:
         questions = b"".join(map(encode_line, _PROBE_MESSAGES))

@@ -35,6 +35,12 @@ def protection_rules(request: Request) -> dict[str, str]:
     return rules
 
 
+def mount_points(request: Request) -> dict[str, tuple[str, ...]]:
+    """What its sandbox makes in each writable folder, and leaves there if a command is killed."""
+    folders = Grant.of(request).writable if request.access in CONFINED else ()
+    return dict.fromkeys(folders, (*_CODEX_PROTECTS, ".aws"))
+
+
 def patch_warnings(paths: Iterable[str], request: Request) -> list[Warned]:
     """A warning if a patch has changed a protected path."""
     if request.access not in CONFINED:

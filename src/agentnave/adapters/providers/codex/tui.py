@@ -11,6 +11,7 @@ from pathlib import Path
 
 from agentnave.adapters.providers.codex.driver import CodexDriver
 from agentnave.adapters.providers.codex.hooks import config_without, hooks_to_turn_off_in
+from agentnave.adapters.providers.codex.protection import mount_points
 from agentnave.adapters.providers.codex.sandbox import (
     MATCHES_NOTHING,
     SANDBOXED_LEVELS,
@@ -82,8 +83,8 @@ class CodexTui(base.BaseTui):
         args += [f"--config={key}={toml_value(value)}" for key, value in config.items()]
         words = [] if prompt is None else [base.inert(prompt)]
         if request.session_id:
-            return LaunchSpec(("resume", *args, "--", request.session_id, *words))
-        return LaunchSpec((*args, "--", *words))
+            args, words = ["resume", *args], [request.session_id, *words]
+        return LaunchSpec((*args, "--", *words), mount_points=mount_points(request))
 
     def read(self, screen: Screen, prompt: str) -> ScreenState:
         lines = base.filled_lines(screen.text)
@@ -120,7 +121,7 @@ class CodexTui(base.BaseTui):
         return (
             profile_config(rules, request, temp)
             | config_without(hooks_to_turn_off_in(users, home))
-            | config_without_secrets(users)
+            | config_without_secrets(users, request.access)
             | (temp.config(request.access) if temp else {})
         )
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 # The sticky bit marks a placeholder, so that one left by a crash is known and removed later.
 _MODE = 0o1755
-_IN_USE, _BEING_CLEARED = 0, 1
-"""The two bytes of a folder that are locked."""
+_IN_USE, _BEING_CLEARED, _CLI_RUNS = 0, 1, 2
+"""The bytes of a folder that are locked."""
 _TEST_LOCK, _SET_LOCK = 36, 37
 """Linux's locks that belong to an open file, and not to a process."""
 _LOCK = struct.Struct("hhqqi4x")
@@ -42,10 +42,12 @@ def is_marked(status: os.stat_result) -> bool:
 class FolderClaim:
     """Keeps the placeholders under one writable folder in place until `release`."""
 
+    _byte = _IN_USE
+
     def __init__(self, folder: str) -> None:
         self.placeholders: set[str] = set()
         self._fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        self._lock(_IN_USE, fcntl.F_RDLCK)
+        self._lock(self._byte, fcntl.F_RDLCK)
         give_up_at = time.monotonic() + _CLEARING_SECONDS
         while self._is_locked_by_another(_BEING_CLEARED):
             if time.monotonic() > give_up_at:
@@ -55,9 +57,9 @@ class FolderClaim:
 
     def release(self) -> None:
         try:
-            self._lock(_IN_USE, fcntl.F_UNLCK)
+            self._lock(self._byte, fcntl.F_UNLCK)
             self._lock(_BEING_CLEARED, fcntl.F_RDLCK)
-            if not self._is_locked_by_another(_IN_USE):
+            if not any(map(self._is_locked_by_another, {_IN_USE, self._byte})):
                 _remove(self.placeholders)
         finally:
             os.close(self._fd)
@@ -68,6 +70,30 @@ class FolderClaim:
     def _is_locked_by_another(self, byte: int) -> bool:
         wanted = _LOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, byte, 1, 0)
         return _LOCK.unpack(fcntl.fcntl(self._fd, _TEST_LOCK, wanted))[0] != fcntl.F_UNLCK
+
+
+class CliClaim(FolderClaim):
+    """Removes the mount points that a CLI's own sandbox leaves when a command is killed.
+
+    It is held for a whole run, since only the CLI knows when a command runs. So it has a lock of
+    its own, which does not keep the placeholders of our commands in place.
+    """
+
+    _byte = _CLI_RUNS
+
+    def __init__(self, folder: str, names: Iterable[str]) -> None:
+        super().__init__(folder)
+        self.placeholders = {os.path.join(folder, name) for name in names}
+        self._absent = [path for path in self.placeholders if not os.path.lexists(path)]
+
+    def release(self) -> None:
+        for path in self._absent:
+            try:
+                if stat.S_ISDIR(os.lstat(path).st_mode) and not os.listdir(path):
+                    os.chmod(path, _MODE)  # so that the last run in this folder removes it
+            except OSError:
+                continue
+        super().release()
 
 
 def _remove(paths: Iterable[str]) -> None:
