@@ -10,6 +10,7 @@ from tests.rig.clis import chosen_version
 
 pytest.register_assert_rewrite(
     "tests.live.access_table",
+    "tests.live.evidence",
     "tests.live.lab",
     "tests.live.stream_json_traps",
     "tests.support.server",

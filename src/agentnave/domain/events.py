@@ -92,7 +92,7 @@ class ToolDenied:
 
 @dataclass(frozen=True, slots=True)
 class CommandExited:
-    """AgentNave's sandbox saw a command end. This comes before the call's `ToolEnded`."""
+    """AgentNave's sandbox, or the CLI, timed a command. It comes before the call's `ToolEnded`."""
 
     command: str
     """Its start, with its spaces folded."""

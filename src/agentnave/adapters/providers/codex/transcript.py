@@ -90,9 +90,11 @@ def _completed(payload: JsonObject, request: Request) -> list[Signal]:
             return [ev.AnswerHeld()]
         case "CommandExecution":
             command = str((list_at(item, "command") or [""])[-1])
-            ended = _ending_of(SHELL, item)
+            started, ended = ev.ToolStarted(SHELL, command, call_id), _ending_of(SHELL, item)
+            if item.get("status") == "declined":
+                return [started, ev.ToolDenied(SHELL, command)]
             stops = _stops(ended.output, command, request, ended.failed)
-            return [ev.ToolStarted(SHELL, command, call_id), ended, *stops]
+            return [started, *_timed(payload, command, ended.exit_code), ended, *stops]
         case "FileChange":
             changes = object_at(item, "changes")
             started = ev.ToolStarted(PATCH, " ".join(changes), call_id)
@@ -104,6 +106,14 @@ def _completed(payload: JsonObject, request: Request) -> list[Signal]:
             return [started, ended, *patch_warnings(changed, request)]
         case _:
             return []
+
+
+def _timed(payload: JsonObject, command: str, code: int | None) -> list[Signal]:
+    """A command is written down only at its end, so our own clock cannot time it."""
+    began, ended = count_at(payload, "started_at_ms"), count_at(payload, "completed_at_ms")
+    if code is None or not began or not ended or ended < began:
+        return []
+    return [ev.CommandExited(" ".join(command.split()), code, (ended - began) / 1000)]
 
 
 def _ending_of(tool: str, item: JsonObject) -> ev.ToolEnded:
