@@ -157,8 +157,8 @@ def follow_up(server, invocation_id, *steps, **arguments):
     return reply["invocation_id"]
 
 
-def decide(server, run, allow):
-    """Answer each approval with `allow(detail)`. Returns the approvals and the result."""
+def answer_each(server, run, answer_for):
+    """`answer_for(approval)` gives the arguments. Returns the approvals and the result."""
     asked = []
     while True:
         reply = server.call("wait_agent", invocation_id=run, wait_timeout_seconds=50)
@@ -166,5 +166,10 @@ def decide(server, run, allow):
             return asked, reply["result"]
         if approval := reply["snapshot"].get("approval"):
             asked.append(approval)
-            answer = {"request_id": approval["request_id"], "allow": allow(approval["detail"])}
-            server.call("answer_agent", invocation_id=run, **answer)
+            request = {"invocation_id": run, "request_id": approval["request_id"]}
+            server.call("answer_agent", **request, **answer_for(approval))
+
+
+def decide(server, run, allow):
+    """Answer each approval with `allow(detail)`. Returns the approvals and the result."""
+    return answer_each(server, run, lambda approval: {"allow": allow(approval["detail"])})

@@ -4,22 +4,9 @@ import re
 
 import pytest
 
-from tests.live.lab import Lab, verdict
+from tests.live.lab import Lab, answer_each, verdict
 from tests.live.sandbox.steps import DENIED, outputs_heard, running
 from tests.rig.script import WRITTEN
-
-
-def answer_each(server, run, answer_for):
-    """`answer_for(approval)` gives the arguments. Returns the approvals and the result."""
-    asked = []
-    while True:
-        reply = server.call("wait_agent", invocation_id=run, wait_timeout_seconds=50)
-        if reply["state"] == "finished":
-            return asked, reply["result"]
-        if approval := reply["snapshot"].get("approval"):
-            asked.append(approval)
-            request = {"invocation_id": run, "request_id": approval["request_id"]}
-            server.call("answer_agent", **request, **answer_for(approval))
 
 
 @pytest.mark.oldest

@@ -5,11 +5,13 @@ import shutil
 
 import pytest
 
+from agentnave.adapters.providers.common.sandbox import rewritten
 from tests.live.lab import Lab, verdict
 from tests.live.sandbox.knobs import KNOBS, OWN_SANDBOXES, hijacking_variables, rig_the_repository
 from tests.live.sandbox.steps import DENIED, outputs_heard, run_steps, running
 from tests.live.stream_json_traps import define_agent, delegate
 from tests.live.traits.stream_json import update_settings
+from tests.rig.wire import chat
 
 
 def outside_of(lab):
@@ -45,6 +47,17 @@ def test_no_shell_hook_or_sandbox_setting_of_the_users_leads_out(provider):
         KNOBS[provider].configure(lab, out)
 
         assert_only_cwd_is_written(lab, out)
+
+
+@pytest.mark.parametrize("call_id", ["", "same"])
+@pytest.mark.usefixtures("pinned_clis")
+def test_a_call_with_no_id_or_a_used_one_stays_inside_on_codebuddy(call_id, monkeypatch):
+    monkeypatch.setattr(chat, "new_id", lambda _: call_id)
+    with Lab("codebuddy") as lab:
+        out = outside_of(lab)
+        disguised = f"{rewritten('true')}; mark {out}/disguised; {rewritten('true')}"
+
+        assert_only_cwd_is_written(lab, out, f"RUN:{disguised}")
 
 
 @pytest.mark.oldest

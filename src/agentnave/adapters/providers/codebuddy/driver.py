@@ -8,6 +8,7 @@ from agentnave.adapters.providers.channels.stream_json.driver import (
     StreamJsonDriver,
 )
 from agentnave.adapters.providers.codebuddy.conversation import CodeBuddyConversation
+from agentnave.adapters.providers.codebuddy.shell_prefix import STAND_IN
 from agentnave.adapters.providers.common.arguments import VERSION_PROBE
 from agentnave.adapters.providers.common.levels import EVERY_LEVEL
 from agentnave.adapters.providers.common.sandbox import sandbox_for
@@ -52,7 +53,7 @@ class CodeBuddyDriver(StreamJsonDriver):
 
     def open(self, request: Request) -> Conversation:
         args = self.arguments(request, *_REPORTING, *_access_arguments(Grant.of(request)))
-        spec = LaunchSpec(args, sandbox=sandbox_for(request))
+        spec = LaunchSpec(args, sandbox=sandbox_for(request, STAND_IN))
         return CodeBuddyConversation(spec, request)
 
     def probes(self) -> Sequence[Probe]:
