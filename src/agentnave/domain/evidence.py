@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from agentnave.domain.redaction import EXACT
+from agentnave.domain.redaction import EXACT, OUTPUT
 
 
 @dataclass(slots=True)
@@ -13,7 +13,7 @@ class CommandRun:
     exit_code: int | None
     """None if it is unknown, as for a command that was cut short or sent to the background."""
     seconds: float
-    output: str
+    output: str = field(metadata=OUTPUT)
     """Its start and its end."""
 
 
@@ -45,4 +45,4 @@ class Verification:
     command: str = field(metadata=EXACT)
     exit_code: int | None
     """None if it did not run to its end."""
-    output: str
+    output: str = field(metadata=OUTPUT)

@@ -28,6 +28,8 @@ EXACT = {"masking": "exact"}
 """Marks a field that must stay usable, such as an answer: only known secrets are masked in it."""
 EXACT_JSON = {"masking": "json"}
 """As `EXACT`, for JSON text, which must stay valid JSON."""
+OUTPUT = {"masking": "output"}
+"""As `EXACT`, for what a command printed. It may lack its middle, and may show any key."""
 UNMASKED = {"masking": "none"}
 """Marks a field that a later run is started from, such as a session id."""
 
@@ -37,6 +39,10 @@ _SECRET_SHAPE = re.compile(
     r"[\w.~+/=-]{12,}"
     r"|(?P<user>://[^\s/:@]{1,64}:)[^\s/@]{1,256}(?=@)"
 )
+
+# A name in code seldom has three groups of digits, or so long a stretch with a digit in it.
+_UNLIKE_A_NAME = re.compile(r"\d\D+\d+\D+\d|(?=[a-zA-Z]{0,15}\d)[a-zA-Z\d]{16}")
+_SURE_KEY = re.compile(r"\b(?:gh[pousr]_|github_pat_|AIza|ya29\.|eyJ)|^(?:sk|xai)-.*[a-zA-Z\d]{16}")
 
 # Each shape holds one of these, in lower case. Most text has none, and looking is far quicker.
 _SHAPE_MARKS = (
@@ -53,7 +59,11 @@ class Redactor:
         # Longest first, since one secret may be a part of another.
         self._forms = sorted(forms, key=len, reverse=True)
         self._words = re.compile(rf"(?<![a-z])({'|'.join(words)})(?![a-z])") if words else None
-        self._by_rule = {EXACT["masking"]: self._mask_exact, EXACT_JSON["masking"]: self.mask_json}
+        self._by_rule = {
+            EXACT["masking"]: self._mask_exact,
+            EXACT_JSON["masking"]: self.mask_json,
+            OUTPUT["masking"]: self._mask_output,
+        }
 
     @classmethod
     def for_environment(cls, environ: Mapping[str, str]) -> "Redactor":
@@ -75,9 +85,7 @@ class Redactor:
             text = "…".join(map(self._mask_cut_ends, self.mask_known(text).split("…")))
         if self._words:
             text = self._words.sub(MASK, text)
-        if not any(map(text.lower().__contains__, _SHAPE_MARKS)):
-            return text
-        return _SECRET_SHAPE.sub(lambda found: (found["label"] or found["user"] or "") + MASK, text)
+        return _replace_shapes(text, _masked)
 
     def mask_json(self, text: str) -> str:
         """As `mask_known`, for compact JSON text. The result is still JSON."""
@@ -119,6 +127,12 @@ class Redactor:
     def _mask_exact(self, text: str) -> str:
         return self._mask_cut_ends(self.mask_known(text), spares_words=True)
 
+    def _mask_output(self, text: str) -> str:
+        if self._forms:
+            parts = self.mask_known(text).split("…")
+            text = "…".join(self._mask_cut_ends(one, spares_words=len(parts) == 1) for one in parts)
+        return _replace_shapes(text, _masked_if_a_key)
+
     def _mask_cut_ends(self, text: str, *, spares_words: bool = False) -> str:
         """Masks the part of a secret that is left where a stream or a limit cut through it.
 
@@ -136,6 +150,23 @@ class Redactor:
             if end >= SHORTEST_SECRET and form.endswith(text[:end]) and is_secret(text[:end]):
                 text = MASK + text[end:]
         return text
+
+
+def _replace_shapes(text: str, replacement: Callable[[re.Match[str]], str]) -> str:
+    has_mark = any(map(text.lower().__contains__, _SHAPE_MARKS))
+    return _SECRET_SHAPE.sub(replacement, text) if has_mark else text
+
+
+def _masked(found: re.Match[str]) -> str:
+    return (found["label"] or found["user"] or "") + MASK
+
+
+def _masked_if_a_key(found: re.Match[str]) -> str:
+    """Spares names, as in `token: END_OF_STATEMENT` and `sk-learn_compat_test.py`."""
+    value = found[0].removeprefix(found["label"] or "")
+    if found["user"] or _UNLIKE_A_NAME.search(value) or _SURE_KEY.search(value):
+        return _masked(found)
+    return found[0]
 
 
 @cache
