@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agentnave.adapters.fake.driver import FakeDriver
+from agentnave.adapters.mcp.arguments import Arguments, BudgetGiven
 from agentnave.domain import events as ev
 from agentnave.domain.budget import Budget
 from agentnave.domain.errors import InvalidRequest
@@ -58,8 +59,10 @@ async def test_an_answer_that_goes_past_the_budget_is_kept():
         w.agent.emit(REQUEST)
         await w.settle()
         w.agent.reply("Done.")
+        result = await w.result(run)
 
-        assert (await w.result(run)).status == "succeeded"
+    assert result.status == "succeeded"
+    assert "It reached 100, past budget.tokens (1)." in result.warnings[0]
 
 
 async def test_provisional_usage_counts_until_the_exact_figure_replaces_it():
@@ -119,6 +122,7 @@ async def test_requests_whose_calls_the_cli_hides_stop_the_run_too():
         (Budget(tool_calls=-1), "whole number"),
         (Budget(tool_calls=1.5), "whole number"),
         (Budget(tool_calls=True), "whole number"),
+        (Budget(cost_usd=10**400), "too large"),
         (Budget(cost_usd=float("nan")), "a number"),
     ],
 )
@@ -126,3 +130,19 @@ async def test_a_budget_that_cannot_be_kept_is_refused(budget, words):
     async with world() as w:
         with pytest.raises(InvalidRequest, match=words):
             await w.start(budget=budget)
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        (5, "an object with only tool_calls, tokens or cost_usd"),
+        ({"turns": 1}, "only tool_calls, tokens or cost_usd"),
+        ({"tool_calls": True}, "should be a number"),
+    ],
+)
+def test_a_tool_says_what_a_budget_takes(given, words):
+    class Call(Arguments):
+        budget: BudgetGiven | None = None
+
+    with pytest.raises(InvalidRequest, match=f"request: budget: .*{words}. Then retry"):
+        Call.checked({"budget": given})

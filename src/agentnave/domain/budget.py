@@ -1,6 +1,7 @@
 """How much one run may spend."""
 
 import math
+import sys
 from dataclasses import dataclass, fields
 
 from agentnave.domain.errors import InvalidRequest
@@ -28,6 +29,8 @@ class Budget:
             if not (type(limit) in (int, float) and is_whole and 0 <= limit < math.inf):
                 kind = "number" if name == "cost_usd" else "whole number"
                 raise InvalidRequest(f"budget.{name} must be a {kind}, 0 or more")
+            if limit > sys.float_info.max:
+                raise InvalidRequest(f"budget.{name} is too large; omit it to set no limit")
             if name not in counted:
                 raise InvalidRequest(
                     f"{provider} does not report {name} in time to stop a run; "

@@ -42,6 +42,9 @@ def _whole_result(invocation: Invocation, outcome: RunOutcome) -> Result:
     if not (error and error.reason is Reason.PERMISSION_DENIED):
         warnings += _stop_warnings(invocation, outcome)
     warnings += _check_warnings(invocation, outcome)
+    was_stopped = invocation.over_budget and invocation.ending is Ending.CANCELLED
+    if not was_stopped and (excess := progress.excess_over(invocation.request.options.budget)):
+        warnings.append(f"The run ended before its budget stopped it. {excess}")
     is_limited = outcome.alternatives.max_access is not Access.FULL
     if is_limited and progress.has_run_commands and invocation.request.access is Access.INHERIT:
         warnings.append(

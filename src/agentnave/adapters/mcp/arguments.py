@@ -5,9 +5,18 @@ A host sends each description to its model on every turn, so keep descriptions s
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
 
 from agentnave.domain import limits
 from agentnave.domain.budget import Budget
@@ -54,6 +63,19 @@ class BudgetArguments(Arguments):
     tool_calls: int | None = None
     tokens: int | None = None
     cost_usd: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_shape(cls, given: object) -> object:
+        """Pydantic would name this class, list no keys, and take `true` for 1."""
+        figures = cast("dict[str, object]", given) if isinstance(given, dict) else None
+        if figures is None or figures.keys() - cls.model_fields.keys():
+            raise PydanticCustomError(
+                "budget", "Input should be an object with only tool_calls, tokens or cost_usd"
+            )
+        if any(isinstance(limit, bool) for limit in figures.values()):
+            raise PydanticCustomError("budget", "Each limit should be a number")
+        return figures
 
     def budget(self) -> Budget:
         return Budget(self.tool_calls, self.tokens, self.cost_usd)
