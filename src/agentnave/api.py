@@ -60,6 +60,8 @@ class Client:
         """Start a run and return its invocation id. The arguments are those of `start_agent`."""
         for key, value in (provider_options or {}).items():
             _require(f"provider_options.{key}", value, str | int | float, "a string or a number")
+        _require("verify", verify, str | None, "a string")
+        _require("handoff_from", handoff_from, str | None, "a string")
         _require("network", network, bool, "True or False")
         for name, items in (("extra_dirs", extra_dirs), ("allow_commands", allow_commands)):
             _require(name, items, list | tuple, "a list")
@@ -124,6 +126,7 @@ class Client:
         budget: Mapping[str, float] | None = None,
     ) -> Sent:
         """Steer or interrupt a live run, or continue a finished one under a new id."""
+        _require("verify", verify, str | None, "a string")
         return await self._services.messenger.send(
             invocation_id,
             message,

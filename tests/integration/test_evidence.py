@@ -111,6 +111,7 @@ def test_the_check_is_confined_as_the_level_is(serve, project, access, names):
     made = [path.name for path in (project / "in", project.parent / "out") if path.exists()]
     assert made == names
     assert ("In verify, the sandbox stopped a write" in str(result)) == (access != "full")
+    assert ('send_agent and access "edit"' in str(result)) == (access == "read_only")
 
 
 def test_a_cancel_ends_the_check_and_what_it_started(serve, project):
@@ -223,3 +224,31 @@ def test_progress_and_list_rows_name_the_run_and_its_last_action(serve, project)
     assert (
         server.notifications[0]["params"]["message"] == f"[claude {run[:8]} build] tool: Bash make"
     )
+
+
+def test_a_handoff_has_the_sessions_files_and_a_killed_servers_commands(serve, project, tmp_path):
+    server = serve(STATE_DIR=tmp_path / "state")
+    server.result(first := server.begin("write('b', 'new'); ran('one')", access="edit"))
+    sent = server.call("send_agent", invocation_id=first, message="ran('two'); hang()")
+    run = sent["invocation_id"]
+    eventually(lambda: server.call("read_agent", invocation_id=run, view="commands")["text"])
+    server.process.send_signal(signal.SIGKILL)
+    server.process.wait()
+
+    server = serve(STATE_DIR=tmp_path / "state")
+    result = server.finish("answer(turn['prompt'].splitlines()[-1])", handoff_from=run)
+
+    record = json.loads(result["output"])
+    assert [one["command"] for one in record["last_commands"]] == ["one", "two"]
+    assert (record["commands_run"], record["changed_files"]) == (2, ["b"])
+
+
+def test_a_check_that_dies_by_a_signal_has_a_shells_code_and_is_handed_back(serve, project):
+    server = serve(**NO_SANDBOX)
+    run = server.begin(verify="kill -KILL $$", access="full")
+    assert server.result(run)["verification"]["exit_code"] == 137
+
+    script = "answer(turn['prompt'].splitlines()[-1])"
+    again = server.call("send_agent", invocation_id=run, message=script, wait_timeout_seconds=50)
+
+    assert json.loads(again["result"]["output"])["exit_code"] == 137

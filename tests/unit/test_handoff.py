@@ -78,3 +78,24 @@ async def test_a_live_or_unknown_run_is_refused():
         for run, words in ((live, "must be finished"), ("other", "list_agents")):
             with pytest.raises(InvalidRequest, match=words):
                 await w.start(handoff_from=run)
+
+
+async def test_a_follow_up_hands_over_the_work_before_it_but_none_after_it():
+    async with world() as w:
+        first = await w.start()
+        w.agent.emit(*(event for n in range(30) for event in command(n)))
+        w.agent.reply("Half done.")
+        await finished(w, first)
+        run = (await w.send(first, "go on")).invocation_id
+        w.agent.emit(*command(30), *QUOTA)
+        await finished(w, run)
+        later = (await w.send(run, "and on")).invocation_id
+        w.agent.emit(*command(31), *QUOTA)
+        await finished(w, later)
+
+        await w.start(handoff_from=run)
+
+    record = record_in(w.agent.received[0])
+    assert (record["last_text"], record["commands_run"]) == ("Half done.", 31)
+    listed = [one["command"] for one in record["last_commands"]]
+    assert listed == [f"step {n}" for n in range(11, 31)]

@@ -108,7 +108,7 @@ async def test_a_check_that_was_killed_is_no_success():
         w.checks[0].end(Exit(signal="SIGKILL"))
         result = await w.result(run)
 
-    assert (result.error.reason, result.verification.exit_code) == ("verification_failed", None)
+    assert (result.error.reason, result.verification.exit_code) == ("verification_failed", 137)
     assert "SIGKILL" in result.verification.output
 
 
@@ -164,3 +164,40 @@ async def test_a_users_own_tests_can_script_the_check():
         report = await nave.wait(await nave.start("claude", "p", cwd="/a", verify="make"))
 
     assert report.result.verification == Verification("make", 3, "make")
+
+
+async def test_an_interrupt_ends_the_check_which_runs_again_after_the_next_answer():
+    async with checked_world() as w:
+        run = await answered(w)
+
+        assert (await w.send(run, "wrong way", interrupt=True)).delivery == "interrupted"
+        await w.settle()
+        assert w.agent.received == ["wrong way"]
+        w.agent.reply("Turned round.")
+        await w.settle()
+        result = await checked(w, run, 0)
+
+    assert (result.status, result.output, len(w.checks)) == ("succeeded", "Turned round.", 2)
+
+
+@pytest.mark.parametrize(("verify", "words"), [(None, "It will be"), ("other", "Another check")])
+async def test_the_agent_is_told_which_check_comes_next(verify, words):
+    async with checked_world() as w:
+        run = await answered(w)
+        await checked(w, run, 1)
+
+        await w.send(run, verify=verify)
+
+    assert f"it failed. {words}" in w.agent.received[0]
+
+
+@pytest.mark.parametrize("wrong", [["pytest"], False, 5])
+async def test_the_python_api_refuses_what_is_no_string(wrong):
+    async with agentnave.testing.open() as nave:
+        await nave.wait(run := await nave.start("claude", "p", cwd="/a"))
+
+        for name in ("verify", "handoff_from"):
+            with pytest.raises(InvalidRequest, match=f"{name} must be a string"):
+                await nave.start("claude", "p", cwd="/a", **{name: wrong})
+        with pytest.raises(InvalidRequest, match="verify must be a string"):
+            await nave.send(run, "again", verify=wrong)

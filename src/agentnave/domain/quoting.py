@@ -1,7 +1,8 @@
 """Adds facts from an earlier run to a prompt, marked as data and within bounds."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from agentnave.domain.evidence import CommandRun, Verification
 from agentnave.domain.record import RunRecord
@@ -14,18 +15,29 @@ _LINE_CHARS = 300
 _HANDED_FILES = 50
 
 
-def with_failed_check(message: str, check: Verification) -> str:
-    intro = "After your answer this check was run, and it failed. It will be run again."
+@dataclass(slots=True)
+class SessionWork:
+    """What a run and those before it on its session did."""
+
+    first_task: str | None = None
+    """None if that run began the session."""
+    last_text: str = ""
+    commands_run: int = 0
+    last_commands: list[CommandRun] = field(default_factory=list[CommandRun])
+    changed_files: dict[str, None] = field(default_factory=dict[str, None])
+    """An ordered set, with the newest run's files first."""
+
+
+def with_failed_check(message: str, check: Verification, *, runs_again: bool) -> str:
+    what_next = "It will be run again." if runs_again else "Another check will take its place."
+    intro = f"After your answer this check was run, and it failed. {what_next}"
     return f"{message}\n\n{_as_data(intro, _check_facts(check))}"
 
 
-def with_handoff(
-    prompt: str, earlier: RunRecord, first_task: str | None, commands: Sequence[CommandRun]
-) -> str:
-    """`first_task` began the earlier run's session. `commands` are that run's last ones."""
+def with_handoff(prompt: str, earlier: RunRecord, work: SessionWork) -> str:
     result = earlier.result
     assert result is not None
-    files, error = result.changed_files or (), result.error
+    files, error, first_task = list(work.changed_files), result.error, work.first_task
     facts = {
         "agent": result.provider,
         "directory": _short(earlier.request.cwd),
@@ -34,12 +46,12 @@ def with_handoff(
         "status": result.status,
         "error": error and error.message,
         "reason": error and error.reason,
-        "last_text": start_and_end(result.output, _TEXT_CHARS),
-        "commands_run": result.commands and result.commands.total,
+        "last_text": start_and_end(work.last_text, _TEXT_CHARS),
+        "commands_run": work.commands_run,
         "last_commands": [
             {"command": _short(one.command), "exit_code": one.exit_code}
             | ({"output": _short(one.output)} if one.exit_code != 0 and one.output else {})
-            for one in commands[-HANDED_COMMANDS:]
+            for one in work.last_commands
         ],
         "changed_files": list(map(_short, files[:_HANDED_FILES])),
         "more_changed_files": len(files[_HANDED_FILES:]),

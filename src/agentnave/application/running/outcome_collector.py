@@ -106,8 +106,10 @@ class OutcomeCollector:
         policy, invocation = self._policy, run.invocation
         # Only a denial's hint names levels, and finding them takes a check for each.
         failure = invocation.progress.failure
-        was_denied = invocation.progress.denials or (
-            failure and failure.reason is Reason.PERMISSION_DENIED
+        was_denied = (
+            invocation.progress.denials
+            or invocation.check_stops
+            or (failure and failure.reason is Reason.PERMISSION_DENIED)
         )
         levels = tuple(level for level in LEVELS if was_denied and self._fits(run, level))
         return Alternatives(await self._has_other_provider(run), levels, policy.max_access)

@@ -55,6 +55,7 @@ class Run:
         self._started_at = started_at or clock.wall()
         self._began = clock.now() - (max(0, clock.wall() - started_at) if started_at else 0)
         self._listening: anyio.CancelScope | None = None
+        self._checking: anyio.CancelScope | None = None
         self._turn_deadline: Timer | None = None
         self._earlier_stderr = ""
 
@@ -85,6 +86,16 @@ class Run:
         """A new scope for reading from the CLI. It is cancelled when the turn ends."""
         self._listening = anyio.CancelScope()
         return self._listening
+
+    def checking(self) -> anyio.CancelScope:
+        """A new scope for `verify`. `end_check` cancels it, even before it is entered."""
+        self._checking = anyio.CancelScope()
+        return self._checking
+
+    def end_check(self) -> None:
+        """For an interrupt's message. With no session no turn can follow, so the check goes on."""
+        if self._checking and self.invocation.session_id:
+            self._checking.cancel()
 
     def advance_turn(self, trigger: TurnTrigger) -> bool:
         """False if the turn's table has no such move."""

@@ -58,12 +58,15 @@ class TurnLoop:
         has_answered = (invocation.progress.answer or "").strip()
         is_last_word = has_answered and not (invocation.inbox.waiting or invocation.ending)
         if invocation.request.options.verify and is_last_word:
+            checking = self._run.checking()
             # The agent's background processes must not take part in the check.
             closed = await self._close(Closing.GENTLE if self._needs_restart else Closing.IDLE)
             self._exit_before_check, self._needs_restart = closed, True
             verifier = Verifier(self._run, deadline)
             try:
-                await verifier.check()
+                with checking:
+                    if not checking.cancel_called:
+                        await verifier.check()
             finally:
                 self._survivors += verifier.exit.survivors
             if verifier.exit.timed_out:

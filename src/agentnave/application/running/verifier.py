@@ -1,5 +1,7 @@
 """Runs the manager's `verify` command, under a keeper of its own and in the run's sandbox."""
 
+import signal
+
 from agentnave.application.ports.launcher import LaunchSpec, Output, Program
 from agentnave.application.ports.sandbox import SandboxSpec
 from agentnave.application.running.background import shielded
@@ -48,8 +50,7 @@ class Verifier:
             process.set_deadline(self._deadline.seconds_for_keeper)
             while output := await process.read():
                 self._take(output)
-            exit = await process.stop()
-            code = None if exit.lost or exit.timed_out else exit.code
+            code = _exit_code(await process.stop())
         finally:
             self.exit = await shielded(process.stop())
             invocation.verification = Verification(self._command, code, self._output())
@@ -90,3 +91,14 @@ class Verifier:
         problem = self.exit.lost or (self.exit.signal and f"It was ended by {self.exit.signal}.")
         text = without_colours(data.decode(errors="replace")).rstrip()
         return f"{text}\n{problem}".lstrip() if problem and not self._invocation.ending else text
+
+
+def _exit_code(exit: Exit) -> int | None:
+    """As a shell, and so the sandbox, gives it. None if the keeper ended the check."""
+    if exit.lost or exit.timed_out:
+        return None
+    if exit.signal is None:
+        return exit.code
+    # The keeper calls one that has no name "signal 35".
+    number = signal.Signals.__members__.get(exit.signal) or exit.signal.removeprefix("signal ")
+    return 128 + int(number) if isinstance(number, int) or number.isdecimal() else None

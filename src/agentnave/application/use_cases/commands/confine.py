@@ -67,8 +67,8 @@ async def confine_verify(
         if not cover(policy.approved_commands, parts_of(request.options.verify)):
             full = ', use access "full"' if policy.allows(Access.FULL) else ""
             raise InvalidRequest(
-                f"verify needs a sandbox, and there is none: {problem}. Omit it{full}, or ask the "
-                "user to add it to AGENTNAVE_ALLOW_COMMANDS"
+                f"verify needs a sandbox, and there is none: {problem}. Omit verify{full}, or ask "
+                "the user to add its command to AGENTNAVE_ALLOW_COMMANDS"
             )
     return replace(request, confinement=replace(request.confinement, sandboxes_verify=False))
 

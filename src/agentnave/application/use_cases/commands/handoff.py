@@ -1,12 +1,15 @@
 """Tells a new run what a finished one did, so that another provider can take over."""
 
+from collections import deque
+from itertools import dropwhile
+
 from agentnave.application.ports.evidence import EvidenceStore
 from agentnave.application.ports.store import RunStore
 from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.run import Run
 from agentnave.domain.errors import InvalidRequest, UnknownInvocation
 from agentnave.domain.evidence import CommandRun
-from agentnave.domain.quoting import HANDED_COMMANDS, with_handoff
+from agentnave.domain.quoting import HANDED_COMMANDS, SessionWork, with_handoff
 from agentnave.domain.record import RunRecord
 from agentnave.domain.redaction import Redactor
 
@@ -31,29 +34,37 @@ class Handoffs:
             ) from None
         if isinstance(earlier, Run) or earlier.result is None:
             raise InvalidRequest("handoff_from must be finished; wait for that run, or cancel it")
-        total = earlier.result.commands.total if earlier.result.commands else 0
-        commands = await self._last_commands(earlier.id, total)
-        return with_handoff(prompt, earlier, await self._first_task(earlier), commands)
+        work = SessionWork()
+        await self._add_run(work, earlier)
+        for run_id in await self._runs_before(earlier):
+            if record := await self._store.get(run_id):
+                work.first_task = record.request.prompt
+                await self._add_run(work, record)
+        return with_handoff(prompt, earlier, work)
 
-    async def _last_commands(self, run_id: str, total: int) -> list[CommandRun]:
-        first = max(0, total - HANDED_COMMANDS)
-        commands: list[CommandRun] = []
-        while first + len(commands) < total:
-            if not (piece := await self._evidence.commands_from(run_id, first + len(commands))):
-                break
-            commands += self._redactor.mask(piece)
-        return commands
-
-    async def _first_task(self, earlier: RunRecord) -> str | None:
-        """A follow-up's own prompt, such as "go on", would not say what the work is."""
+    async def _runs_before(self, earlier: RunRecord) -> list[str]:
+        """Those of its session, newest first. A follow-up alone may show little of the work."""
         request = earlier.request
         if request.session_id is None:
-            return None
+            return []
         runs = await self._store.recent_in(
             request.provider, request.cwd, request.options.remote, _RUNS_SEARCHED
         )
-        on_session = [run.id for run in runs if run.session_id == request.session_id]
-        if not on_session or on_session[-1] == earlier.id:
-            return None
-        first = await self._store.get(on_session[-1])
-        return first and first.request.prompt
+        older = dropwhile(lambda run: run.id != earlier.id, runs)
+        return [run.id for run in list(older)[1:] if run.session_id == request.session_id]
+
+    async def _add_run(self, work: SessionWork, record: RunRecord) -> None:
+        """Runs are added from the newest to the oldest."""
+        if (result := record.result) is None:
+            return
+        work.last_text = work.last_text or result.output.strip()
+        work.changed_files |= dict.fromkeys(result.changed_files or ())
+        # A run whose server was killed has commands in the store, but no count in its result.
+        total = result.commands.total if result.commands else 0
+        room = HANDED_COMMANDS - len(work.last_commands)
+        position, last = max(0, total - room), deque[CommandRun](maxlen=room)
+        while piece := await self._evidence.commands_from(record.id, position):
+            position += len(piece)
+            last.extend(piece)
+        work.commands_run += max(total, position)
+        work.last_commands[:0] = self._redactor.mask(list(last))

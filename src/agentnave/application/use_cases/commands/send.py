@@ -117,6 +117,7 @@ class Messenger:
     async def _interrupt(self, run: Run) -> bool:
         """False if the CLI is still starting up; it is then interrupted as soon as it can be."""
         invocation = run.invocation
+        run.end_check()
         run.advance_turn(TurnTrigger.INTERRUPT)
         with move_on_after(self._clock, INTERRUPT_SECONDS) as patience:
             await wait_until(
@@ -150,7 +151,8 @@ class Messenger:
         if changes.get("output_schema") == {}:
             request = request.with_options(output_schema=None)
         if (check := _failed_check(record)) and request.options.verify and message.strip():
-            message = with_failed_check(message, check)
+            runs_again = request.options.verify == record.request.options.verify
+            message = with_failed_check(message, check, runs_again=runs_again)
         return await self._starter.start(request.follow_up(message, record.session_id, access))
 
 
