@@ -46,7 +46,7 @@ def test_claudes_replies_count_once_though_a_sub_agents_come_between():
 def test_claude_is_given_the_lower_of_two_limits_of_cost(limit, flag):
     request = REQUEST | {
         "budget": Budget(cost_usd=limit),
-        "provider_options": {"max_budget_usd": 2},
+        "options": {"max_budget_usd": 2},
     }
 
     assert Playback("claude", request).args[-1] == f"--max-budget-usd={flag}"
