@@ -42,3 +42,9 @@ def test_names_stay_exact(output):
 )
 def test_secrets_and_keys_are_masked(output, left):
     assert masked(output) == left.replace("#", "[redacted]")
+
+
+def test_a_secret_is_masked_where_a_long_command_was_cut():
+    command = CommandRun(f"login {KEY[:12]}…", 0, 0, "")
+
+    assert Redactor([KEY]).mask(command).command == "login [redacted]…"

@@ -125,7 +125,9 @@ class Redactor:
         return replace(value, **changes) if changes else value
 
     def _mask_exact(self, text: str) -> str:
-        return self._mask_cut_ends(self.mask_known(text), spares_words=True)
+        text = self.mask_known(text)
+        kept = text.removesuffix("…")  # A long command is shortened before it is masked.
+        return self._mask_cut_ends(kept, spares_words=True) + text[len(kept) :]
 
     def _mask_output(self, text: str) -> str:
         if self._forms:
