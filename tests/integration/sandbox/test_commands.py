@@ -226,7 +226,8 @@ async def test_a_work_tree_inside_a_protected_folder_is_writable(site):
 
     await cli.run("touch inside ../../beside .envrc/x")
 
-    assert [path.name for path in site.work.rglob("*") if path.is_file()] == ["inside"]
+    # Placeholders may vanish during the walk, which `rglob` does not survive.
+    assert [name for _, _, files in os.walk(site.work) for name in files] == ["inside"]
 
 
 async def test_the_journal_is_hidden(site):
