@@ -55,7 +55,9 @@ def assert_the_failure_is_handed_back(lab, server, run):
 
 def run_away(server, run, figure, limit):
     """Follows `run` up with a model that never answers, and returns the new run."""
-    steps = (f"RUN:sleep 0.2; echo {figure} {number}" for number in range(12))
+    # The fourth command waits for the interrupt, which takes long on a busy machine.
+    pauses = (0.2, 0.2, 0.2, 30, 0, 0)
+    steps = (f"RUN:sleep {pause}; echo {figure} {number}" for number, pause in enumerate(pauses))
     runaway = follow_up(server, run, *steps, "HANG", budget={figure: limit})
     result = server.result(runaway)
 

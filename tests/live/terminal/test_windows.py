@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from agentnave.adapters.providers.registry import BUILT_IN
+from agentnave.domain.record import CHANGES_UNKNOWN_AFTER_RESTART
 from tests.live.terminal.windows import (
     no_tmux_left,
     panes,
@@ -143,7 +144,8 @@ def test_a_killed_server_leaves_its_run_to_the_next_and_a_live_one_keeps_it(room
     result = second.result(run)
     assert result["status"] == "succeeded"
     assert "the answer" in result["output"]
-    assert "inferred" in result["warnings"][0]
+    assert any("inferred" in warning for warning in result["warnings"])
+    assert CHANGES_UNKNOWN_AFTER_RESTART in result["warnings"]
 
     tmux(room.env, "kill-server")
     eventually(lambda: not row_of(second, run)["pane_alive"])
