@@ -12,7 +12,6 @@ from agentnave.adapters.providers.channels.json_rpc import Handler
 from agentnave.adapters.providers.codex.hooks import config_without, hooks_to_turn_off
 from agentnave.adapters.providers.codex.sandbox import (
     MATCHES_NOTHING,
-    SANDBOXED_LEVELS,
     path_rules,
     paths_to_hide,
     profile_config,
@@ -26,6 +25,7 @@ from agentnave.adapters.providers.codex.sandbox_check import (
 )
 from agentnave.adapters.providers.codex.temp_folder import FIND_FOLDER, TempFolder, folder_in
 from agentnave.adapters.providers.codex.variables import config_without_secrets
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     list_at,
@@ -70,7 +70,7 @@ class ThreadOpener:
 
     def begin(self) -> None:
         request = self._request
-        if request.access in SANDBOXED_LEVELS:
+        if request.access in CONFINED:
             params = {"includeLayers": True, "cwd": request.cwd}
             self._ask("config/read", params, self._on_config)
             self._ask("hooks/list", {"cwds": [request.cwd]}, self._on_hooks)

@@ -7,8 +7,8 @@ from agentnave.adapters.providers.codex.conversation import HELLO, CodexConversa
 from agentnave.adapters.providers.codex.log import LOG_FILTER
 from agentnave.adapters.providers.codex.protection import mount_points
 from agentnave.adapters.providers.codex.reports import account_kind, version_in
-from agentnave.adapters.providers.codex.sandbox import SANDBOXED_LEVELS
 from agentnave.adapters.providers.codex.temp_folder import LAUNCH_VARIABLES
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     count_at,
@@ -96,7 +96,7 @@ class CodexDriver:
             )
 
     def open(self, request: Request) -> Conversation:
-        files = LAUNCH_VARIABLES if request.access in SANDBOXED_LEVELS else {}
+        files = LAUNCH_VARIABLES if request.access in CONFINED else {}
         env = {"RUST_LOG": LOG_FILTER, **files}
         spec = LaunchSpec(self._args, env, mount_points=mount_points(request))
         return CodexConversation(spec, request)

@@ -11,6 +11,7 @@ from posixpath import relpath
 
 from agentnave.adapters.providers.codex.protection import protection_rules
 from agentnave.adapters.providers.codex.temp_folder import TempFolder
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
     json_text,
@@ -23,7 +24,6 @@ from agentnave.domain.permissions import Grant
 from agentnave.domain.request import Request
 from agentnave.domain.sandbox import is_within
 
-SANDBOXED_LEVELS = (Access.READ_ONLY, Access.EDIT, Access.ASK)
 MATCHES_NOTHING = "/.agentnave-none/*.none"
 """To deny this keeps the commands that a rule allows in the sandbox."""
 
@@ -74,7 +74,7 @@ def objection_to(opened: JsonObject, request: Request, rules: Mapping[str, str])
     """Why the thread that Codex opened must not be used. `rules` are those that it was given."""
     if request.session_id and (cwd := text_at(opened, "cwd")) != request.cwd:
         return f"Codex would work in {cwd!r}, not in cwd."
-    if request.access not in SANDBOXED_LEVELS:
+    if request.access not in CONFINED:
         return None
     if not _holds(opened, request, [path for path, rule in rules.items() if rule == "write"]):
         sandbox = json_text(value_at(opened, "sandbox"))

@@ -14,7 +14,6 @@ from agentnave.adapters.providers.codex.hooks import config_without, hooks_to_tu
 from agentnave.adapters.providers.codex.protection import mount_points
 from agentnave.adapters.providers.codex.sandbox import (
     MATCHES_NOTHING,
-    SANDBOXED_LEVELS,
     path_rules,
     paths_to_hide,
     profile_config,
@@ -24,6 +23,7 @@ from agentnave.adapters.providers.codex.temp_folder import make_folder_beside
 from agentnave.adapters.providers.codex.transcript import signals_in
 from agentnave.adapters.providers.codex.variables import config_without_secrets
 from agentnave.adapters.providers.common import tui as base
+from agentnave.adapters.providers.common.levels import CONFINED
 from agentnave.adapters.providers.common.toml import toml_value
 from agentnave.adapters.providers.common.wire import (
     JsonObject,
@@ -67,7 +67,7 @@ class CodexTui(base.BaseTui):
         config, access = dict(_FOR_THIS_RUN), request.access
         # The shared daemon would do the work outside the keeper, and outlive the window.
         args = ["--no-daemon", *self.extra_args]
-        if access in SANDBOXED_LEVELS:
+        if access in CONFINED:
             config |= self._sandbox(request, signals_path)
             config["approvals_reviewer"] = "user"
             args.append(f"--ask-for-approval={'on-request' if access is Access.ASK else 'never'}")
