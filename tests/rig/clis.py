@@ -19,6 +19,7 @@ class Pin:
     package_version: str
     version: str | None  # what the CLI itself reports; None if the package does not tell
     entry: str  # under node_modules; {platform} is npm's name for this machine
+    needs_new_node: bool = False  # it runs on `NODE`, in place of the machine's own
 
     @property
     def spec(self) -> str:
@@ -50,6 +51,7 @@ PINS = {
     "gemini": Pin("@google/gemini-cli", "0.72.0", "0.72.0", "@google/gemini-cli/bundle/gemini.js"),
 }
 PROVIDERS = tuple(PINS)
+NODE = Pin("node-{platform}", "22.24.0", "22.24.0", "node-{platform}/bin/node")
 
 # Package versions. A provider that is not listed has no older version than its pinned one.
 OLDEST = {
@@ -66,21 +68,22 @@ def rig_directory() -> Path:
     return Path(os.environ.get("RIG_DIR") or Path(cache, "agentnave-rig")).resolve()
 
 
-def stamp_file() -> Path:
-    """Written last by an install, so an interrupted one never passes for complete."""
-    return rig_directory() / "installed"
+def pinned_link(name: str, pin: Pin) -> Path:
+    """Where a pinned program is. An install makes this link last, so it shows a complete one.
 
-
-def stamp() -> str:
-    return "".join(f"{provider} {pin.spec} {pin.entry}\n" for provider, pin in PINS.items())
+    Each release has a folder of its own, so checkouts with different pins can share one rig.
+    """
+    return rig_directory() / "pinned" / f"{name}-{pin.package_version}" / name
 
 
 def is_installed() -> bool:
-    return (
-        stamp_file().exists()
-        and stamp_file().read_text() == stamp()
-        and all((rig_directory() / "bin" / provider).exists() for provider in PINS)
-    )
+    return all(pinned_link(name, pin).exists() for name, pin in {**PINS, "node": NODE}.items())
+
+
+def pinned_executable(name: str, pin: Pin) -> Path:
+    if not (link := pinned_link(name, pin)).exists():
+        raise RuntimeError(f"The pinned {name} is missing: run `python -m tests.rig install`.")
+    return link
 
 
 def chosen_version(version: str | None = None) -> str:
@@ -129,9 +132,7 @@ def executable(provider: str, version: str | None = None) -> Path:
     version = _version_for(provider, version)
     pin = pin_of(provider, version)
     if pin == PINS[provider]:
-        if not is_installed():
-            raise RuntimeError("The pinned CLIs are missing: run `python -m tests.rig install`.")
-        return rig_directory() / "bin" / provider
+        return pinned_executable(provider, pin)
     link = copy_directory(provider, version) / provider
     if installed_release(provider, version) != pin.package_version or not link.exists():
         raise _missing(provider, version)

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
-from tests.rig.clis import executable, rig_directory
+from tests.rig.clis import NODE, PINS, executable, pinned_executable, rig_directory
 from tests.rig.configs import CONFIGURE, Setup
 from tests.rig.isolation import require_isolation
 
@@ -43,6 +43,8 @@ class Sandbox:
     ) -> None:
         require_isolation()
         clis = {provider: executable(provider, version) for provider in providers}
+        if any(PINS[provider].needs_new_node for provider in providers):
+            clis["node"] = pinned_executable("node", NODE)
         # Not the system's temp folder: codex will not put its helpers there, and sandboxes
         # leave it writable.
         scratch = rig_directory() / "scratch"

@@ -5,20 +5,20 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 from tests.rig.clis import (
+    NODE,
     PINS,
     Pin,
     copy_directory,
     installed_release,
-    is_installed,
     pin_of,
+    pinned_link,
     rig_directory,
-    stamp,
-    stamp_file,
 )
 
 _UNPACK_BROTLI = """
@@ -28,15 +28,17 @@ fs.writeFileSync(target, require("zlib").brotliDecompressSync(fs.readFileSync(so
 
 
 def install_clis() -> Path:
-    """Leave one executable per provider in the folder returned."""
-    rig = rig_directory()
-    (rig / "bin").mkdir(parents=True, exist_ok=True)
-    with _install_lock():
-        if not is_installed():
-            stamp_file().unlink(missing_ok=True)
-            _install(rig / "npm", {rig / "bin" / name: pin for name, pin in PINS.items()})
-            stamp_file().write_text(stamp())
-    return rig / "bin"
+    """Install each pinned CLI that is missing, and the pinned Node, under the folder returned."""
+    install_pins({**PINS, "node": NODE})
+    return rig_directory() / "pinned"
+
+
+def install_pins(pins: Mapping[str, Pin]) -> None:
+    with _install_lock(), ThreadPoolExecutor(3) as pool:
+        links = {pinned_link(name, pin): pin for name, pin in pins.items()}
+        missing = [link for link in links if not link.exists()]
+        for job in [pool.submit(_install, link, links[link]) for link in missing]:
+            job.result()
 
 
 def install_version(provider: str, version: str) -> Pin:
@@ -49,6 +51,8 @@ def install_version(provider: str, version: str) -> Pin:
     is_pinned = pin == PINS[provider]
     if is_pinned:
         install_clis()
+    elif pin.needs_new_node:
+        install_pins({"node": NODE})
     folder = copy_directory(provider, version)
     with _install_lock():
         is_there = is_pinned or (folder / provider).exists()
@@ -56,7 +60,7 @@ def install_version(provider: str, version: str) -> Pin:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
             if not is_pinned:
-                _install(folder, {folder / provider: pin})
+                _install(folder / provider, pin)
             (folder / "installed").write_text(pin.package_version)
     return pin
 
@@ -69,21 +73,17 @@ def _install_lock() -> Iterator[None]:
         yield
 
 
-def _install(project: Path, links: dict[Path, Pin]) -> None:
-    modules = _fetch_packages(project, links.values())
+def _install(link: Path, pin: Pin) -> None:
+    """Fetch the package into the folder of `link`, and point `link` at its program."""
+    project = link.parent
+    project.mkdir(parents=True, exist_ok=True)
     platform = _node("-p", "`${process.platform}-${process.arch}`")
-    for link, pin in links.items():
-        _expose(modules / pin.entry.format(platform=platform), link)
-
-
-def _fetch_packages(project: Path, pins: Iterable[Pin]) -> Path:
-    project.mkdir(exist_ok=True)
-    dependencies = {pin.package: pin.package_version for pin in pins}
+    dependencies = {pin.package.format(platform=platform): pin.package_version}
     manifest = {"private": True, "dependencies": dependencies}
     (project / "package.json").write_text(json.dumps(manifest, indent=2))
     flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock"]
     subprocess.run(["npm", "install", *flags], cwd=project, check=True)
-    return project / "node_modules"
+    _expose(project / "node_modules" / pin.entry.format(platform=platform), link)
 
 
 def _expose(entry: Path, link: Path) -> None:
