@@ -33,7 +33,11 @@ from agentnave.domain.usage import FIGURES, Usage
 
 PROTOCOL_VERSION = 1
 # With no capability, an agent reads, writes and runs things itself, under its own rules.
-HELLO: JsonObject = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
+HELLO: JsonObject = {
+    "protocolVersion": PROTOCOL_VERSION,
+    "clientCapabilities": {},
+    "clientInfo": {"name": "agentnave", "version": "1"},
+}
 
 UNKNOWN_USAGE = Spent(Usage(), frozenset(FIGURES))
 
