@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentnave import setting_values as values
-from agentnave.adapters.providers.registry import BUILT_IN
+from agentnave.adapters.providers.registry import BUILT_IN, RESERVED
 from agentnave.domain import limits
 from agentnave.domain.access import LEVELS, Access
 from agentnave.setting_values import Command, Parser
@@ -70,7 +70,12 @@ class Settings:
 
     @property
     def providers(self) -> tuple[str, ...]:
-        return (*BUILT_IN, *sorted(self.acp))
+        return (*BUILT_IN, *sorted(self.acp.keys() - BUILT_IN))
+
+    @property
+    def advice(self) -> Mapping[str, str]:
+        """What replaces a built-in suggestion. None of those is meant for an operator's agent."""
+        return {**dict.fromkeys(self.acp, ""), **self.guidance}
 
 
 FIXED: Mapping[str, Parser] = {
@@ -141,7 +146,7 @@ def read_settings(environ: Mapping[str, str], flags: Mapping[str, str] | None = 
         elif family in PER_PROVIDER and member in (*BUILT_IN, *own_agents):
             fields[family.lower()][member] = _parse(name, text, PER_PROVIDER[family], environ)
         elif family in NAMED and member:
-            _check_own_name(name, member, taken=BUILT_IN if family == "ACP" else ())
+            _check_own_name(name, member, taken=RESERVED if family == "ACP" else ())
             fields[family.lower()][member] = _parse(name, text, NAMED[family], environ)
         else:
             unknown.append(PREFIX + name)

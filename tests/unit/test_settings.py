@@ -4,9 +4,11 @@ import os
 import pytest
 from dependency_injector import providers
 
+from agentnave.adapters.providers.registry import build_driver, search_sessions
 from agentnave.container import Container, running
 from agentnave.main import main
 from agentnave.settings import FIXED, Settings, SettingsError, read_settings, warn_of_unknown_names
+from tests.support.requests import make_request
 
 
 def read(flags=None, **values):
@@ -186,3 +188,14 @@ async def test_every_part_of_the_container_can_be_built(tmp_path):
     async with running(container):
         built = [part() for part in container.traverse(types=[providers.Singleton])]
     assert container.starter() in built
+
+
+@pytest.mark.parametrize("name", ["copilot", "qwen", "kimi"])
+def test_an_operators_agent_takes_the_place_of_a_later_built_in_provider(name):
+    settings = read(**{f"ACP_{name.upper()}": "/opt/own --acp"})
+    driver = build_driver(name, ("-v",), settings.acp)
+    spec = driver.open(make_request(name, "task", "/work")).launch_spec
+
+    assert (driver.profile.executable, spec.args) == ("/opt/own", ("--acp", "-v"))
+    assert (settings.providers.count(name), settings.advice) == (1, {name: ""})
+    assert next(search_sessions({}, settings.acp, name, "/work", 1)).spec.args == ("--acp",)

@@ -8,7 +8,6 @@ from typing import Any
 
 import anyio
 
-from agentnave.adapters.providers.registry import BUILT_IN
 from agentnave.adapters.workspace.kept_worktree import WorktreeState, all_states
 from agentnave.adapters.workspace.records import Records
 from agentnave.adapters.workspace.transaction import all_pending
@@ -45,7 +44,7 @@ def check(settings: Settings, environ: Mapping[str, str]) -> CheckReport:
     bare = replace(settings, state_dir=None, toolsets=frozenset())
     container = Container(settings=bare, environ=environ)
     reports, sandbox = anyio.run(_inspect_all, container)
-    usable = [report.profile.name for report in reports if _is_usable(report)]
+    usable = [report.profile.name for report in reports if _is_usable(report, settings)]
     verdict = f"Usable: {', '.join(usable)}." if usable else "No provider is usable."
     try:
         container.policy().check_depth(container.depth()())
@@ -115,7 +114,7 @@ def _about_worktree(state: WorktreeState) -> Iterator[str]:
     yield f'  resolve_changes(invocation_id="{state.runs[-1]}", action="apply"), or "discard".'
 
 
-def _is_usable(report: ProviderReport) -> bool:
+def _is_usable(report: ProviderReport, settings: Settings) -> bool:
     """Whether the CLI runs, is new enough and is signed in. One that cannot tell counts as so."""
     if report.is_excluded or report.location.path is None:
         return False
@@ -123,7 +122,7 @@ def _is_usable(report: ProviderReport) -> bool:
     if report.profile.problem_with_version(findings.version):
         return False
     # An operator's ACP agent need not tell its version. A built-in CLI that does not is broken.
-    may_be_silent = report.profile.name not in BUILT_IN and not report.problems
+    may_be_silent = report.profile.name in settings.acp and not report.problems
     runs = bool(findings.version or findings.signed_in) or may_be_silent
     return runs and findings.signed_in is not False
 

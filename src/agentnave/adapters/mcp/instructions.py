@@ -40,7 +40,7 @@ def instructions(
         f"- {name}: {advice}"
         for name in policy.permitted
         if name not in overview.not_installed
-        and (advice := overrides.get(name) or _built_in_advice(name))
+        and (advice := overrides.get(name, _built_in_advice(name)))
     ]
     parts = [
         ESSENTIALS,

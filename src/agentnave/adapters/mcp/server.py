@@ -110,7 +110,7 @@ def build_server(
     server = Server(
         "AgentNave",
         version=VERSION,
-        instructions=instructions(services.policy, settings.guidance, services.installed.overview),
+        instructions=instructions(services.policy, settings.advice, services.installed.overview),
         on_list_tools=list_tools,
         on_call_tool=with_protocol_errors(call_tool),
         on_list_resources=with_protocol_errors(resources.list),

@@ -22,6 +22,10 @@ BUILT_IN = (
     "opencode",
 )
 
+RESERVED = ("antigravity", "claude", "codebuddy", "codex", "gemini", "grok", "opencode")
+"""The names that an operator's ACP agent cannot have. This list must never grow: an agent that an
+operator has set up keeps its name, and takes the place of a later built-in provider."""
+
 _DESCRIPTORS: Mapping[str, Descriptor] = {
     name: import_module(f"{__package__}.{name}").PROVIDER for name in BUILT_IN
 }
