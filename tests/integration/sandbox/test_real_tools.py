@@ -156,3 +156,18 @@ async def test_git_reads_and_cannot_commit(site, tree, writes):
     assert (await cli.run("git commit -qam Second"))[0] == 128
     assert [event.stop for event in cli.events] == ["protected"]
     assert files_in(site.work / ".git") == before
+
+
+@pytest.mark.parametrize("tree", ["work", "linked"])
+async def test_git_compares_a_file_that_lfs_keeps(site, tree):
+    need(site, "git-lfs", "sh")
+    (site.home / ".gitconfig").write_text("[user]\nname = Rig\nemail = rig@example.invalid\n")
+    outside(site, "git init -q; git lfs install --local; git lfs track a; echo a > a; git add .")
+    outside(site, "git commit -qm First; git worktree add -q ../linked; echo b > a; cp a ../linked")
+    cwd, before = site.root / tree, files_in(site.work / ".git")
+    cli = await SandboxedCli.start(site, [cwd], cwd=cwd)
+
+    assert await cli.output("git status --short") == " M a\n"
+    assert "+oid sha256:" in await cli.output("git diff")
+    assert (await cli.run("env -u GIT_CONFIG_PARAMETERS git diff"))[0] == 128
+    assert files_in(site.work / ".git") == before

@@ -37,7 +37,19 @@ def variables_for(rules: Rules, layered: Collection[str]) -> dict[str, str]:
     own_options = variables.get("PYTEST_ADDOPTS", "")
     variables.update(tool_variables(rules.temp, moved, bool(rules.writable), own_options))
     variables["TMPDIR"] = rules.temp
+    if _uses_git_lfs(rules.cwd):
+        # To compare a changed file, as for `git status`, Git LFS first stores a copy of it.
+        setting = f"lfs.storage={rules.temp}/.lfs".replace("'", "'\\''")
+        own_settings = variables.get("GIT_CONFIG_PARAMETERS", "")
+        variables["GIT_CONFIG_PARAMETERS"] = f"{own_settings} '{setting}'".lstrip()
     return variables
+
+
+def _uses_git_lfs(cwd: str) -> bool:
+    from ..snapshot.repository import git_folders_of, top_of
+
+    top = top_of(os.fsencode(cwd))
+    return top is not None and os.path.isdir(os.path.join(git_folders_of(top)[1], b"lfs"))
 
 
 def tool_variables(

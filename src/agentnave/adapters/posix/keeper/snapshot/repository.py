@@ -40,6 +40,14 @@ def top_of(directory: bytes) -> bytes | None:
     return directory
 
 
+def git_folders_of(top: bytes) -> tuple[bytes, bytes]:
+    """The work tree's own Git folder, and the one that it shares with linked work trees."""
+    own = os.path.join(top, b".git")
+    if (pointer := read_whole(own)).startswith(b"gitdir: "):
+        own = os.path.join(top, pointer[8:].rstrip(b"\r\n"))
+    return own, os.path.join(own, read_whole(own + b"/commondir").rstrip(b"\r\n"))
+
+
 class Repository:
     """`prefix` leads from the top of the outermost work tree to this one. It lasts for one look."""
 
@@ -49,11 +57,8 @@ class Repository:
         self.root = os.path.normpath(os.path.join(look.root, prefix))
         if not is_work_tree(self.root):
             raise Unknown(f"git could not {_PURPOSE}: its repository is gone")
-        own = os.path.join(self.root, b".git")
-        if (pointer := read_whole(own)).startswith(b"gitdir: "):
-            own = os.path.join(self.root, pointer[8:].rstrip(b"\r\n"))
+        own, self._common = git_folders_of(self.root)
         self._own = own
-        self._common = os.path.join(own, read_whole(own + b"/commondir").rstrip(b"\r\n"))
         self.objects = os.path.join(self._common, b"objects")
         self.index = os.path.join(own, b"index")
         self._config = read_whole(os.path.join(self._common, b"config"))
