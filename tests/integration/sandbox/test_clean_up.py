@@ -1,5 +1,6 @@
 """Nothing is left of a sandboxed command: no process, no mount point and no file."""
 
+import contextlib
 import os
 import signal
 from pathlib import Path
@@ -108,3 +109,43 @@ async def test_a_run_that_ends_well_names_no_leftover(site):
     exit = await cli.process.stop(gently=True)
 
     assert (exit.code, exit.leftovers) == (0, ())
+
+
+async def waiting_bubblewrap(site, cli):
+    """The id of the process that is started ahead, once a command has run."""
+    _, script = await cli.outcome(cli.begin_program("sh", "-c", "echo $AGENTNAVE_SHELL"))
+    service = Path(script.strip()).with_name("pid").read_text().strip()
+    await cli.output("true")
+
+    def children():
+        files = Path("/proc", service, "task").glob("*/children")
+        with contextlib.suppress(OSError):  # A thread has ended.
+            return [int(pid) for file in files for pid in file.read_text().split()]
+
+    await until(children)
+    # The thread that started it must stay, or bubblewrap would die with that during a command.
+    await until(lambda: len(os.listdir(f"/proc/{service}/task")) == 2)
+    return int(service), children()[0]
+
+
+async def test_a_waiting_bubblewrap_that_was_killed_is_replaced(site):
+    cli = await SandboxedCli.start(site)
+    _, waiting = await waiting_bubblewrap(site, cli)
+
+    os.kill(waiting, signal.SIGKILL)
+    await until(lambda: " Z " in Path(f"/proc/{waiting}/stat").read_text())
+
+    assert await cli.output("echo ran") == "ran\n"
+
+
+@pytest.mark.parametrize("ending", ["the run is stopped", "the service is killed"])
+async def test_a_waiting_bubblewrap_is_not_left(site, ending):
+    cli = await SandboxedCli.start(site)
+    service, waiting = await waiting_bubblewrap(site, cli)
+
+    if ending == "the service is killed":
+        os.kill(service, signal.SIGKILL)
+    else:
+        await cli.process.stop()
+
+    await until(lambda: not launching.living([waiting]))

@@ -254,9 +254,19 @@ async def test_a_command_gets_none_of_the_services_descriptors(site):
     assert await cli.output("ls /proc/$$/fd; true") == "0\n1\n2\n"
 
 
-async def test_a_command_does_not_run_unless_the_service_says_that_all_is_set_up(site):
+async def test_a_command_keeps_its_text_and_is_not_in_its_own_environment(site):
     cli = await SandboxedCli.start(site)
-    await cli.output("true")
+    text = '$(touch made) `touch made` "\\ * \n--bind'
+
+    for _ in ("a new process", "the spare one"):
+        assert await cli.output(f"printf %s '{text}'") == text
+        assert "__" not in await cli.output("env | grep -o '^[^=]*='")
+    assert not (site.work / "made").exists()
+
+
+async def test_a_command_does_not_run_unless_the_service_says_that_all_is_set_up(site):
+    await (await SandboxedCli.start(site)).output("touch ran && rm ran")
+    cli = await SandboxedCli.start(site)
     real = os.path.realpath(site.bin / "bwrap")
     (site.bin / "bwrap").unlink()
     # To the first process inside, this looks like a service that has died.

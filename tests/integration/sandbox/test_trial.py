@@ -12,8 +12,13 @@ from tests.support.sandboxed import working_sandbox
 pytestmark = [pytest.mark.anyio, pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap")]
 
 REFUSED = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
-CONFINES_NOTHING = """#!/bin/sh
-until [ "$1" = --chdir ]; do shift; done; cd "$2"; shift 3; exec "$@"
+CONFINES_NOTHING = """#!/bin/bash
+mapfile -d '' options <&6
+for i in "${!options[@]}"; do
+  [ "${options[i]}" = --setenv ] && export "${options[i + 1]}=${options[i + 2]}"
+  [ "${options[i]}" = --chdir ] && cd "${options[i + 1]}"
+done
+until [ "$1" = -- ]; do shift; done; shift; exec "$@"
 """
 WITHOUT = """#!/bin/sh
 for word; do shift; [ "$word" = {option} ] || set -- "$@" "$word"; done; exec {real} "$@"

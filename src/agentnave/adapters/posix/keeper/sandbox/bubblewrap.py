@@ -12,6 +12,7 @@ from .outer_ignores import outer_ignore_rules
 from .protection import Protection
 from .rules import has_something_to_hide, is_within
 from .scan import GIT_FOLDER_MARK, Scan, paths_at_top
+from .spare import Spare
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,11 +37,12 @@ class Bubblewrap:
             raise Unavailable("a sandbox cannot have / or /dev writable; choose a narrower folder")
         if (program := rules.find_program("bwrap")) is None:
             raise Unavailable("bwrap is not on PATH; install the package bubblewrap")
-        self._program = program
         self._rules = rules
-        self._filter = seccomp.program()
+        calls = seccomp.program()
         self._caches = environment.existing_caches(rules) if layers_caches else {}
-        self._variables = environment.variables_for(rules, self._caches)
+        variables = environment.variables_for(rules, self._caches)
+        isolation = _ISOLATION if rules.has_network else (*_ISOLATION, "--unshare-net")
+        self._spare = Spare(lambda: BubblewrapProcess(program, isolation, variables, calls))
         self._empty_file = os.path.join(os.path.dirname(rules.temp), "empty")
         open(self._empty_file, "w").close()
         self._at_top = paths_at_top(rules)
@@ -74,20 +76,19 @@ class Bubblewrap:
             )
         protection = Protection(self._rules)
         after_reply.callback(protection.release)
-        isolation = _ISOLATION if self._rules.has_network else (*_ISOLATION, "--unshare-net")
-        # It is started first, so that it loads while the placeholders are made.
-        process = BubblewrapProcess(
-            (self._program, *isolation, "--chdir", cwd),
-            argv,
-            {**self._variables, "PATH": path},
-            self._filter,
-            protection,
-            lambda: self._created_since(found),
-            after_reply,
-        )
+        # It is taken first, so that a new one loads while the placeholders are made.
+        process = self._spare.take()
+        after_reply.callback(process.close)
         self._protect(protection, existing)
-        process.begin(self._mounts(protection))
+        options = ("--chdir", cwd, "--setenv", "PATH", path, *self._mounts(protection))
+        process.begin(argv, options, protection, lambda: self._created_since(found))
         return process
+
+    def expect_another(self) -> None:
+        self._spare.refill()
+
+    def close(self) -> None:
+        self._spare.close()
 
     def _protect(self, protection: Protection, existing: Iterable[str]) -> None:
         for path in self._at_top:

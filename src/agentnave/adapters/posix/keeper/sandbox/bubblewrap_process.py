@@ -1,4 +1,4 @@
-"""One bubblewrap process, which is told its mounts once it has started."""
+"""One bubblewrap process, which is told its mounts and its command once it has started."""
 
 from __future__ import annotations
 
@@ -21,71 +21,69 @@ _OPTIONS = ("--seccomp", "3", "--info-fd", "4", "--args", "6", "--as-pid-1")
 # Process 1 ignores most signals, so the command must not be process 1 itself. It waits for a line:
 # `--block-fd` would also go on if the service died, perhaps with only some of the mounts sent.
 # It closes 4, or the service and a `bwrap` that says nothing there would wait for each other.
-_FIRST_SCRIPT = 'exec 4>&-; read -r __go <&5 || exit; exec 5<&-; "$@"; exit $?'
+# bubblewrap takes only options through `--args`, so the command's words come as variables, which
+# the line names. The shell expands them, but never reads their text as code.
+_FIRST_SCRIPT = (
+    "exec 4>&-; read -r __names <&5 || exit; exec 5<&-; "
+    r"""for __name in $__names; do eval "set -- \"\$@\" \"\$$__name\""; done; """
+    'unset $__names; "$@"; exit $?'
+)
 
 
 class BubblewrapProcess(ConfinedProcess):
-    """`launch` is the program with its options. Nothing runs until `begin`."""
+    """Nothing runs until `begin`. It must be closed, whether or not it has begun."""
 
     def __init__(
-        self,
-        launch: Sequence[str],
-        argv: Sequence[str],
-        variables: Mapping[str, str],
-        seccomp_filter: bytes,
-        protection: Protection,
-        newly_created: Callable[[], list[str]],
-        after_reply: contextlib.ExitStack,
+        self, program: str, isolation: Sequence[str], variables: Mapping[str, str], calls: bytes
     ) -> None:
-        self._protection, self._newly_created = protection, newly_created
-        self._after_reply = after_reply
+        """`calls` is the system-call filter."""
         self._first_pid: int | None = None
         self._has_begun = False
-        self._mounts_pipe = after_reply.enter_context(contextlib.ExitStack())
-        with contextlib.ExitStack() as its_ends:
+        with contextlib.ExitStack() as ours, contextlib.ExitStack() as its_ends:
+            self._options_pipe = ours.enter_context(contextlib.ExitStack())
             rules, give_rules = os.pipe()
             its_ends.callback(os.close, rules)
-            os.write(give_rules, seccomp_filter)
+            os.write(give_rules, calls)
             os.close(give_rules)
-            self._info, give_info = _pipe(after_reply, its_ends)
-            go, self._give_go = _pipe(its_ends, after_reply)
-            mounts, self._give_mounts = _pipe(its_ends, self._mounts_pipe)
-            super().__init__(
-                [
-                    launch[0],
-                    *_OPTIONS,
-                    *launch[1:],
-                    "--",
-                    "/bin/sh",
-                    "-c",
-                    _FIRST_SCRIPT,
-                    "sh",
-                    *argv,
-                ],
-                variables,
-                (rules, give_info, go, mounts),
-            )
-        after_reply.callback(self._end_unless_begun)
+            self._info, give_info = _pipe(ours, its_ends)
+            go, self._give_go = _pipe(its_ends, ours)
+            options, self._give_options = _pipe(its_ends, self._options_pipe)
+            argv = [program, *_OPTIONS, *isolation, "--", "/bin/sh", "-c", _FIRST_SCRIPT, "sh"]
+            super().__init__(argv, variables, (rules, give_info, go, options))
+            self._held = ours.pop_all()
 
-    def begin(self, mounts: Iterable[str]) -> None:
-        _send(self._give_mounts, os.fsencode("\0".join(mounts) + "\0"))
-        self._mounts_pipe.close()
-        self.placeholders = {os.path.basename(path) for path in self._protection.covered}
+    def begin(
+        self,
+        argv: Sequence[str],
+        options: Iterable[str],
+        protection: Protection,
+        newly_created: Callable[[], list[str]],
+    ) -> None:
+        self._protection, self._newly_created = protection, newly_created
+        words = {f"__word{number}": word for number, word in enumerate(argv)}
+        options = (*options, *(part for pair in words.items() for part in ("--setenv", *pair)))
+        if any("\0" in option for option in options):  # It would begin another option.
+            raise ValueError("a command cannot hold a NUL character")
+        _send(self._give_options, os.fsencode("\0".join(options) + "\0"))
+        self._options_pipe.close()
+        self.placeholders = {os.path.basename(path) for path in protection.covered}
         self._first_pid = _first_pid_in(self._info)
         self._counters = ConnectionCounters(self._first_pid or 0)
-        self._after_reply.callback(self._counters.close)
+        self._held.callback(self._counters.close)
         # While this is open the mounts stay, so the reply need not wait for their removal.
         with contextlib.suppress(OSError):
             namespace = os.open(f"/proc/{self._first_pid or 0}/ns/mnt", os.O_RDONLY)
-            self._after_reply.callback(os.close, namespace)
-        _send(self._give_go, b"\n")
+            self._held.callback(os.close, namespace)
+        _send(self._give_go, f"{' '.join(words)}\n".encode())
         self._has_begun = True
 
-    def _end_unless_begun(self) -> None:
-        if not self._has_begun:
-            self.kill()
-            self.wait()
-            super().finish()
+    def close(self) -> None:
+        with self._held:
+            if not self._has_begun:
+                if not self.has_ended():
+                    self.kill()
+                self.wait()
+                super().finish()
 
     def kill(self) -> None:
         """Ends process 1 inside, so that bubblewrap's exit still means that all are gone."""

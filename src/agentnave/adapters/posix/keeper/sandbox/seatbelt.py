@@ -58,6 +58,12 @@ class Seatbelt:
             [PROGRAM, "-p", self._profile, "--", *enter, *argv], {**self._variables, "PATH": path}
         )
 
+    def expect_another(self) -> None:
+        """`sandbox-exec` takes its command as arguments, so it cannot be started ahead."""
+
+    def close(self) -> None:
+        """It holds nothing between commands."""
+
 
 class _SeatbeltProcess(ConfinedProcess):
     def finish(self) -> tuple[list[str], list[str]]:

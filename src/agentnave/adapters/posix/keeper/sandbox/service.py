@@ -68,6 +68,8 @@ class Service:
         self._is_ending = True
         for thread in threads:
             thread.join()
+        if self._runner:
+            self._runner.mechanism.close()
 
     def _get_runner(self) -> CommandRunner:
         with self._making_runner:
@@ -104,6 +106,8 @@ class Service:
                     file.write(f"{code}\n")
             finally:
                 output.close()
+        if self._runner:
+            self._runner.mechanism.expect_another()
         while is_wanted():
             time.sleep(0.05)
         for leftover in (f"{call}.status", f"{call}.output"):
