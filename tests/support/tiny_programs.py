@@ -28,6 +28,8 @@ def child(*, session=False, bare=False, stubborn=False, orphan=False, job=False,
     if first == 0:
         if session:
             os.setsid()
+        if orphan and sys.platform == "darwin":
+            time.sleep(0.2)  # There an orphan can be traced only if its parent was seen.
         if orphan and os.fork():
             os._exit(0)
         if stubborn:
@@ -105,6 +107,31 @@ def leaves(*traits):
     """Starts one child, which holds stdout open, and exits when stdin ends or gives a line."""
     say([child(**dict.fromkeys(traits, True))])
     sys.stdin.readline()
+
+
+def shell_tool(*traits):
+    """Like a CLI's shell tool that runs `sleep 300 &`. It prints its pid, the shell's, the job's.
+
+    The shell starts on a line of input or the file `start`, and goes on once there is a file `go`.
+    """
+    say(os.getpid())
+    while not os.path.exists("start"):
+        if select.select([0], [], [], 0.01)[0] and os.read(0, 1):
+            break
+    if (shell := os.fork()) == 0:
+        os.setsid()
+        say(os.getpid())
+        while not os.path.exists("go"):
+            time.sleep(0.01)
+        job = child(**dict.fromkeys(traits, True))
+        for name, pid in (("job", job), *([(f"creator-of-{job}", os.getpid())] if traits else ())):
+            with open(name, "w") as file:
+                file.write(str(pid))
+        say(job)
+        os._exit(0)
+    os.waitpid(shell, 0)
+    os.rename("job", "done")
+    sys.stdin.read()
 
 
 def with_helpers():

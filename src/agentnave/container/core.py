@@ -22,6 +22,7 @@ from agentnave.application.ports.launcher import ProcessLauncher
 from agentnave.application.ports.sandbox import Sandbox
 from agentnave.application.ports.store import RunStore
 from agentnave.application.running.no_sandbox import NoSandbox
+from agentnave.domain.errors import RequestError
 from agentnave.domain.policy import Policy
 from agentnave.settings import PREFIX, SANDBOX_IS_OFF, Settings, SettingsError
 
@@ -47,6 +48,14 @@ def policy(settings: Settings) -> Policy:
 
 def depth(environ: Environ) -> Callable[[], int]:
     return cache(lambda: nesting_depth(environ))
+
+
+def may_be_nested(depth: Callable[[], int]) -> bool:
+    """For start-up, which must not fail if the depth is unknown. Each start then reports that."""
+    try:
+        return depth() > 0
+    except RequestError:
+        return True
 
 
 def drivers(settings: Settings) -> Drivers:
@@ -165,7 +174,7 @@ def store(
     retention = Retention(settings.keep_runs, settings.keep_days)
     store = SqliteStore(journal, retention, clock.wall)
     # A subagent's own registration may have other limits than its manager's.
-    if depth() == 0:
+    if not may_be_nested(depth):
         store.apply_retention()
     return store
 

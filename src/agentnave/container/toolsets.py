@@ -15,7 +15,7 @@ from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.isolation import Isolation
 from agentnave.application.services import Services
 from agentnave.application.use_cases.commands.prune import Pruner
-from agentnave.container.core import active_worktree_folder
+from agentnave.container.core import active_worktree_folder, may_be_nested
 from agentnave.domain.redaction import Redactor
 from agentnave.settings import Settings
 
@@ -98,7 +98,7 @@ def multiplexer(
         socket=settings.tmux_socket,
         emulator=settings.terminal,
         secrets=redactor.secrets,
-        is_nested=depth() > 0,
+        is_nested=may_be_nested(depth),
     )
 
 

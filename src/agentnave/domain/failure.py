@@ -1,6 +1,6 @@
 """Why a run did not succeed, in one vocabulary for all providers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 
@@ -57,8 +57,19 @@ class Exit:
     """The exception to the above: processes that could not be ended, such as another user's."""
     timed_out: bool = False
     """Whether it was ended because it was still running at its `Process.set_deadline`."""
+    doubts: tuple[str, ...] = ()
+    """Sentences on processes that may be left, from a machine that cannot be sure of that."""
 
     @property
     def survivor_warnings(self) -> list[str]:
         names = ", ".join(self.survivors)
-        return [f"Could not end these; tell the user: {names}."] if self.survivors else []
+        certain = [f"Could not end these; tell the user: {names}."] if self.survivors else []
+        return [*certain, *self.doubts]
+
+    def with_survivors_of(self, earlier: "Exit") -> "Exit":
+        """Adds what another process of the same run may have left running."""
+        return replace(
+            self,
+            survivors=tuple(dict.fromkeys(earlier.survivors + self.survivors)),
+            doubts=tuple(dict.fromkeys(earlier.doubts + self.doubts)),
+        )

@@ -11,7 +11,8 @@ import uuid
 import pytest
 
 from agentnave.adapters.posix.keeper import stopping
-from agentnave.adapters.posix.keeper.process_table import PsTable, open_table
+from agentnave.adapters.posix.keeper.process_table import open_table
+from agentnave.adapters.posix.keeper.ps_table import PsTable
 from agentnave.adapters.posix.keeper.tree import ProcessTree
 from tests.support.launching import TINY_PROGRAMS, living
 

@@ -25,4 +25,7 @@ def user_and_process(connection: socket.socket) -> tuple[int, int]:
 
 def may_act(pid: int) -> bool:
     """Nothing that runs under a keeper may: it could approve its own command."""
-    return keepers_above(pid) == 0
+    try:
+        return keepers_above(pid) == 0
+    except OSError:
+        return False

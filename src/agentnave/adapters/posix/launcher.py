@@ -139,7 +139,7 @@ class PosixLauncher(KeeperClient):
             report: dict[str, Any] = await asyncio.to_thread(stopping.stop, tree)
         finally:
             files.remove()
-        return Exit(lost=_describe(ending), survivors=report["survivors"])
+        return Exit(**{**report, "leftovers": ()}, lost=_describe(ending))
 
 
 def _absolute(path: str) -> str:

@@ -8,16 +8,26 @@ import os
 from collections.abc import Mapping
 
 from agentnave.adapters.posix.keeper import MARKER, TITLE
-from agentnave.adapters.posix.keeper.process_table import open_table
+from agentnave.adapters.posix.keeper.process_table import TableError, open_table
+from agentnave.domain.errors import RequestError
 
 
 def nesting_depth(environ: Mapping[str, str]) -> int:
-    """The number of keepers among this process's ancestors; at least 1 if the marker is set."""
-    return max(keepers_above(os.getpid()) or 0, 1 if environ.get(MARKER) else 0)
+    """The number of keepers among this process's ancestors; at least 1 if the marker is set.
+
+    Raises `RequestError` if that cannot be known.
+    """
+    try:
+        return max(keepers_above(os.getpid()) or 0, 1 if environ.get(MARKER) else 0)
+    except TableError as error:
+        raise RequestError(
+            f"AgentNave cannot list this machine's processes ({error}), so it could not end a "
+            "run's. Retry once; then ask the user to start this server outside any sandbox."
+        ) from None
 
 
 def keepers_above(process: int) -> int | None:
-    """None if there is no such process."""
+    """None if there is no such process. Raises `TableError`."""
     table = open_table()
     if process <= 0 or (own := table.get(process)) is None:
         return None

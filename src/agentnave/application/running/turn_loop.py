@@ -29,8 +29,8 @@ class TurnLoop:
         self._needs_restart = False
         self._exit_before_check: Exit | None = None
         """How the CLI ended, if it was closed so that `verify` could run."""
-        self._survivors: tuple[str, ...] = ()
-        """The processes that could not be ended, also those of a CLI that was restarted."""
+        self._left_running = Exit()
+        """Holds only what may have survived, also from a CLI that was restarted."""
 
     async def take_all(self, deadline: Deadline) -> None:
         """Ends the run, unless something else does so first. May raise what a channel raises."""
@@ -68,7 +68,7 @@ class TurnLoop:
                     if not checking.cancel_called:
                         await verifier.check()
             finally:
-                self._survivors += verifier.exit.survivors
+                self._note_survivors(verifier.exit)
             if verifier.exit.timed_out:
                 self._run.end(Ending.TIMED_OUT)
             if invocation.inbox.waiting and invocation.session_id:
@@ -80,7 +80,7 @@ class TurnLoop:
         invocation = self._invocation
         end = invocation.progress.turn_end
         if self._exit_before_check and not self._run.channel:
-            return replace(self._exit_before_check, survivors=self._survivors)
+            return self._exit_before_check.with_survivors_of(self._left_running)
         if invocation.ending is Ending.SHUTDOWN:
             return await self._close(Closing.SHUTDOWN)
         was_asked_to_end = invocation.ending is Ending.COMPLETED or invocation.turn.is_cancelled
@@ -100,11 +100,15 @@ class TurnLoop:
 
     async def _close(self, how: Closing) -> Exit:
         if (channel := self._run.channel) is None:
-            return Exit(survivors=self._survivors)
+            return self._left_running
         exit = await shielded(channel.close(how, self._invocation.session_id))
         self._run.detach_channel()
-        self._survivors += exit.survivors
-        return replace(exit, survivors=self._survivors)
+        self._note_survivors(exit)
+        return exit.with_survivors_of(self._left_running)
+
+    def _note_survivors(self, exit: Exit) -> None:
+        left = Exit(survivors=exit.survivors, doubts=exit.doubts)
+        self._left_running = left.with_survivors_of(self._left_running)
 
     async def _take_one(self, channel: AgentChannel) -> Ending | None:
         """None if another turn follows."""

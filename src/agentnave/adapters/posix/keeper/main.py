@@ -10,7 +10,6 @@ from __future__ import annotations
 import marshal
 import os
 import resource
-import time
 
 from . import Refusal, child, frames, process_tag, stopping
 from .confinement import LaunchConfinement
@@ -26,10 +25,6 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
     from .snapshot_link import SnapshotLink
-
-_TRACKING_SECONDS = 0.25
-_TRACKING_SHARE = 0.02
-"""The portable path spends at most this share of its time reading the process table."""
 
 
 def main(
@@ -123,25 +118,35 @@ class Keeper:
     def _supervise(self, tree: ProcessTree, launch: dict[str, Any]) -> dict[str, object]:
         """Relay until the CLI exits or must stop. End its processes, and return the report."""
         relay = self._relay
-        look_at = time.monotonic() + _TRACKING_SECONDS
-        while tree.cli_is_running() and not relay.should_stop():
-            if tree.is_subreaper:
-                relay.poll()
-            elif (remaining := look_at - time.monotonic()) > 0:
-                relay.poll(remaining)
+        tracker = None
+        if not tree.is_subreaper:
+            from .tracker import Tracker
+
+            tracker = Tracker(tree)
+
+        def pause(seconds: float | None) -> None:
+            if tracker:
+                relay.poll(seconds, tracker.readers)
+                tracker.look_if_due()
+                self._tell_server_of(tree)
             else:
-                look_at = self._track(tree)
+                relay.poll(seconds)
+
+        while tree.cli_is_running() and not relay.should_stop():
+            pause(tracker.seconds_to_look() if tracker else None)
 
         self._confinement.end_commands()
         stop_signal = relay.signals.stop_signal
         timed_out = relay.is_past_deadline
         gently = relay.stop_request == frames.STOP_GENTLY and not timed_out
         if gently:
-            if not tree.is_subreaper:
-                self._track(tree)
+            if tracker:
+                tracker.look()
             relay.end_input()
         grace_seconds = stopping.EOF_SECONDS if gently and launch["exits_on_eof"] else 0.0
-        report = stopping.stop(tree, relay.poll, grace_seconds=grace_seconds, finished=gently)
+        report = stopping.stop(tree, pause, grace_seconds=grace_seconds, finished=gently)
+        if tracker:
+            tracker.close()
         relay.drain()
         if timed_out:
             report["timed_out"] = True
@@ -149,18 +154,8 @@ class Keeper:
             report["lost"] = f"The run's keeper process was ended by {stop_signal}."
         return report
 
-    def _track(self, tree: ProcessTree) -> float:
-        """Record the run's processes, tell the server of them, and return when to look again.
-
-        Only the portable path needs this. The server uses the list if this keeper is killed.
-        """
-        began = time.monotonic()
-        try:
-            tree.members(by_marker=False)
-        except OSError:  # `ps` could not be started, which is no reason to end the run.
-            return began + 1.0
+    def _tell_server_of(self, tree: ProcessTree) -> None:
+        """The server uses the list if this keeper is killed. Only the portable path needs it."""
         if tree.known != self._reported and not self._server.unsent:
             self._reported = tree.known
             self._server.send_value(frames.TRACKED, tree.known)
-        now = time.monotonic()
-        return now + max(_TRACKING_SECONDS, (now - began) / _TRACKING_SHARE)

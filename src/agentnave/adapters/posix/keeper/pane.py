@@ -26,6 +26,7 @@ from .confinement import LaunchConfinement
 from .machine import ThisMachine
 from .scratch import Scratch
 from .signals import CONT, Signals, signal
+from .tracker import Tracker
 from .tree import ProcessTree, become_subreaper
 
 TYPE_CHECKING = False
@@ -66,13 +67,28 @@ def main(folder: str) -> None:
     PaneKeeper(folder).run()
 
 
+class Deadline:
+    """The window's deadline. As for the server, time does not count while the machine sleeps."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._written: float | None = None
+        self._moment = 0.0
+
+    def has_passed(self) -> bool:
+        written = get(self._folder, DEADLINE)
+        if written and written != self._written:
+            self._written, self._moment = written, time.monotonic() + written - time.time()
+        return time.monotonic() >= self._moment
+
+
 class PaneKeeper:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._is_subreaper = become_subreaper()
         self._signals = Signals()
         self._scratch = Scratch(os.path.join(folder, "private"))
-        self._deadline = 0.0
+        self._deadline = Deadline(folder)
         self._confinement = LaunchConfinement()
         # The CLI gets the foreground. Using the terminal from the background must not stop us.
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
@@ -126,22 +142,27 @@ class PaneKeeper:
 
     def _supervise(self, tree: ProcessTree) -> dict[str, Any]:
         has_expired = False
+        tracker = None if tree.is_subreaper else Tracker(tree)
+
+        def pause(seconds: float) -> bool:
+            """Wait for that long or until a signal arrives. Return whether one did."""
+            readers = [self._signals.fd, *(tracker.readers if tracker else ())]
+            seconds = min(seconds, tracker.seconds_to_look()) if tracker else seconds
+            if woken := self._signals.fd in select.select(readers, [], [], seconds)[0]:
+                self._signals.consume()
+            if tracker:
+                tracker.look_if_due()
+            return woken
+
         try:
             while tree.cli_is_running() and not self._signals.stop_signal and not has_expired:
-                if self._pause(_TICK_SECONDS):
+                if pause(_TICK_SECONDS):
                     tree.signal_group(CONT)  # Undo Ctrl-Z: no shell is here to resume the CLI.
-                if not tree.is_subreaper:
-                    tree.members(by_marker=False)
-                self._deadline = get(self._folder, DEADLINE) or self._deadline
-                has_expired = time.time() >= self._deadline
+                has_expired = self._deadline.has_passed()
         finally:
             self._confinement.end_commands()
-            report = stopping.stop(tree, self._pause)
+            report = stopping.stop(tree, pause)
             self._confinement.release()
+            if tracker:
+                tracker.close()
         return {"exit": report, "has_expired": has_expired, "signalled": self._signals.stop_signal}
-
-    def _pause(self, seconds: float) -> bool:
-        """Wait for that long or until a signal arrives. Return whether one did."""
-        if woken := bool(select.select([self._signals.fd], [], [], seconds)[0]):
-            self._signals.consume()
-        return woken

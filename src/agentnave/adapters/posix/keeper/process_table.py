@@ -1,8 +1,9 @@
-"""Lists the machine's living processes, from /proc or, where there is none, from `ps`."""
+"""Lists the machine's living processes: from /proc, else from macOS's kernel, else from `ps`."""
 
 from __future__ import annotations
 
 import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,10 +12,23 @@ if TYPE_CHECKING:
 _INT_AND_QUIT = 0b110
 
 
-class ProcessInfo:
-    __slots__ = ("group", "name", "parent", "pid", "session", "start_time")
+class TableError(OSError):
+    """The table could not be read. The message is a clause that says why."""
 
-    def __init__(self, pid: int, parent: int, group: int, session: int, start_time: str, name: str):
+
+class ProcessInfo:
+    __slots__ = ("creator", "group", "name", "parent", "pid", "session", "start_time")
+
+    def __init__(
+        self,
+        pid: int,
+        parent: int,
+        group: int,
+        session: int,
+        start_time: str,
+        name: str,
+        creator: str | None = None,
+    ):
         self.pid = pid
         self.parent = parent
         self.group = group
@@ -22,6 +36,9 @@ class ProcessInfo:
         self.start_time = start_time
         """Tells this process from a later one that reuses its pid."""
         self.name = name
+        self.creator = creator
+        """The `start_time` of its parent, even one that has exited. Only where no two processes
+        ever have the same."""
 
     def __str__(self) -> str:
         # Never its arguments, which may hold secrets.
@@ -29,7 +46,53 @@ class ProcessInfo:
         return f"{name} (pid {self.pid})"
 
 
-class ProcTable:
+class ProcessTable:
+    """Any method may raise `TableError`. Zombies count as gone."""
+
+    hides_environments = True
+    """Whether `carrying` misses some of this user's programs, as it does Apple's own."""
+
+    def all(self) -> list[ProcessInfo]:
+        raise NotImplementedError
+
+    def quickly(self) -> list[ProcessInfo] | None:
+        """Like `all`, but only new pids are read afresh. None if that would be no faster."""
+        return None
+
+    def get(self, pid: int) -> ProcessInfo | None:
+        raise NotImplementedError
+
+    def still_runs(self, entry: ProcessInfo) -> bool:
+        """Whether its pid still names that process. This is cheap, and never raises."""
+        try:
+            current = self.get(entry.pid)
+        except TableError:
+            return False
+        return current is not None and current.start_time == entry.start_time
+
+    def arguments(self, pid: int) -> list[str]:
+        raise NotImplementedError
+
+    def carrying(self, variable: str, pids: Iterable[int]) -> set[int]:
+        """The pids whose environment holds `variable`, which is given as NAME=value."""
+        raise NotImplementedError
+
+    def untraceable(self, orphans: list[ProcessInfo], since: float) -> list[ProcessInfo]:
+        """Those that this user started after that wall time, and whose environment is hidden."""
+        return []
+
+    def descriptor(self, pid: int, fd: int) -> str | None:
+        """What a process's descriptor refers to, such as `pipe:[123]`. None if that is unknown."""
+        return None
+
+    def is_shell_job(self, pid: int) -> bool:
+        """Whether it ignores SIGINT and SIGQUIT, like a command that a shell started with `&`."""
+        return False
+
+
+class ProcTable(ProcessTable):
+    hides_environments = False
+
     def all(self) -> list[ProcessInfo]:
         entries = (self.get(int(name)) for name in os.listdir("/proc") if name.isdigit())
         return [entry for entry in entries if entry]
@@ -49,72 +112,34 @@ class ProcTable:
         return os.fsdecode(_read(f"/proc/{pid}/cmdline")).rstrip("\0").split("\0")
 
     def carrying(self, variable: str, pids: Iterable[int]) -> set[int]:
-        """The pids whose environment holds `variable`, which is given as NAME=value."""
         wanted = os.fsencode(variable)
         return {pid for pid in pids if wanted in _read(f"/proc/{pid}/environ").split(b"\0")}
 
     def descriptor(self, pid: int, fd: int) -> str | None:
-        """What a process's descriptor refers to, such as `pipe:[123]`. None if that is unknown."""
         try:
             return os.readlink(f"/proc/{pid}/fd/{fd}")
         except OSError:
             return None
 
     def is_shell_job(self, pid: int) -> bool:
-        """Whether it ignores SIGINT and SIGQUIT, like a command that a shell started with `&`."""
         ignored = _read(f"/proc/{pid}/stat", whole=False).rpartition(b") ")[2].split()[30:31]
         return bool(ignored) and int(ignored[0]) & _INT_AND_QUIT == _INT_AND_QUIT
 
 
-class PsTable:
-    """Uses only what the `ps` of macOS and that of Linux have in common."""
+def open_table() -> ProcessTable:
+    if os.path.exists("/proc/self/stat"):
+        return ProcTable()
+    if sys.platform == "darwin":
+        try:
+            from .darwin_table import open_if_sound
+        except ImportError:  # This Python was built without ctypes.
+            pass
+        else:
+            if table := open_if_sound():
+                return table
+    from .ps_table import PsTable
 
-    _COLUMNS = "pid=,ppid=,pgid=,stat=,lstart=,ucomm="
-
-    def all(self) -> list[ProcessInfo]:
-        return self._entries("-A")
-
-    def get(self, pid: int) -> ProcessInfo | None:
-        return next(iter(self._entries("-p", str(pid))), None)
-
-    def arguments(self, pid: int) -> list[str]:
-        return _ps("-ww", "-o", "command=", "-p", str(pid)).split()
-
-    def carrying(self, variable: str, pids: Iterable[int]) -> set[int]:
-        def mentions(flags: str) -> dict[int, int]:
-            rows = (line.split() for line in _ps(flags, "-o", "pid=,command=").splitlines())
-            return {int(row[0]): row.count(variable) for row in rows if variable in row}
-
-        # `e` prints the environment after the arguments. A match in the arguments must not count.
-        anywhere = mentions("axeww")
-        suspects = anywhere.keys() & set(pids)
-        in_arguments = mentions("axww") if suspects else {}
-        return {pid for pid in suspects if anywhere[pid] > in_arguments.get(pid, 0)}
-
-    def descriptor(self, pid: int, fd: int) -> str | None:
-        return None
-
-    def is_shell_job(self, pid: int) -> bool:
-        return False
-
-    def _entries(self, *selection: str) -> list[ProcessInfo]:
-        entries: list[ProcessInfo] = []
-        for line in _ps(*selection, "-o", self._COLUMNS).splitlines():
-            fields = line.split(None, 9)
-            if len(fields) < 10 or fields[3].startswith("Z"):
-                continue
-            pid, parent, group = map(int, fields[:3])
-            try:
-                session = os.getsid(pid)
-            except OSError:
-                continue
-            start_time = " ".join(fields[4:9])
-            entries.append(ProcessInfo(pid, parent, group, session, start_time, fields[9].strip()))
-        return entries
-
-
-def open_table() -> ProcTable | PsTable:
-    return ProcTable() if os.path.exists("/proc/self/stat") else PsTable()
+    return PsTable()
 
 
 def _read(path: str, *, whole: bool = True) -> bytes:
@@ -130,16 +155,3 @@ def _read(path: str, *, whole: bool = True) -> bytes:
             os.close(fd)
     except (FileNotFoundError, ProcessLookupError, PermissionError):
         return b""
-
-
-def _ps(*arguments: str) -> str:
-    import subprocess
-
-    listing = subprocess.run(
-        ["ps", *arguments],
-        env={"PATH": "/bin:/usr/bin", "LC_ALL": "C", "TZ": "UTC"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        start_new_session=True,
-    )
-    return listing.stdout.decode(errors="replace")

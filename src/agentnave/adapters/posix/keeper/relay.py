@@ -83,8 +83,8 @@ class Relay:
         self._input_ends = True
         self._feed()
 
-    def poll(self, timeout: float | None = None) -> None:
-        """Wait for something to happen, and deal with it."""
+    def poll(self, timeout: float | None = None, wakers: tuple[int, ...] = ()) -> None:
+        """Wait for something to happen, and deal with it. `wakers` only end the wait."""
         server = self._server
         was_lost = server.is_lost
         waits = (timeout, server.check_heartbeat(), self._seconds_to_deadline())
@@ -92,6 +92,7 @@ class Relay:
         if server.is_lost and not was_lost:
             return
         readers = [self.signals.fd] if server.is_lost else [self.signals.fd, IN]
+        readers += wakers
         writers = [self._stdin] if self._input and self._stdin is not None else []
         if server.unsent:
             writers.append(OUT)

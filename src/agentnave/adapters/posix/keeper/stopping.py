@@ -42,12 +42,12 @@ def stop(
     """
     _wait(lambda: not tree.cli_is_running(), pause, time.monotonic() + grace_seconds, polling=False)
     left_by_itself = not tree.cli_is_running()
-    asked_at = time.monotonic()
     named: list[ProcessInfo] = []
+    # With no subreaper, this is the last chance to see who descends from the CLI.
+    if not left_by_itself and (finished or not tree.is_subreaper):
+        named = leftovers.orphans(tree, tree.members(by_marker=finished))
+    asked_at = time.monotonic()
     if not left_by_itself:
-        # With no subreaper, this is the last chance to see who descends from the CLI.
-        if finished or not tree.is_subreaper:
-            named = leftovers.orphans(tree, tree.members())
         tree.signal_group(TERM)
         _wait(lambda: not tree.cli_is_running(), pause, asked_at + _CLI_SECONDS, polling=False)
 
@@ -57,19 +57,37 @@ def stop(
         if not tree.cli_is_running():
             exited = left_by_itself and tree.status is not None and os.WIFEXITED(tree.status)
             named += leftovers.outliving(tree, members, left_by_itself=exited)
+        group_was_told = not left_by_itself or tree.signal_group(TERM)
         for entry in members:
             # To some programs a second SIGTERM means "skip the clean-up".
-            if left_by_itself or entry.group != tree.cli:
+            if not group_was_told or entry.group != tree.cli:
                 tree.signal(entry, TERM)
-        if not _wait(tree.is_empty, pause, asked_at + _TERM_SECONDS, polling=not tree.is_subreaper):
+        # A slow look must not use up the time that they get.
+        kill_at = max(asked_at + _TERM_SECONDS, time.monotonic() + _TERM_SECONDS - _CLI_SECONDS)
+        if not _wait(tree.is_empty, pause, kill_at, polling=not tree.is_subreaper):
             survivors = _kill(tree, pause)
 
     alive = {entry.pid for entry in survivors}
-    return {
+    report: dict[str, object] = {
         **_exit_fields(tree.status),
         "leftovers": _names([entry for entry in named if entry.pid not in alive]),
         "survivors": _names(survivors),
     }
+    # Left out when empty, since a server of an earlier release may read a window's report.
+    if doubts := _doubts(tree):
+        report["doubts"] = doubts
+    return report
+
+
+def _doubts(tree: ProcessTree) -> tuple[str, ...]:
+    doubtful = None if tree.problem else tree.doubtful()
+    if doubtful is None:
+        why = tree.problem or "this system hides where some came from"
+        return (f"Some of the run's processes may still be running ({why}); tell the user.",)
+    if doubtful:
+        names = ", ".join(_names(doubtful))
+        return (f"Left running, as they may not be this run's; tell the user: {names}.",)
+    return ()
 
 
 def _kill(tree: ProcessTree, pause: Pause) -> list[ProcessInfo]:
@@ -78,10 +96,12 @@ def _kill(tree: ProcessTree, pause: Pause) -> list[ProcessInfo]:
     tree.signal_group(KILL)
     while not tree.is_empty():
         members = tree.members()
+        is_late = time.monotonic() > deadline
         permitted = [tree.signal(entry, KILL) for entry in members]
-        if (members and not any(permitted)) or time.monotonic() > deadline:
+        if (members and not any(permitted)) or is_late:
             return tree.members()
-        _wait(tree.is_empty, pause, time.monotonic() + 0.02, polling=not tree.is_subreaper)
+        if _wait(tree.is_empty, pause, time.monotonic() + 0.02, polling=not tree.is_subreaper):
+            break
     return []
 
 

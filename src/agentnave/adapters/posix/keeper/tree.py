@@ -1,20 +1,30 @@
 """Finds and signals the processes of one run. No other process is ever signalled.
 
 On Linux the keeper is a child subreaper, so the run's processes are exactly its descendants. On the
-portable path, a process belongs to the run if it was seen to belong earlier, if it has the marker
-variable, or if it is a child or in the session of a process that belongs.
+portable path, a process belongs to the run if
+
+- it was seen to belong earlier, or has the marker variable;
+- it is a member's child, which macOS can tell even after the member has exited; or
+- it is in a session that a member started. No process can join a session, and the kernel gives no
+  process the id of a session that is still in use. A process group lies inside one session.
 """
 
 from __future__ import annotations
 
 import os
 import sys
+import time
 
 from . import MARKER, process_tag
-from .process_table import ProcessInfo, ProcTable, PsTable, open_table
+from .process_table import ProcessInfo, ProcessTable, TableError, open_table
 from .signals import CONT, TERM, signal
 
 _SET_CHILD_SUBREAPER = 36
+_TRUSTED_SECONDS = 30.0
+"""For this long after it was last seen in use, an id cannot have come round to a stranger."""
+_RETRY_SECONDS = 1.0
+_LAUNCH_SECONDS = 1.0
+"""The CLI has run for less than this when its tree is made."""
 
 
 def become_subreaper() -> bool:
@@ -45,7 +55,7 @@ class ProcessTree:
         keeper: int,
         *,
         is_subreaper: bool,
-        table: ProcTable | PsTable | None = None,
+        table: ProcessTable | None = None,
     ) -> None:
         self.cli = cli
         self.is_subreaper = is_subreaper
@@ -53,13 +63,22 @@ class ProcessTree:
         self.status: int | None = None
         """The CLI's wait status, once it has exited."""
         self.known: dict[int, str] = {}
-        """The pid and start time of each member that `members` last found."""
+        """The pid and start time of each member, and of past members that may lead to others."""
+        self.last_seen: list[ProcessInfo] = []
+        """The members at the latest look."""
+        self.problem: str | None = None
+        """Why the latest look failed, if it did."""
         self.tag: int | None = None
         """The `process_tag` of the run. It is set only to clean up after a killed keeper."""
         self.cli_pipes: list[str] = []
         """The CLI's own stdin, stdout and stderr, as the table names them."""
         self._marker = invocation_id and f"{MARKER}={invocation_id}"
         self._keeper = keeper
+        self._began = time.time() if cli else None
+        self._looked_at = self._reaped_at = time.monotonic()
+        self._retry_at = 0.0
+        self._orphans: list[ProcessInfo] = []
+        self._foreign_sessions: set[int] = set()
 
     def cli_is_running(self) -> bool:
         self._reap()
@@ -68,47 +87,71 @@ class ProcessTree:
     def is_empty(self) -> bool:
         if self.is_subreaper:
             return not self._reap()
-        return not self.cli_is_running() and not self.members()
+        if self.cli_is_running() or any(map(self.table.still_runs, self.last_seen)):
+            return False
+        return not self.members() and not (self.problem and self.signal_group(0))
 
     def members(self, *, by_marker: bool = True) -> list[ProcessInfo]:
-        """The run's living processes.
+        """The run's living processes. If the table cannot be read, those that were seen earlier.
 
         `by_marker` also reads every process's environment. That is slow, and can wait until the run
         ends.
         """
-        me = os.getpid()
-        entries = self.table.all()
-        children: dict[int, list[ProcessInfo]] = {}
-        for entry in entries:
-            children.setdefault(entry.parent, []).append(entry)
-        queue = (
-            list(children.get(me, ())) if self.is_subreaper else self._recognise(entries, by_marker)
-        )
-        found: dict[int, ProcessInfo] = {}
-        for entry in queue:
-            if entry.pid not in found and entry.pid != me:
-                found[entry.pid] = entry
-                queue.extend(children.get(entry.pid, ()))
-        self.known = {pid: entry.start_time for pid, entry in found.items()}
-        return list(found.values())
-
-    def signal_group(self, number: int) -> None:
-        """Signal the CLI's process group. This does not need to read the process table."""
-        # Until the CLI is reaped, its pid cannot name another group.
-        if self.cli is not None and self.cli > 1 and self.status is None:
+        if time.monotonic() >= self._retry_at:
             try:
-                os.killpg(self.cli, number)
-                if number == TERM:
-                    os.killpg(self.cli, CONT)
-            except (ProcessLookupError, PermissionError):
-                return
+                entries = self.table.all()
+                if self.is_subreaper:
+                    self.last_seen = _descendants(entries)
+                else:
+                    self._look(entries, by_marker)
+                self.problem = None
+                return self.last_seen
+            except TableError as error:
+                self.problem, self._retry_at = str(error), time.monotonic() + _RETRY_SECONDS
+        return list(filter(self.table.still_runs, self.last_seen))
+
+    def note_newcomers(self) -> bool:
+        """Add the members that are new since the last look. False if there is no quick way to."""
+        try:
+            entries = self.table.quickly()
+        except TableError:
+            return False
+        if entries is not None:
+            self.last_seen = self._recognise(entries, by_marker=False)
+            self.known = {**self.known, **{e.pid: e.start_time for e in self.last_seen}}
+        return entries is not None
+
+    def doubtful(self) -> list[ProcessInfo] | None:
+        """The processes that may be members, with no proof. None if even that is unknown."""
+        if self.is_subreaper or not self.table.hides_environments:
+            return []
+        if self._began is None:
+            return None
+        try:
+            return self.table.untraceable(self._orphans, self._began - _LAUNCH_SECONDS)
+        except TableError:
+            return None
+
+    def signal_group(self, number: int) -> bool:
+        """Signal the CLI's process group, and say whether it has anyone. This needs no table."""
+        # Until the CLI is reaped, its pid cannot name another group. Afterwards the table is the
+        # safer guide, if it can be read.
+        is_last_resort = self.problem and time.monotonic() - self._reaped_at < _TRUSTED_SECONDS
+        if self.cli is None or self.cli <= 1 or not (self.status is None or is_last_resort):
+            return False
+        try:
+            os.killpg(self.cli, number)
+            if number == TERM:
+                os.killpg(self.cli, CONT)
+        except (ProcessLookupError, PermissionError):
+            return False
+        return True
 
     def signal(self, entry: ProcessInfo, number: int) -> bool:
         """Signal one process, unless its pid was reused. Return False if that is not permitted."""
         handle = _open_pidfd(entry.pid)
         try:
-            current = self.table.get(entry.pid)
-            if current and current.start_time == entry.start_time:
+            if self.table.still_runs(entry):
                 # A stopped process acts on SIGTERM only once it is continued.
                 for each in (TERM, CONT) if number == TERM else (number,):
                     if sys.platform == "linux" and handle is not None:
@@ -124,20 +167,62 @@ class ProcessTree:
                 os.close(handle)
         return True
 
+    def _look(self, entries: list[ProcessInfo], by_marker: bool) -> None:
+        members = self._recognise(entries, by_marker)
+        if not members and self.last_seen:
+            # A list is not made in one instant. The last member may have forked and exited in it.
+            entries = self.table.all()
+            members = self._recognise(entries, by_marker)
+        # For that reason too, a member that has just gone is kept for one more look.
+        useful = {entry.pid for entry in self.last_seen} | {entry.session for entry in members}
+        past = {pid: start for pid, start in self.known.items() if pid in useful}
+        self.known = {**past, **{entry.pid: entry.start_time for entry in members}}
+        self.last_seen, self._looked_at = members, time.monotonic()
+        self._note_orphans(entries, {entry.pid for entry in members})
+
     def _recognise(self, entries: list[ProcessInfo], by_marker: bool) -> list[ProcessInfo]:
+        me = os.getpid()
+        living = {entry.pid for entry in entries}
         ours = {entry.pid for entry in entries if self.known.get(entry.pid) == entry.start_time}
         if self.cli is not None and self.status is None:
             ours.add(self.cli)
         if self.tag:
-            ours |= {entry.pid for entry in entries if process_tag.is_on(entry.pid, self.tag)}
+            ours |= {pid for pid in living if process_tag.is_on(pid, self.tag)}
         if by_marker and self._marker:
-            ours |= self.table.carrying(self._marker, {entry.pid for entry in entries} - ours)
-        # A process cannot join a session, so a session that a member leads holds only members.
-        # The same is true of the keeper's session, unless another process has reused its pid.
-        sessions = set(ours)
-        if self._keeper == os.getpid() or all(entry.pid != self._keeper for entry in entries):
-            sessions.add(self._keeper)
-        return [entry for entry in entries if entry.pid in ours or entry.session in sessions]
+            ours |= self.table.carrying(self._marker, living - ours)
+        # A living process with the pid of a past member, or of the keeper, is a stranger.
+        sessions = {self._keeper} - (living - {me})
+        if time.monotonic() - self._looked_at < _TRUSTED_SECONDS:
+            sessions |= self.known.keys() - living
+        creators = set(self.known.values())
+
+        followers: dict[int, list[ProcessInfo]] = {}
+        queue: list[ProcessInfo] = []
+        for entry in entries:
+            if entry.pid in ours or entry.session in sessions or entry.creator in creators:
+                queue.append(entry)
+            else:
+                for leader in (entry.parent, entry.session):
+                    followers.setdefault(leader, []).append(entry)
+        found: dict[int, ProcessInfo] = {}
+        for entry in queue:
+            if entry.pid not in found and entry.pid != me:
+                found[entry.pid] = entry
+                queue.extend(followers.get(entry.pid, ()))
+        return list(found.values())
+
+    def _note_orphans(self, entries: list[ProcessInfo], members: set[int]) -> None:
+        """Keep the processes that have no parent, and whose session nobody else is known to own."""
+        others = [entry for entry in entries if entry.pid not in members]
+        self._foreign_sessions &= {entry.session for entry in others}
+        self._foreign_sessions |= {e.pid for e in others if e.pid == e.session and e.parent != 1}
+        led = {entry.pid for entry in others} | self._foreign_sessions
+        self._orphans = [
+            entry
+            for entry in others
+            if entry.parent == 1
+            and entry.session not in (self._foreign_sessions if entry.pid == entry.session else led)
+        ]
 
     def _reap(self) -> bool:
         """Collect the children that have exited, and say whether any is left."""
@@ -150,8 +235,18 @@ class ProcessTree:
             if pid == 0:
                 return True
             if pid == self.cli and self.status is None:
-                self.status = status
+                self.status, self._reaped_at = status, time.monotonic()
         return False
+
+
+def _descendants(entries: list[ProcessInfo]) -> list[ProcessInfo]:
+    children: dict[int, list[ProcessInfo]] = {}
+    for entry in entries:
+        children.setdefault(entry.parent, []).append(entry)
+    found = children.pop(os.getpid(), [])
+    for entry in found:
+        found.extend(children.pop(entry.pid, ()))
+    return found
 
 
 def _open_pidfd(pid: int) -> int | None:
