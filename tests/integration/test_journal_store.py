@@ -141,6 +141,11 @@ async def test_only_the_user_can_read_the_files(file, server):
     assert sql(file, "PRAGMA journal_mode") == [("wal",)]
 
 
+async def test_the_journal_asks_macos_to_flush_the_drive(server):
+    asked = await server().database.write(lambda db: db.execute("PRAGMA fullfsync").fetchone()[0])
+    assert asked == 1
+
+
 async def test_a_run_is_live_exactly_as_long_as_its_server(server):
     owner, other = server(), server()
     running = replace(live("a", "s"), partial_text="so far")

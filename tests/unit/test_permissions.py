@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from agentnave.adapters.posix.keeper.machine import real_path
+from agentnave.adapters.posix.keeper.paths import real_path
 from agentnave.domain.access import Access
 from agentnave.domain.permissions import Grant, can_run, decide
 from agentnave.domain.protected_paths import PROTECTED_PATHS

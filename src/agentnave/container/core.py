@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentnave.adapters.posix.client import KeeperClient
+from agentnave.adapters.posix.keeper import paths
 from agentnave.adapters.posix.keeper.worktrees import RECORDS
 from agentnave.adapters.posix.launcher import PosixLauncher
 from agentnave.adapters.posix.nesting import nesting_depth
@@ -70,7 +71,7 @@ def worktree_folder(settings: Settings, environ: Environ) -> str:
     state = environ.get("XDG_STATE_HOME", "")
     if not os.path.isabs(state):
         state = f"{environ.get('HOME') or os.path.expanduser('~')}/.local/state"
-    return os.path.realpath(settings.worktree_dir or f"{state}/agentnave/worktrees")
+    return paths.resolve(settings.worktree_dir or f"{state}/agentnave/worktrees")
 
 
 def active_worktree_folder(settings: Settings, environ: Environ) -> str | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from unicodedata import normalize
 
 
 class Stop(StrEnum):
@@ -45,8 +46,9 @@ class Confinement:
 
 
 def is_within(path: str, folder: str) -> bool:
-    """For resolved paths. Case is ignored, because some file systems ignore it."""
-    return f"{path}/".casefold().startswith(f"{folder.rstrip('/')}/".casefold())
+    """For resolved paths. Case and Unicode form are ignored, as some file systems ignore them."""
+    inner, outer = (normalize("NFD", f"{each.rstrip('/')}/").casefold() for each in (path, folder))
+    return inner.startswith(outer)
 
 
 def away_from(cwd: str, paths: tuple[str, ...]) -> tuple[str, ...]:

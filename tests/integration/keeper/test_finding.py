@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from agentnave.adapters.posix.keeper.executables import ExecutableSearch
 from agentnave.application.ports.launcher import Program
 from agentnave.domain.failure import LaunchError, Reason
 from tests.support.launching import script
@@ -90,3 +91,15 @@ async def test_a_failure_lists_where_it_looked_and_names_the_setting(plain_site)
     for place in (str(plain_site.bin), "~/.local/bin", "~/.nvm/", "/no/such/bin"):
         assert place in failure.message
     assert "AGENTNAVE_BIN_STAND_IN" in failure.hint
+
+
+@pytest.mark.parametrize(("platform", "added"), [("linux", ["port"]), ("darwin", ["brew", "port"])])
+def test_a_native_cli_gets_its_package_managers_folder(tmp_path, monkeypatch, platform, added):
+    script(tmp_path / "brew/git")
+    cli = script(tmp_path / "port/stand-in")
+    folders = [str(tmp_path / name) for name in ("brew", "absent", "port")]
+    monkeypatch.setattr("sys.platform", platform)
+
+    path = ExecutableSearch({"PATH": "/bin"}, folders).path_for(cli)
+
+    assert path.split(":") == ["/bin", *(str(tmp_path / name) for name in added)]

@@ -15,7 +15,7 @@ from dataclasses import asdict
 from importlib import import_module
 from typing import Protocol, cast
 
-from agentnave.adapters.posix.keeper.machine import real_path
+from agentnave.adapters.posix.keeper.paths import real_path
 from agentnave.adapters.posix.keeper.sandbox import CLIENT_VARIABLE, passes
 from agentnave.adapters.posix.python_command import python_command
 from agentnave.adapters.providers.common.wire import JsonObject, encode_line, parse_object

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
+from agentnave.adapters.posix.keeper import paths
 from agentnave.domain.errors import RequestError
 from agentnave.domain.limits import MIB
 from agentnave.domain.permissions import is_protected_in
@@ -36,7 +37,7 @@ class TextFileEditor:
 
 
 def _rewrite(root: Path, path: str, change: Callable[[str], str]) -> str:
-    target = Path(os.path.realpath(root / path))
+    target = Path(paths.resolve(str(root / path)))
     if root not in target.parents:
         raise _Refused(f"it does not lead to a file under {root}. Name one that is")
     relative = target.relative_to(root)

@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
-SYSTEM_FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin")
+_APPS_WITH_CODEX = tuple(
+    f"/Applications/{app}.app/Contents/Resources" for app in ("Codex", "ChatGPT")
+)
+SYSTEM_FOLDERS = (
+    ("/opt/homebrew/bin", "/usr/local/bin", "/opt/local/bin", *_APPS_WITH_CODEX)
+    if sys.platform == "darwin"
+    else ("/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin")
+)
 
 # A star stands for each installed version, newest first.
 _USER_FOLDERS = (
@@ -65,7 +73,7 @@ class ExecutableSearch:
                     yield path
 
     def path_for(self, executable: str) -> str:
-        """The PATH on which `executable` finds the `node` that it was installed with."""
+        """The PATH on which `executable` finds its `node`, and its package manager's programs."""
         path = list(self._path)
         folder = os.path.dirname(executable)
         if _needs_node(executable):
@@ -73,6 +81,11 @@ class ExecutableSearch:
                 path.insert(0, folder)
             elif (node := next(self.copies("node"), None)) and os.path.dirname(node) not in path:
                 path.append(os.path.dirname(node))
+        for other in self._system_folders:
+            # A Mac's desktop gives its programs a PATH without Homebrew or MacPorts.
+            is_usual = sys.platform == "darwin" and other not in _APPS_WITH_CODEX
+            if other not in path and (other == folder or is_usual) and os.path.isdir(other):
+                path.append(other)
         # An empty PATH means the current directory.
         return os.pathsep.join(path) or os.defpath
 

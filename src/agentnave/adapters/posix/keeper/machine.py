@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import stat
 
-from . import MARKER, Refusal, environment
+from . import MARKER, Refusal, environment, paths
 from .executables import SYSTEM_FOLDERS, ExecutableSearch, is_executable
 
 TYPE_CHECKING = False
@@ -23,30 +23,6 @@ if TYPE_CHECKING:
 
 def bin_setting(provider: str) -> str:
     return "AGENTNAVE_BIN_" + provider.upper().replace("-", "_")
-
-
-def real_path(path: str) -> str | None:
-    """Where a write to an absolute path would land, or None if that is not certain.
-
-    Programs disagree on a link that leads nowhere, and on `..` after a link. What /proc/self
-    means depends on who asks.
-    """
-    try:
-        tidy = os.path.normpath(path)
-        real = os.path.realpath(tidy)
-        if not os.path.isabs(path) or tidy.lstrip("/").startswith("proc/"):
-            return None
-        if real != os.path.realpath(path):
-            return None
-        while True:
-            try:
-                os.lstat(tidy)
-            except FileNotFoundError:
-                tidy = os.path.dirname(tidy)
-            else:
-                return real if os.path.exists(tidy) else None
-    except (ValueError, OSError):
-        return None
 
 
 class ThisMachine:
@@ -97,7 +73,7 @@ class ThisMachine:
         return content
 
     def real_path(self, path: str) -> str | None:
-        return real_path(path)
+        return paths.real_path(path)
 
     def find_file(self, root_variable: str, default_root: str, pattern: str) -> str | None:
         matches = self.find_files(root_variable, default_root, pattern)
@@ -244,7 +220,7 @@ class ThisMachine:
         try:
             if "\0" in path:
                 raise ValueError
-            real = os.path.realpath(path)
+            real = paths.resolve(path)
         except (ValueError, OSError):
             raise Refusal(f"{what} {_quote(path)} is not a valid path") from None
         roots = [self._expand(root) for root in self._roots]
@@ -254,7 +230,7 @@ class ThisMachine:
 
             judged.append(place_in_origin(real, self._worktrees))
         inside = (
-            os.path.join(place, "").startswith(os.path.join(os.path.realpath(root), ""))
+            os.path.join(place, "").startswith(os.path.join(paths.resolve(root), ""))
             for root in roots
             if os.path.isabs(root)
             for place in judged

@@ -18,6 +18,7 @@ _BUSY_SECONDS = 10
 _SETTINGS = (
     "journal_mode = WAL",
     f"journal_size_limit = {16 * MIB}",
+    "fullfsync = ON",  # On macOS a plain `fsync` leaves the data in the drive's cache.
     "foreign_keys = ON",
     "secure_delete = ON",
     "temp_store = MEMORY",
