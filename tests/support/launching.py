@@ -17,6 +17,7 @@ from agentnave.application.ports.launcher import LaunchSpec, Program
 from tests.support.waiting import eventually, is_alive
 
 PYTHON = Program("stand_in", os.path.realpath(sys.executable))
+SHELL = Program("stand_in", "sh")
 TINY_PROGRAMS = str(Path(__file__).with_name("tiny_programs.py"))
 
 
@@ -81,6 +82,14 @@ class Site:
             str(self.work) if cwd == "" else cwd,
             invocation_id or str(uuid.uuid4()),
         )
+
+    async def spare_keeper(self, launcher):
+        """Run something, and return the pid of the keeper that then waits for the next run."""
+        await self.run(SHELL, "-c", ":", launcher=launcher)
+        while not (waiting := launcher._spares.waiting):
+            await anyio.sleep(0.01)
+        await waiting[-1].ready
+        return waiting[-1].pid
 
     async def run(self, program, *arguments, launcher=None):
         """The stdout of a program that must succeed."""

@@ -11,25 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from agentnave.adapters.posix.keeper.process_table import open_table
 from agentnave.application.ports.launcher import LaunchSpec, MergedJson, PrivateFile, Program
 from agentnave.domain.failure import Exit, LaunchError, Reason
-from tests.support.launching import first_line, living, parent_of, read_all, script, until
+from tests.support.launching import SHELL, first_line, read_all, script
 
 pytestmark = pytest.mark.anyio
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or prlimit")
-SHELL = Program("stand_in", "sh")
-
-
-def children():
-    return {entry.pid for entry in open_table().all() if entry.parent == os.getpid()}
-
-
-async def spare_keeper(site, launcher):
-    """Run something, and return the pid of the keeper that then waits for the next run."""
-    await site.run(SHELL, "-c", ":", launcher=launcher)
-    await until(lambda: launcher._spare and launcher._spare.ready.done())
-    return launcher._spare.pid
 
 
 @linux_only
@@ -108,7 +95,7 @@ async def test_a_users_variable_that_is_not_json_is_named_and_not_shown(plain_si
 )
 async def test_a_keeper_out_of_descriptors_or_disk_fails_that_launch_alone(site, limit, words):
     launcher = site.launcher()
-    resource.prlimit(await spare_keeper(site, launcher), limit, (7, 7))
+    resource.prlimit(await site.spare_keeper(launcher), limit, (7, 7))
 
     with pytest.raises(LaunchError, match=words):
         await site.start("echo", PrivateFile("policy", "more than 7 bytes"), launcher=launcher)
@@ -165,21 +152,6 @@ def test_the_descriptor_limit_is_raised_for_the_server_alone_and_its_end_is_clea
     assert "short of descriptors" in refusal
     assert len(limits) > 16 // 2
     assert set(limits) == {"16"}
-
-
-async def test_a_spare_keeper_takes_the_next_run_and_a_dead_one_is_replaced(plain_site):
-    before = children()
-    launcher = plain_site.launcher()
-    assert children() <= before
-
-    spare = await spare_keeper(plain_site, launcher)
-    [pid] = await first_line(await plain_site.start("deaf", launcher=launcher))
-    assert parent_of(pid) == spare
-
-    spare = await spare_keeper(plain_site, launcher)
-    os.kill(spare, signal.SIGKILL)
-    await until(lambda: not living([spare]))
-    assert await plain_site.run(SHELL, "-c", "echo next", launcher=launcher) == "next\n"
 
 
 @linux_only

@@ -13,7 +13,7 @@ import pytest
 
 from agentnave.application.ports.launcher import PrivateFile
 from agentnave.domain.failure import Exit
-from tests.support.launching import TINY_PROGRAMS, first_line, living, parent_of, read_all, until
+from tests.support.launching import TINY_PROGRAMS, first_line, living, parent_of, until
 
 pytestmark = pytest.mark.anyio
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or a subreaper")
@@ -176,10 +176,7 @@ async def test_a_launch_cancelled_at_any_step_leaves_nothing(site):
         launcher = site.launcher()
         for turns in range(4):
             if with_spare:
-                await read_all(await site.start("fail", launcher=launcher))
-                await until(
-                    lambda launcher=launcher: launcher._spare and launcher._spare.ready.done()
-                )
+                await site.spare_keeper(launcher)
             launch = asyncio.create_task(
                 site.start("deaf", PrivateFile("a", ""), launcher=launcher)
             )

@@ -5,6 +5,7 @@ import json
 import marshal
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import anyio
@@ -14,6 +15,7 @@ from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import Refusal, frames, process_tag
 from agentnave.adapters.posix.keeper.child import could_not_start
 from agentnave.adapters.posix.process import SupervisedProcess
+from agentnave.adapters.posix.spares import SpareKeepers
 from agentnave.application.ports.launcher import (
     Directory,
     FilePattern,
@@ -80,12 +82,12 @@ class KeeperClient(ABC):
     message, to name a remote.
     """
 
-    def __init__(self, rules: Mapping[str, Any], where: str = "") -> None:
+    def __init__(self, rules: Mapping[str, Any], spares: SpareKeepers, where: str = "") -> None:
         self._rules = dict(rules)
         self._where = where
         self._connections: set[Connection] = set()
         self._processes: set[SupervisedProcess] = set()
-        self._spare: Connection | None = None
+        self._spares = spares
         self._is_closed = False
 
     async def resolve_directory(self, cwd: str, what: str = "cwd") -> Directory:
@@ -119,12 +121,11 @@ class KeeperClient(ABC):
     ) -> SupervisedProcess:
         launch = launch_message(program, spec, cwd, invocation_id)
         connection = await self._keeper_for(invocation_id)
-        launch.update(descriptor_limit=self._descriptor_limit(), tag=process_tag.new())
+        launch.update(self._local_fields(), tag=process_tag.new())
         process = SupervisedProcess(
             connection,
-            lambda ending, tracked: self._clean_up_without_keeper(
-                connection, launch, ending, tracked
-            ),
+            clean_up=partial(self._clean_up_without_keeper, connection, launch),
+            reuse=partial(self._reuse, connection),
         )
         self._processes.add(process)
         process.exit.add_done_callback(lambda _: self._processes.discard(process))
@@ -143,9 +144,8 @@ class KeeperClient(ABC):
         return process
 
     async def aclose(self) -> None:
-        """End the spare keeper and whatever still runs, and wait until they are gone."""
+        """End the spare keepers and whatever still runs, and wait until they are gone."""
         self._is_closed = True
-        self._spare = None
         with anyio.CancelScope(shield=True):
             await asyncio.gather(*(process.stop() for process in self._processes))
             for connection in self._connections:
@@ -177,9 +177,13 @@ class KeeperClient(ABC):
     ) -> Exit:
         """Deal with a keeper that ended without a report."""
 
-    def _descriptor_limit(self) -> tuple[int, int] | None:
-        """The limit on open files to restore for the CLI, if the server has raised its own."""
-        return None
+    def _local_fields(self) -> LaunchMessage:
+        """What a launch message has only if the keeper is on the server's machine."""
+        return {}
+
+    def _reuse(self, connection: Connection) -> None:
+        """Takes back a keeper that has nothing left of its launch."""
+        connection.close()
 
     def _restart_advice(self) -> str | None:
         """The hint for a keeper that failed to start, if replaced files can be the cause."""
@@ -214,9 +218,8 @@ class KeeperClient(ABC):
         return await self._take_keeper(_LAUNCH_SECONDS)
 
     async def _take_keeper(self, timeout: float) -> Connection:
-        """Take the spare keeper or start a new one, and wait until it is ready."""
-        spare, self._spare = self._spare, None
-        connection = spare if spare and spare.is_open() else self._start_keeper()
+        """Take a spare keeper or start a new one, and wait until it is ready."""
+        connection = (not self._is_closed and self._spares.take()) or self._start_keeper()
         if not connection.ready.done():
             timer = asyncio.get_running_loop().call_later(
                 timeout, connection.abandon, f"gave no answer in {timeout:.0f} s"

@@ -127,11 +127,11 @@ class Connection:
     def hold(self) -> None:
         self._holders += 1
 
-    def release(self) -> None:
-        """Close, unless somebody else still holds the connection."""
+    def release(self, reuse: Callable[[], None] | None = None) -> None:
+        """Call `reuse` or else close, unless somebody else still holds the connection."""
         self._holders -= 1
         if not self._holders:
-            self.close()
+            (reuse or self.close)()
 
     def close(self) -> None:
         if self.is_closed:

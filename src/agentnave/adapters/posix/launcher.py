@@ -1,4 +1,4 @@
-"""Runs CLIs on this machine, each under a keeper of its own."""
+"""Runs CLIs on this machine, each under a keeper that has no other."""
 
 import asyncio
 import contextlib
@@ -7,7 +7,6 @@ import sys
 from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import anyio.to_thread
 
@@ -19,6 +18,7 @@ from agentnave.adapters.posix.keeper.executables import SYSTEM_FOLDERS
 from agentnave.adapters.posix.keeper.machine import ThisMachine
 from agentnave.adapters.posix.keeper.tree import ProcessTree
 from agentnave.adapters.posix.process import SupervisedProcess
+from agentnave.adapters.posix.spares import SpareKeepers
 from agentnave.application.ports.launcher import LaunchSpec, Program
 from agentnave.domain.failure import Exit, LaunchError
 
@@ -27,6 +27,8 @@ _SPARE_DELAY = 0.03
 """The spare keeper starts this long after a launch, so that the CLI gets the processor first."""
 _REPLY_DELAY = 0.002
 """If the run ends sooner, the spare starts this long after it, so that the result goes first."""
+_LINGER_SECONDS = 0.25
+"""How long more than one keeper may wait for a launch."""
 
 
 def keeper_command(module: str, *arguments: object) -> list[str]:
@@ -79,26 +81,35 @@ class PosixLauncher(KeeperClient):
         worktrees: str | None = None,
     ) -> None:
         super().__init__(
-            machine_rules(environ, binaries, allowed_roots, withheld, system_folders, worktrees)
+            machine_rules(environ, binaries, allowed_roots, withheld, system_folders, worktrees),
+            SpareKeepers(_LINGER_SECONDS, kept=1),
         )
         self._machine = ThisMachine(**self._rules)
         self._portable = portable
-        self._scratch_paths: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
 
     async def launch(
         self, program: Program, spec: LaunchSpec, cwd: str | None, invocation_id: str
     ) -> SupervisedProcess:
         process = await super().launch(program, spec, cwd, invocation_id)
         loop = asyncio.get_running_loop()
-        loop.call_later(_SPARE_DELAY, self._start_spare)
-        process.exit.add_done_callback(lambda _: loop.call_later(_REPLY_DELAY, self._start_spare))
+        timer = loop.call_later(_SPARE_DELAY, self._start_spare)
+
+        def on_exit(_: object) -> None:
+            timer.cancel()
+            if not self._spares.waiting:
+                loop.call_later(_REPLY_DELAY, self._start_spare)
+
+        process.exit.add_done_callback(on_exit)
         return process
 
+    def _reuse(self, connection: Connection) -> None:
+        self._spares.add(connection)
+
     def _start_spare(self) -> None:
-        if self._spare is None:
+        if not self._spares.waiting:
             # The next launch tries again, and reports the error to its caller.
             with contextlib.suppress(LaunchError):
-                self._spare = self._start_keeper()
+                self._spares.add(self._start_keeper())
 
     async def _query(self, method: str, *arguments: object) -> Any:
         # In a thread, since a dead network mount blocks whoever touches it.
@@ -106,18 +117,18 @@ class PosixLauncher(KeeperClient):
         return await anyio.to_thread.run_sync(call, *arguments, abandon_on_cancel=True)
 
     def _start_keeper(self) -> Connection:
-        path = scratch.new_path(self._rules["environ"])
         env = {name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ}
         try:
-            connection = self._connect(keeper_command("main", path, self._portable), env, "/")
+            return self._connect(keeper_command("main", self._portable), env, "/")
         except LaunchError as error:
             hint = self._restart_advice() or error.failure.hint
             raise LaunchError(str(error), error.failure.reason, hint) from None
-        self._scratch_paths[connection] = path
-        return connection
 
-    def _descriptor_limit(self) -> tuple[int, int] | None:
-        return descriptors.original_limit()
+    def _local_fields(self) -> LaunchMessage:
+        return {
+            "descriptor_limit": descriptors.original_limit(),
+            "scratch_path": scratch.new_path(self._rules["environ"]),
+        }
 
     def _start_error(self, ending: ConnectionEnd) -> LaunchError:
         return LaunchError(_describe(ending), hint=self._restart_advice())
@@ -134,7 +145,7 @@ class PosixLauncher(KeeperClient):
     ) -> Exit:
         tree = ProcessTree(launch["invocation_id"], None, connection.pid, is_subreaper=False)
         tree.known, tree.tag = tracked, launch["tag"]
-        files = scratch.Scratch(self._scratch_paths[connection])
+        files = scratch.Scratch(launch["scratch_path"])
         try:
             report: dict[str, Any] = await asyncio.to_thread(stopping.stop, tree)
         finally:

@@ -29,13 +29,18 @@ def parse_value(payload: bytes) -> Any:
 
 
 class SupervisedProcess:
-    def __init__(self, connection: Connection, clean_up: CleanUp) -> None:
+    def __init__(
+        self, connection: Connection, clean_up: CleanUp, reuse: Callable[[], None]
+    ) -> None:
+        """`reuse` is called at the exit, if the keeper can take another run."""
         self._loop = asyncio.get_running_loop()
         self.reply: asyncio.Future[Any] = self._loop.create_future()
         """The keeper's answer to the launch message."""
         self.exit: asyncio.Future[Exit] = self._loop.create_future()
         self._connection = connection
         self._clean_up = clean_up
+        self._reuse = reuse
+        self._keeper_is_reusable = False
         self._clean_up_task: asyncio.Task[None] | None = None
         self._tracked: dict[int, str] = {}
         self._unread: deque[Output] = deque()
@@ -104,6 +109,8 @@ class SupervisedProcess:
                 self._finish(Exit())
         elif kind == frames.TRACKED:
             self._tracked = parse_value(payload)
+        elif kind == frames.REUSABLE:
+            self._keeper_is_reusable = True
         elif kind == frames.EXIT:
             self._finish(Exit(**parse_value(payload)))
 
@@ -139,6 +146,11 @@ class SupervisedProcess:
             self._stop_timer.cancel()
         self.exit.set_result(exit)
         self._changed.set()
-        self._connection.has_cli = False
-        self._connection.pause(False)
-        self._connection.release()
+        connection = self._connection
+        connection.has_cli = False
+        connection.on_frame = lambda _kind, _payload: None
+        connection.ended.remove_done_callback(self._on_ended)
+        connection.pause(False)
+        if self._keeper_is_reusable:
+            connection.drop_unsent()
+        connection.release(self._reuse if self._keeper_is_reusable else None)

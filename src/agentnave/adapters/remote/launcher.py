@@ -15,6 +15,7 @@ from agentnave.adapters.posix.client import KeeperClient, LaunchMessage, refusal
 from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import frames, signals
 from agentnave.adapters.posix.process import parse_value
+from agentnave.adapters.posix.spares import SpareKeepers
 from agentnave.adapters.remote import bootstrap
 from agentnave.adapters.remote.environment import connection_environment
 from agentnave.adapters.remote.snapshots import RemoteSnapshotCalls
@@ -55,7 +56,7 @@ class RemoteLauncher(KeeperClient):
             "allowed_roots": list(allowed_roots),
             "withheld": list(withheld),
         }
-        super().__init__(rules, f"On remote {name}: ")
+        super().__init__(rules, SpareKeepers(_LINGER_SECONDS, kept=0), f"On remote {name}: ")
         self._name = name
         self._prefix = tuple(prefix)
         self._environ = connection_environment(environ, withheld)
@@ -64,7 +65,6 @@ class RemoteLauncher(KeeperClient):
         # Read now, so that an upgrade cannot remove the source or change its protocol later.
         self._preamble = bootstrap.preamble(self._heartbeat, self._silence)
         self._asking = asyncio.Lock()
-        self._linger: asyncio.TimerHandle | None = None
         self._of_run: WeakValueDictionary[str, Connection] = WeakValueDictionary()
 
     def snapshot_calls(self, run_ids: Sequence[str]) -> RemoteSnapshotCalls:
@@ -110,22 +110,11 @@ class RemoteLauncher(KeeperClient):
                 raise
             if not reply.done():
                 raise self._start_error(connection.ended.result())
-            self._keep_for_a_moment(connection)
+            self._spares.add(connection)
         value, refusal = reply.result()
         if refusal:
             raise refusal_from(refusal)
         return value
-
-    def _keep_for_a_moment(self, connection: Connection) -> None:
-        self._spare = connection
-        if self._linger:
-            self._linger.cancel()
-        self._linger = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._drop_spare)
-
-    def _drop_spare(self) -> None:
-        spare, self._spare = self._spare, None
-        if spare:
-            spare.close()
 
     def _start_keeper(self) -> Connection:
         try:

@@ -30,6 +30,7 @@ STDOUT = b"o"
 STDERR = b"e"
 SANDBOX_NOTES = b"n"
 TRACKED = b"t"
+REUSABLE = b"u"  # Just before EXIT, from a local keeper that can take another run.
 EXIT = b"x"
 # Both ways.
 HEARTBEAT = b"h"
@@ -38,7 +39,7 @@ SNAPSHOT = b"w"
 _KINDS = b"".join(
     (
         *(QUERY, LAUNCH, INPUT, STOP, STOP_GENTLY, DEADLINE, PASS),
-        *(REPLY, STDOUT, STDERR, SANDBOX_NOTES, TRACKED, EXIT, HEARTBEAT, SNAPSHOT),
+        *(REPLY, STDOUT, STDERR, SANDBOX_NOTES, TRACKED, REUSABLE, EXIT, HEARTBEAT, SNAPSHOT),
     )
 )
 

@@ -1,8 +1,11 @@
 """The keeper's main loop.
 
-It answers queries, launches one CLI, relays its input and output, ends all its processes, reports
-how it ended, and exits. On a remote it stays until the connection closes, and can launch again:
-the run's snapshot lives behind that connection, and a second one may cost a second allocation.
+It answers queries, launches one CLI, relays its input and output, ends all its processes, and
+reports how it ended. A local keeper then waits for another run if it is sure that nothing is left
+of this one, and otherwise exits.
+
+On a remote it stays until the connection closes, and can launch again for the same run: the run's
+snapshot lives behind that connection, and a second one may cost a second allocation.
 """
 
 from __future__ import annotations
@@ -11,7 +14,7 @@ import marshal
 import os
 import resource
 
-from . import Refusal, child, frames, process_tag, stopping
+from . import Refusal, child, frames, inheritance, process_tag, stopping
 from .confinement import LaunchConfinement
 from .machine import ThisMachine
 from .relay import Relay
@@ -28,55 +31,45 @@ if TYPE_CHECKING:
 
 
 def main(
-    scratch_path: str,
     portable: bool = False,
     server: ServerLink | None = None,
     machine_from: Callable[..., ThisMachine] = ThisMachine,
     snapshots: SnapshotLink | None = None,
+    scratch_path: str = "",
 ) -> NoReturn:
-    Keeper(Scratch(scratch_path), portable, server or ServerLink(), machine_from, snapshots).run()
+    """`scratch_path` is for a remote. A local keeper gets a new one with each launch."""
+    Keeper(scratch_path, portable, server or ServerLink(), machine_from, snapshots).run()
     os._exit(0)
 
 
 class Keeper:
     def __init__(
         self,
-        scratch: Scratch,
+        scratch_path: str,
         portable: bool,
         server: ServerLink,
         machine_from: Callable[..., ThisMachine],
         snapshots: SnapshotLink | None,
     ) -> None:
-        self._scratch = scratch
+        self._scratch_path = scratch_path
         self._is_subreaper = not portable and become_subreaper()
         self._server = server
         self._relay = Relay(server, snapshots)
-        self._stays = snapshots is not None
+        self._is_remote = snapshots is not None
         self._machine_from = machine_from
         self._reported: dict[int, str] = {}
         self._confinement = LaunchConfinement()
+        self._inheritance: list[object] = []
 
     def run(self) -> None:
-        self._run_one()
-        while self._stays and not (self._server.is_lost or self._relay.signals.stop_signal):
+        while self._serve() and not (self._server.is_lost or self._relay.signals.stop_signal):
             self._relay.detach()
-            self._scratch, self._reported = Scratch(self._scratch.path), {}
-            self._run_one()
+            self._reported = {}
         while self._server.unsent:
             self._relay.poll()
 
-    def _run_one(self) -> None:
-        # If this raises, the server cleans up as it does after a keeper that was killed.
-        try:
-            last_frame = self._serve()
-        finally:
-            self._confinement.release()
-            self._scratch.remove()
-        if last_frame:
-            self._server.send_value(*last_frame)
-
-    def _serve(self) -> tuple[bytes, object] | None:
-        """Answer queries until a launch, and run that. Return the last frame to send, if any."""
+    def _serve(self) -> bool:
+        """Answer queries until a launch, and run that. Return whether another may follow."""
         while not self._relay.should_stop():
             if not self._relay.requests:
                 self._relay.poll()
@@ -86,23 +79,51 @@ class Keeper:
             machine = self._machine_from(**rules)
             try:
                 if kind == frames.LAUNCH:
-                    return frames.EXIT, self._supervise(self._launch(machine, request), request)
+                    return self._run_one(machine, request)
                 method, arguments = request
                 self._server.send_value(frames.REPLY, (getattr(machine, method)(*arguments), None))
             except Refusal as refusal:
                 reply = None, (str(refusal), refusal.hint, refusal.missing)
-                if kind == frames.LAUNCH:
-                    return frames.REPLY, reply
                 self._server.send_value(frames.REPLY, reply)
-        return None
+                if kind == frames.LAUNCH:
+                    return self._is_remote
+        if self._relay.stop_request:  # The launch was called off before it began.
+            self._relay.requests.clear()
+            self._server.send_value(frames.EXIT, {})
+        return self._is_remote
 
-    def _launch(self, machine: ThisMachine, launch: dict[str, Any]) -> ProcessTree:
-        argv, env, cwd = machine.prepare(launch, self._scratch)
-        if launch["descriptor_limit"]:
-            resource.setrlimit(resource.RLIMIT_NOFILE, launch["descriptor_limit"])
+    def _run_one(self, machine: ThisMachine, launch: dict[str, Any]) -> bool:
+        scratch = Scratch(self._scratch_path or launch["scratch_path"])
+        # If this raises, the server cleans up as it does after a keeper that was killed.
+        try:
+            tree = self._launch(machine, launch, scratch)
+            report = self._supervise(tree, launch)
+        finally:
+            self._confinement.release()
+            scratch.remove()
+        is_reusable = self._is_reusable(tree)
+        if is_reusable:
+            self._server.send(frames.REUSABLE)
+        self._server.send_value(frames.EXIT, report)
+        return is_reusable or self._is_remote
+
+    def _is_reusable(self, tree: ProcessTree) -> bool:
+        """Only a subreaper can be sure that no process is left: it then has no child."""
+        if self._is_remote or not (self._is_subreaper and tree.is_empty()):
+            return False
+        self._relay.poll(0)  # The run's last act may have been a signal to this process.
+        return not self._relay.signals.stop_signal and inheritance.current() == self._inheritance
+
+    def _launch(
+        self, machine: ThisMachine, launch: dict[str, Any], scratch: Scratch
+    ) -> ProcessTree:
+        argv, env, cwd = machine.prepare(launch, scratch)
+        if limit := launch.get("descriptor_limit"):
+            resource.setrlimit(resource.RLIMIT_NOFILE, limit)
         if self._is_subreaper:
             process_tag.apply(launch["tag"])
-        self._confinement.set_up(machine, launch, env, cwd, self._scratch)
+            self._inheritance = inheritance.current()
+        self._confinement.set_up(machine, launch, env, cwd, scratch)
         if sandbox := self._confinement.sandbox:
             self._relay.on_pass = sandbox.grant_pass
         pid, stdin, stdout, stderr = child.spawn(argv, env, cwd)

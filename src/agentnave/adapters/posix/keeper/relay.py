@@ -65,6 +65,7 @@ class Relay:
         self._stdin = self._deadline = self.stop_request = None
         self.is_past_deadline = self._input_ends = False
         self._own_outputs = ()
+        self.on_pass = lambda _: None
         self._input.clear()
         self._enlarged.clear()
         self._is_between_launches = True

@@ -54,7 +54,7 @@ def main(heartbeat: float, silence: float) -> NoReturn:
     if pid == 0:
         own_end.close()
         os.setsid()
-        keeper.main(files.path, False, ServerLink(heartbeat, silence), RemoteMachine, keepers_end)
+        keeper.main(False, ServerLink(heartbeat, silence), RemoteMachine, keepers_end, files.path)
     os.close(id_writer)
     keepers_end.close()
     snapshots = SnapshotThread(own_end, environ)

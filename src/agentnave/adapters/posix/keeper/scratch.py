@@ -1,6 +1,6 @@
 """One run's private temporary folder.
 
-It is made on first use. Its path is chosen before the keeper starts, so that the server or the
+It is made on first use. Its path is chosen outside the keeper, so that the server or the
 watchdog can remove it if the keeper is killed.
 """
 
