@@ -10,7 +10,6 @@ from typing import Any, Literal
 from agentnave.api_values import ProviderInfo, RunList
 from agentnave.application.use_cases.commands.call_back import ApprovalCallbacks, OnApproval
 from agentnave.application.use_cases.commands.send import Sent
-from agentnave.application.use_cases.queries.read import View
 from agentnave.container import Container, running
 from agentnave.domain.access import Access
 from agentnave.domain.budget import Budget
@@ -19,6 +18,7 @@ from agentnave.domain.event_log import LoggedEvent
 from agentnave.domain.request import DEFAULT_TIMEOUT_SECONDS, Task
 from agentnave.domain.result import Report, Result
 from agentnave.domain.sessions import USUALLY_LISTED, Session
+from agentnave.domain.views import View
 from agentnave.domain.worktree import Action, Resolution
 from agentnave.settings import PREFIX, Settings, SettingsError, read_settings, warn_of_unknown_names
 

@@ -1,7 +1,6 @@
 """The `agentnave-mcp` command. The MCP SDK is slow to import, so it is loaded only to serve."""
 
 import argparse
-import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -66,19 +65,6 @@ def _port(text: str) -> int:
     return int(text)
 
 
-def _speed_up_imports() -> None:
-    """Only for the server's own process: each of these changes global state."""
-    # Collecting garbage during the imports adds a tenth to start-up. `serve` turns it back on.
-    gc.disable()
-    # Pydantic would search every installed package for plugins. The CLIs get the environment as it
-    # was before this.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    from pydantic import BaseModel
-
-    # The SDK declares hundreds of models, of which a server uses a few.
-    BaseModel.model_config["defer_build"] = True
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     given = vars(_parser().parse_args(argv))
     start_log(os.environ)
@@ -111,10 +97,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             serve_dashboard(port, settings, environ)
             return 0
-        _speed_up_imports()
-        from agentnave.commands.serve import serve
+        from agentnave.commands.start_up import start_serving
 
-        serve(settings, environ)
+        start_serving(settings, environ)
     except SettingsError as error:
         sys.stderr.write(f"{error}\n")
         return 2

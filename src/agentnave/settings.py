@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentnave import setting_values as values
-from agentnave.adapters.providers.registry import BUILT_IN, RESERVED
+from agentnave.adapters.providers.registry import BUILT_IN, EXECUTABLES, RESERVED
 from agentnave.domain import limits
 from agentnave.domain.access import LEVELS, Access
+from agentnave.domain.policy import Policy
 from agentnave.setting_values import Command, Parser
 
 PREFIX = "AGENTNAVE_"
@@ -71,6 +72,22 @@ class Settings:
     @property
     def providers(self) -> tuple[str, ...]:
         return (*BUILT_IN, *sorted(self.acp.keys() - BUILT_IN))
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(
+            self.providers,
+            self.excluded_providers,
+            self.max_access,
+            self.max_depth,
+            self.allow_commands,
+            person_approves=self.approver == "user",
+            has_journal=self.state_dir is not None,
+        )
+
+    def executable_of(self, provider: str) -> str:
+        """Unlike a driver's profile, this imports nothing."""
+        return self.acp[provider][0] if provider in self.acp else EXECUTABLES[provider]
 
     @property
     def advice(self) -> Mapping[str, str]:

@@ -10,7 +10,7 @@ import pytest
 
 import agentnave
 from agentnave.adapters.stores.sqlite import rows
-from agentnave.application.use_cases.queries.read import View
+from agentnave.domain.views import View
 from tests.support.journal import SharedJournal, all_runs
 from tests.support.waiting import eventually, is_alive
 

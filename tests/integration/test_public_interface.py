@@ -12,6 +12,7 @@ import pytest
 from agentnave import settings
 from agentnave.adapters.hosts.notations import json_document
 from agentnave.adapters.hosts.plugin import manifests
+from agentnave.adapters.mcp.early import replies
 from agentnave.adapters.mcp.instructions import ESSENTIALS, instructions
 from agentnave.adapters.mcp.prompts import REVIEW_SKILL
 from agentnave.adapters.providers.registry import BUILT_IN, build_driver
@@ -19,6 +20,7 @@ from agentnave.domain.access import LEVELS, Access
 from agentnave.domain.failure import Reason
 from agentnave.domain.policy import Policy
 from agentnave.domain.result import ErrorCode
+from tests.support.early import generate
 from tests.support.standin import standin_env
 from tests.support.standin_server import StandinServer
 
@@ -59,6 +61,15 @@ def everything(tmp_path_factory):
     }
     with StandinServer(folder, TMUX_SOCKET=folder / "tmux", **opted_in) as server:
         return by_name(server)
+
+
+def test_the_data_of_the_early_replies_is_up_to_date(tmp_path):
+    """It comes first, since a server does not start if that file is no JSON."""
+    file = Path(replies.GENERATED)
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        file.write_text(generate(tmp_path))
+
+    assert file.read_text() == generate(tmp_path), f"Run UPDATE_SNAPSHOTS=1 pytest {__file__}"
 
 
 @pytest.mark.parametrize("path", GENERATED)

@@ -25,7 +25,16 @@ class Server:
 
     capabilities = MappingProxyType({})
 
-    def __init__(self, env, *flags, era=HANDSHAKE, client="tests", command=COMMAND, **popen):
+    def __init__(
+        self,
+        env,
+        *flags,
+        era=HANDSHAKE,
+        client="tests",
+        command=COMMAND,
+        until_loaded=True,
+        **popen,
+    ):
         self._era = era
         self._client_info = {"name": client, "version": "1"}
         self._ids = itertools.count(1)
@@ -45,6 +54,9 @@ class Server:
         )
         threading.Thread(target=self._read, daemon=True).start()
         self.greeting = self._greet()
+        if until_loaded:
+            # The greeting comes while the server is loading. Only the SDK answers this.
+            self.submit("tests/loaded").result(PATIENCE)
 
     def __enter__(self):
         return self

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from agentnave.application.use_cases.queries.read import View
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
 from agentnave.domain.errors import RequestError
 from agentnave.domain.evidence import CommandSummary, LastCommand
 from agentnave.domain.text import json_size
+from agentnave.domain.views import View
 from tests.unit.world import world
 
 pytestmark = pytest.mark.anyio

@@ -7,11 +7,11 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from agentnave.application.use_cases.queries.read import View
 from agentnave.commands.log import MaskingFormatter
 from agentnave.domain import events as ev
 from agentnave.domain.failure import Exit
 from agentnave.domain.redaction import Redactor
+from agentnave.domain.views import View
 from tests.unit.world import world
 
 KEY = "k3y-9f8e7d6c5b4a"

@@ -9,11 +9,11 @@ from agentnave.adapters.stores.memory import MemoryStore
 from agentnave.application.ports.changes import Changes
 from agentnave.application.ports.store import StoreError
 from agentnave.application.running import supervisor
-from agentnave.application.use_cases.queries.read import View
 from agentnave.domain import events as ev
 from agentnave.domain import limits
 from agentnave.domain.access import Access
 from agentnave.domain.failure import Exit, Failure, Reason
+from agentnave.domain.views import View
 from tests.unit.world import world
 
 pytestmark = pytest.mark.anyio

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from agentnave.application.running.installed import InstalledProviders
 from agentnave.application.running.unsent_results import UnsentResults
 from agentnave.application.use_cases.commands.approve import Approver
 from agentnave.application.use_cases.commands.cancel import Canceller
@@ -30,5 +29,4 @@ class Services:
     lister: Lister
     reader: Reader
     inspector: ProviderInspector
-    installed: InstalledProviders
     unsent_results: UnsentResults

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from operator import attrgetter
 from typing import TYPE_CHECKING, cast
 
 from dependency_injector import containers
@@ -89,13 +90,13 @@ class Container(containers.DeclarativeContainer):
     host_queue = Singleton(CodexQueue, launcher, clock)
 
     # What carries a run
-    policy = Singleton(core.policy, settings)
+    policy = Singleton(attrgetter("policy"), settings)
     redactor = Singleton(Redactor.for_environment, environ)
     background = Singleton(Background)
     retrying_store = Singleton(RetryingStore, store, clock, background)
     machines = Singleton(Machines, launcher, remotes, sandbox_of, settings.provided.max_concurrent)
     installed = Singleton(
-        InstalledProviders, policy, Singleton(core.executable_of, settings), machines, clock
+        InstalledProviders, policy, settings.provided.executable_of, machines, clock
     )
     registry = Singleton(RunRegistry, retrying_store, background)
     rate_limits = Singleton(RateLimitHistory, clock)
@@ -247,7 +248,6 @@ class Container(containers.DeclarativeContainer):
             other_runs,
         ),
         inspector=Singleton(ProviderInspector, policy, drivers, machines, rate_limits, clock),
-        installed=installed,
         unsent_results=Singleton(UnsentResults, finder, retrying_store),
     )
 

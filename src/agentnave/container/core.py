@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentnave.adapters.posix.client import KeeperClient
@@ -12,8 +11,9 @@ from agentnave.adapters.posix.keeper import paths
 from agentnave.adapters.posix.keeper.worktrees import RECORDS
 from agentnave.adapters.posix.launcher import PosixLauncher
 from agentnave.adapters.posix.nesting import nesting_depth
-from agentnave.adapters.posix.sandbox import KeeperSandbox, problem_without_trial
-from agentnave.adapters.providers.registry import EXECUTABLES, build_driver
+from agentnave.adapters.posix.sandbox import KeeperSandbox
+from agentnave.adapters.posix.survey import known_sandbox_problem
+from agentnave.adapters.providers.registry import build_driver
 from agentnave.adapters.stores.memory import MemoryStore
 from agentnave.adapters.stores.temporary_evidence import TemporaryEvidence
 from agentnave.application.ports.clock import Clock
@@ -24,8 +24,7 @@ from agentnave.application.ports.sandbox import Sandbox
 from agentnave.application.ports.store import RunStore
 from agentnave.application.running.no_sandbox import NoSandbox
 from agentnave.domain.errors import RequestError
-from agentnave.domain.policy import Policy
-from agentnave.settings import PREFIX, SANDBOX_IS_OFF, Settings, SettingsError
+from agentnave.settings import SANDBOX_IS_OFF, Settings
 
 if TYPE_CHECKING:
     from agentnave.adapters.stores.sqlite.database import Database
@@ -33,18 +32,6 @@ if TYPE_CHECKING:
 Environ = Mapping[str, str]
 
 _CHECKPOINT_SECONDS = 1
-
-
-def policy(settings: Settings) -> Policy:
-    return Policy(
-        settings.providers,
-        settings.excluded_providers,
-        settings.max_access,
-        settings.max_depth,
-        settings.allow_commands,
-        person_approves=settings.approver == "user",
-        has_journal=settings.state_dir is not None,
-    )
 
 
 def depth(environ: Environ) -> Callable[[], int]:
@@ -111,13 +98,12 @@ def remotes(
 
 def sandbox_of(settings: Settings, environ: Environ) -> Callable[[ProcessLauncher], Sandbox]:
     def sandbox(launcher: ProcessLauncher) -> Sandbox:
-        off = SANDBOX_IS_OFF if settings.sandbox == "off" else None
         if isinstance(launcher, PosixLauncher):
             own_paths = [settings.state_dir] if settings.state_dir else []
             if worktrees := active_worktree_folder(settings, environ):
                 own_paths.append(f"{worktrees}/{RECORDS}")
-            problem = off or problem_without_trial(environ.get("PATH", os.defpath))
-            return KeeperSandbox(launcher, own_paths, problem)
+            return KeeperSandbox(launcher, own_paths, known_sandbox_problem(settings, environ))
+        off = SANDBOX_IS_OFF if settings.sandbox == "off" else None
         return (
             KeeperSandbox(launcher, (), off) if isinstance(launcher, KeeperClient) else NoSandbox()
         )
@@ -125,21 +111,12 @@ def sandbox_of(settings: Settings, environ: Environ) -> Callable[[ProcessLaunche
     return sandbox
 
 
-def executable_of(settings: Settings) -> Callable[[str], str]:
-    """Unlike a driver's profile, this imports nothing."""
-    return lambda name: settings.acp[name][0] if name in settings.acp else EXECUTABLES[name]
-
-
 def journal(settings: Settings, closers: AsyncExitStack) -> "Database | None":
     if settings.state_dir is None:
         return None
-    from agentnave.adapters.stores.sqlite.database import Database
-    from agentnave.adapters.stores.sqlite.schema import JournalRefused
+    from agentnave.adapters.stores.sqlite.opening import open_journal
 
-    try:
-        journal = Database(Path(settings.state_dir))
-    except JournalRefused as error:
-        raise SettingsError(f"Invalid {PREFIX}STATE_DIR: {error}") from None
+    journal = open_journal(settings.state_dir)
     closers.callback(journal.close)
     return journal
 

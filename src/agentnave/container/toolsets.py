@@ -5,7 +5,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from agentnave.adapters.posix.launcher import machine_rules
+from agentnave.adapters.posix.machine_rules import machine_rules
 from agentnave.adapters.providers.registry import build_tui, search_sessions
 from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.launcher import ProcessLauncher

@@ -40,3 +40,6 @@ MESSAGE_CHARS = 100_000
 KEPT_RESULTS = 1000
 KEPT_WAITS = 2000
 KEPT_BYTES = 256 * MIB
+
+PATH_SEARCH_SECONDS = 0.25
+"""How long to look for the CLIs for the sake of advice. PATH may have a dead network mount."""

@@ -7,4 +7,5 @@ and its description. A call takes this path:
     -> server.py (makes JSON of it) -> fitting.py (shortens that, if it is too long)
 
 A handler whose reply depends on a wait returns a `Wait` instead, which `waiting/` carries out.
+On stdio, `early/` answers the handshake and the lists while all that is still being imported.
 """

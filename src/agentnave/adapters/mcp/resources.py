@@ -8,8 +8,8 @@ from agentnave.adapters.mcp.callers import Context
 from agentnave.adapters.mcp.core.read_agent import PAGE_FRAME_CHARS
 from agentnave.adapters.mcp.errors import MissingResource
 from agentnave.application.services import Services
-from agentnave.application.use_cases.queries.read import View
 from agentnave.domain.errors import UnknownInvocation
+from agentnave.domain.views import View
 
 _VIEWS = (View.EVENTS, View.OUTPUT)
 _ROOT = "agentnave://invocations"

@@ -10,7 +10,7 @@ from mcp.server import Server
 from agentnave.adapters.mcp.callers import TASKS_EXTENSION, Caller, Context, caller_of
 from agentnave.adapters.mcp.errors import MissingResource, code_of, explain
 from agentnave.adapters.mcp.fitting import fit
-from agentnave.adapters.mcp.instructions import instructions
+from agentnave.adapters.mcp.offer import Offer
 from agentnave.adapters.mcp.prompts import get_prompt, list_prompts
 from agentnave.adapters.mcp.reply import Json, Reply, encode
 from agentnave.adapters.mcp.resources import Resources
@@ -22,7 +22,6 @@ from agentnave.adapters.mcp.waiting.tasks import TaskParams, Tasks
 from agentnave.adapters.mcp.waiting.wait import Wait
 from agentnave.application.services import Services
 from agentnave.domain.errors import RequestError
-from agentnave.settings import Settings
 from agentnave.version import VERSION
 
 Params = TypeVar("Params")
@@ -31,12 +30,12 @@ Answer = TypeVar("Answer")
 
 def build_server(
     services: Services,
-    settings: Settings,
+    offer: Offer,
     tools: Sequence[AnyTool],
     sent_replies: SentReplies | None = None,
 ) -> Server[Any]:
     by_name = {tool.name: tool for tool in tools}
-    described = [tool.describe() for tool in tools]
+    settings = offer.settings
     room = settings.max_output_chars
 
     def success(reply: Reply) -> types.CallToolResult:
@@ -66,7 +65,8 @@ def build_server(
     ) -> Reply | types.InputRequiredResult | Json:
         if params.request_state is not None:
             return await waits.resume(params, caller, context)
-        outcome: Reply | Wait[Reply] = await tool.call(params.arguments or {}, caller)
+        hidden = offer.hidden_arguments(tool.name)
+        outcome: Reply | Wait[Reply] = await tool.call(params.arguments or {}, caller, hidden)
         if isinstance(outcome, Reply):
             return outcome
         if outcome.background and caller.takes_tasks and outcome.invocation_ids:
@@ -76,7 +76,8 @@ def build_server(
     async def list_tools(
         _: Context, __: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=described)
+        offered = offer.tools(tool.describe() for tool in tools)
+        return types.ListToolsResult.model_validate({"tools": offered})
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> Any:
         """The SDK passes a task on, though its types know only the other two kinds of result."""
@@ -110,7 +111,7 @@ def build_server(
     server = Server(
         "AgentNave",
         version=VERSION,
-        instructions=instructions(services.policy, settings.advice, services.installed.overview),
+        instructions=offer.instructions,
         on_list_tools=list_tools,
         on_call_tool=with_protocol_errors(call_tool),
         on_list_resources=with_protocol_errors(resources.list),

@@ -15,8 +15,8 @@ from typing import Any, cast
 from pydantic_core import from_json
 
 from agentnave.adapters.mcp.reply import Json, encode
-from agentnave.application.use_cases.queries.read import View
 from agentnave.domain.text import json_size, prefix_within
+from agentnave.domain.views import View
 
 # JSON spells one character with at most six, as in \u0001.
 _LONGEST_ESCAPE = 6

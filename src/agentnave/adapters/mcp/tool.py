@@ -1,7 +1,7 @@
 """What a tool is: an argument model, a reply model, and a handler from one to the other."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from mcp import types
@@ -16,9 +16,6 @@ from agentnave.domain.text import one_line
 
 A = TypeVar("A", bound=Arguments)
 R = TypeVar("R", bound=Reply)
-
-SchemaChanges = Mapping[str, Json | None]
-"""For each named argument, keywords to add to its schema, or None if it is not offered."""
 
 
 def hints(
@@ -46,31 +43,28 @@ class Tool(Generic[A, R]):
     name: str
     title: str
     description: str
-    """Tells a model when to use the tool, and what to do next."""
+    """Tells a model when to use the tool, and what to do next. `offer.py` fills in a `$name`."""
     arguments: type[A]
     reply: type[R]
     annotations: types.ToolAnnotations
     handler: Callable[[A, Caller], Awaitable[R | Wait[R]]]
-    schema_changes: SchemaChanges = field(default_factory=dict[str, Json | None])
-    """What the argument model cannot say, because it depends on the settings."""
 
-    def describe(self) -> types.Tool:
-        """The tool's entry in `tools/list`."""
-        return types.Tool(
-            name=self.name,
-            title=self.title,
-            description=self.description,
-            input_schema=changed_schema(self.arguments, self.schema_changes),
-            output_schema=output_schema(self.reply),
-            annotations=self.annotations,
-        )
+    def describe(self) -> Json:
+        """The tool's entry in `tools/list`, before `offer.py` fits it to the settings."""
+        return {
+            "name": self.name,
+            "title": self.title,
+            "description": self.description,
+            "inputSchema": input_schema(self.arguments),
+            "outputSchema": output_schema(self.reply),
+            "annotations": self.annotations.model_dump(by_alias=True, exclude_none=True),
+        }
 
-    async def call(self, given: Mapping[str, Any], caller: Caller) -> R | Wait[R]:
-        """Checks the arguments and runs the handler."""
-        changes = self.schema_changes
-        offered = [
-            name for name in self.arguments.model_fields if changes.get(name, {}) is not None
-        ]
+    async def call(
+        self, given: Mapping[str, Any], caller: Caller, hidden: Collection[str]
+    ) -> R | Wait[R]:
+        """Checks the arguments and runs the handler. `hidden` are those that are not offered."""
+        offered = [name for name in self.arguments.model_fields if name not in hidden]
         if unknown := [name for name in given if name not in offered]:
             raise InvalidRequest(
                 f"{self.name} has no argument {one_line(', '.join(unknown), 200)}; "
@@ -80,14 +74,3 @@ class Tool(Generic[A, R]):
 
 
 AnyTool = Tool[Any, Any]
-
-
-def changed_schema(model: type[Arguments], changes: SchemaChanges) -> Json:
-    """The model's input schema, with the changes made."""
-    schema = input_schema(model)
-    for name, additions in changes.items():
-        if additions is None:
-            del schema["properties"][name]
-        else:
-            schema["properties"][name] |= additions
-    return schema

@@ -17,6 +17,7 @@ from agentnave.adapters.posix.keeper import MARKER, TITLE, scratch, signals, sto
 from agentnave.adapters.posix.keeper.executables import SYSTEM_FOLDERS
 from agentnave.adapters.posix.keeper.machine import ThisMachine
 from agentnave.adapters.posix.keeper.tree import ProcessTree
+from agentnave.adapters.posix.machine_rules import machine_rules
 from agentnave.adapters.posix.process import SupervisedProcess
 from agentnave.adapters.posix.spares import SpareKeepers
 from agentnave.application.ports.launcher import LaunchSpec, Program
@@ -38,28 +39,6 @@ def keeper_command(module: str, *arguments: object) -> list[str]:
         f"from keeper.{module} import main; main(*{arguments!a})"
     )
     return [sys.executable, "-I", "-S", "-X", "utf8", "-c", code, TITLE]
-
-
-def machine_rules(
-    environ: Mapping[str, str],
-    binaries: Mapping[str, str],
-    allowed_roots: Sequence[str],
-    withheld: Collection[str],
-    system_folders: Sequence[str] = SYSTEM_FOLDERS,
-    worktrees: str | None = None,
-) -> dict[str, Any]:
-    """The arguments of a keeper's `ThisMachine`, for the local machine."""
-    return {
-        "environ": dict(environ),
-        "binaries": {
-            provider: _absolute(path) if os.sep in path else path
-            for provider, path in binaries.items()
-        },
-        "allowed_roots": [_absolute(root) for root in allowed_roots],
-        "withheld": list(withheld),
-        "system_folders": list(system_folders),
-        "worktrees": worktrees,
-    }
 
 
 class PosixLauncher(KeeperClient):
@@ -151,11 +130,6 @@ class PosixLauncher(KeeperClient):
         finally:
             files.remove()
         return Exit(**{**report, "leftovers": ()}, lost=_describe(ending))
-
-
-def _absolute(path: str) -> str:
-    """Resolve a relative setting against the server's directory, never against a run's."""
-    return path if path.startswith("~") else os.path.abspath(path)
 
 
 def _describe(ending: ConnectionEnd) -> str:

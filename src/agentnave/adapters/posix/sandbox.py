@@ -1,7 +1,5 @@
 """The `Sandbox` port, for a machine whose CLIs run under keepers."""
 
-import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -21,20 +19,12 @@ from agentnave.domain.secrets import HIDDEN_VARIABLES
 _NOTE_START = f"{NOTE_TAG}\t".encode()
 
 
-def problem_without_trial(search_path: str | None) -> str | None:
-    """For this machine."""
-    if sys.platform == "linux" and not shutil.which("bwrap", path=search_path):
-        return "bwrap is not on PATH; install the package bubblewrap"
-    return None
-
-
 class KeeperSandbox:
     """`own_paths` are AgentNave's own files on that machine, which are hidden too."""
 
     def __init__(
         self, client: KeeperClient, own_paths: Sequence[str] = (), known_problem: str | None = None
     ) -> None:
-        self.known_problem = known_problem
         self._client = client
         self._lists: dict[str, Any] = {
             "protected_names": PROTECTED_PATHS,

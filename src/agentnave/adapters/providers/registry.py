@@ -5,12 +5,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from agentnave.adapters.providers.descriptor import Descriptor
-from agentnave.application.ports.driver import ProviderDriver
-from agentnave.application.ports.tui import Tui
 from agentnave.domain.errors import InvalidRequest
 
+# Start-up reads this module before its first reply, and the ports are slow to import.
 if TYPE_CHECKING:
+    from agentnave.application.ports.driver import ProviderDriver
     from agentnave.application.ports.session_search import Search
+    from agentnave.application.ports.tui import Tui
 
 BUILT_IN = (
     "antigravity",
@@ -40,7 +41,7 @@ SUGGESTED_OPTIONS = {name: each.suggested_options for name, each in _DESCRIPTORS
 
 def build_driver(
     name: str, extra_args: Sequence[str] = (), acp_agents: Mapping[str, Sequence[str]] | None = None
-) -> ProviderDriver:
+) -> "ProviderDriver":
     """The driver of a built-in provider, or of one of the operator's `acp_agents`."""
     if acp_agents and name in acp_agents:
         from agentnave.adapters.providers.acp_agent import AcpAgentDriver
@@ -51,7 +52,7 @@ def build_driver(
 
 def build_tui(
     name: str, extra_args: Sequence[str] = (), environ: Mapping[str, str] | None = None
-) -> Tui:
+) -> "Tui":
     if name not in TUIS:
         raise InvalidRequest(
             f"{name} cannot run in a terminal; use start_agent, or one of {', '.join(TUIS)}"

@@ -11,11 +11,12 @@ from agentnave.application.ports.clock import Clock, move_on_after
 from agentnave.application.running.finder import RunFinder
 from agentnave.application.running.other_runs import OtherRuns
 from agentnave.application.running.run import Run
-from agentnave.application.use_cases.queries.read import Reader, View
+from agentnave.application.use_cases.queries.read import Reader
 from agentnave.domain.errors import RequestError
 from agentnave.domain.evidence import CommandRun
 from agentnave.domain.record import RunRecord
 from agentnave.domain.result import Report, Snapshot
+from agentnave.domain.views import View
 
 _COMMANDS_ROOM = 60_000
 _OWNER_SECONDS = 2

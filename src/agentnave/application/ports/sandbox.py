@@ -63,11 +63,6 @@ class PrivatePaths:
 class Sandbox(Protocol):
     """An async method may raise `LaunchError` when the machine cannot be reached."""
 
-    @property
-    def known_problem(self) -> str | None:
-        """Why no sandbox can work, if that is plain without a trial."""
-        ...
-
     async def report(self) -> SandboxReport:
         """The outcome of a trial, which is made on the first call."""
         ...

@@ -7,10 +7,8 @@ from agentnave.domain.events import Event
 
 
 class NoSandbox:
-    known_problem = "this launcher has none"
-
     async def report(self) -> SandboxReport:
-        return SandboxReport(problem=self.known_problem)
+        return SandboxReport(problem="this launcher has none")
 
     async def private_paths(self) -> PrivatePaths:
         return PrivatePaths()

@@ -13,10 +13,11 @@ from agentnave.application.running.run import Run, wait_until
 from agentnave.application.use_cases.commands.approve import Approver
 from agentnave.application.use_cases.commands.cancel import Canceller
 from agentnave.application.use_cases.commands.steer import Steerer
-from agentnave.application.use_cases.queries.read import Reader, View
+from agentnave.application.use_cases.queries.read import Reader
 from agentnave.domain.event_log import EventPage
 from agentnave.domain.inbox import Delivery
 from agentnave.domain.result import Result, Snapshot
+from agentnave.domain.views import View
 
 # A run can change thousands of times a second.
 _GAP_SECONDS = 0.05

@@ -21,15 +21,6 @@ from agentnave.adapters.mcp.tool import (
 from agentnave.adapters.mcp.waiting.wait import Wait
 from agentnave.application.services import Services
 
-_ALLOW_OR_DENY = (
-    "Allow once, or deny, the action in snapshot.approval. Read its detail first: it runs on the "
-    "user's machine. Then wait again."
-)
-_DENY_ONLY = (
-    "Deny the action in snapshot.approval, then wait again. Only the user can allow it, and a wait "
-    "asks them."
-)
-
 
 class AnswerArguments(InvocationArguments):
     request_id: Text
@@ -58,7 +49,7 @@ def answer_agent_tool(services: Services) -> AnyTool:
     return Tool(
         name="answer_agent",
         title="Answer a subagent's approval request",
-        description=_DENY_ONLY if services.policy.person_approves else _ALLOW_OR_DENY,
+        description="$how_to_answer",
         arguments=AnswerArguments,
         reply=WaitReply,
         annotations=ACTS,

@@ -105,7 +105,6 @@ def list_providers_tool(services: Services) -> AnyTool:
         reply=ProvidersReply,
         annotations=READS,
         handler=list_providers,
-        schema_changes={"provider": {"enum": list(services.policy.providers)}},
     )
 
 

@@ -17,8 +17,7 @@ from agentnave.adapters.mcp.tool import (
     Tool,
 )
 from agentnave.application.services import Services
-from agentnave.application.use_cases.queries.read import WINDOW_VIEWS, View
-from agentnave.settings import Settings
+from agentnave.domain.views import View
 
 PAGE_FRAME_CHARS = 64
 """The room that a page's keys and its cursor take."""
@@ -34,14 +33,13 @@ class PageReply(Reply):
     next_cursor: str | None
 
 
-def read_agent_tool(services: Services, settings: Settings) -> AnyTool:
+def read_agent_tool(services: Services) -> AnyTool:
     async def read(given: ReadArguments, caller: Caller) -> PageReply:
         page = await services.reader.read(
             given.invocation_id, given.view, given.cursor, caller.room - PAGE_FRAME_CHARS
         )
         return PageReply.of(page)
 
-    hidden_views = () if "terminal" in settings.toolsets else WINDOW_VIEWS
     return Tool(
         name="read_agent",
         title="Read a subagent run",
@@ -52,7 +50,4 @@ def read_agent_tool(services: Services, settings: Settings) -> AnyTool:
         reply=PageReply,
         annotations=READS,
         handler=read,
-        schema_changes={
-            "view": {"enum": [view.value for view in View if view not in hidden_views]}
-        },
     )

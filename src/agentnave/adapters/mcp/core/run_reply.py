@@ -24,11 +24,11 @@ from agentnave.adapters.mcp.shortening import (
 )
 from agentnave.adapters.mcp.waiting.wait import Remarks, Wait, Wake
 from agentnave.application.services import Services
-from agentnave.application.use_cases.queries.read import View
 from agentnave.domain.access import Access
 from agentnave.domain.failure import Reason
 from agentnave.domain.result import Report, Status
 from agentnave.domain.text import prefix_within
+from agentnave.domain.views import View
 
 State = Literal["running", "finished"]
 

@@ -22,8 +22,6 @@ from agentnave.adapters.mcp.core.run_reply import (
     WaitReply,
     reply_about_run,
 )
-from agentnave.adapters.mcp.instructions import providers_here
-from agentnave.adapters.mcp.reply import Json
 from agentnave.adapters.mcp.tool import (
     ACTS,
     AnyTool,
@@ -34,7 +32,6 @@ from agentnave.application.services import Services
 from agentnave.domain import limits
 from agentnave.domain.access import Access
 from agentnave.domain.request import DEFAULT_TIMEOUT_SECONDS, Task
-from agentnave.settings import Settings
 
 
 def _only_plain_values(options: dict[str, Any]) -> dict[str, Any]:
@@ -52,18 +49,6 @@ def _one_as_a_list(value: object) -> object:
 
 
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_as_a_list), MaybeEncoded]
-
-_ACCESS = (
-    "read_only (to review) and edit (to change cwd) {commands}; ask: {approver} each command; "
-    "full: anything; inherit (default): {inherit}. A resumed session keeps its level."
-)
-_YOU_APPROVE = {
-    "approver": "you approve",
-    "inherit": "the CLI's settings, which may deny edits or allow anything",
-}
-_USER_APPROVES = {"approver": "the user approves", "inherit": "as ask"}
-_SANDBOXED = "run commands unasked, sandboxed"
-_NOT_SANDBOXED = "run no commands here, except on codex"
 
 
 class TaskArguments(Arguments):
@@ -115,31 +100,7 @@ class StartArguments(TaskArguments):
     background: InBackground = False
 
 
-def task_schema_changes(services: Services, settings: Settings) -> dict[str, Json | None]:
-    """The changes that the settings and this machine make to the schema of `TaskArguments`."""
-    policy, overview = services.policy, services.installed.overview
-    commands = _NOT_SANDBOXED if overview.no_sandbox else _SANDBOXED
-    approvals = _USER_APPROVES if policy.person_approves else _YOU_APPROVE
-    refused: Json = {"description": "Refused here."} if policy.person_approves else {}
-    return {
-        "provider": {
-            "enum": list(policy.providers),
-            "description": providers_here(policy, overview),
-        },
-        "access": {"description": _ACCESS.format(commands=commands, **approvals)},
-        "network": refused,
-        "extra_dirs": refused,
-        "remote": {"enum": sorted(settings.remote)} if settings.remote else None,
-        "team_memory": {} if "team" in settings.toolsets else None,
-        "isolate": {} if "workspace" in settings.toolsets else None,
-        "detach": {} if settings.state_dir else None,
-        # The released schema lets a client send null for these two.
-        "session_id": {"type": ["string", "null"]},
-        "provider_options": {"type": ["object", "null"]},
-    }
-
-
-def start_agent_tool(services: Services, settings: Settings) -> AnyTool:
+def start_agent_tool(services: Services) -> AnyTool:
     async def start(given: StartArguments, caller: Caller) -> WaitReply | Wait[WaitReply]:
         invocation_id = await services.starter.start(given.task())
         services.unsent_results.track(caller.client, invocation_id)
@@ -157,5 +118,4 @@ def start_agent_tool(services: Services, settings: Settings) -> AnyTool:
         reply=WaitReply,
         annotations=ACTS,
         handler=start,
-        schema_changes=task_schema_changes(services, settings),
     )

@@ -17,12 +17,12 @@ from agentnave.settings import Settings
 def core_tools(services: Services, settings: Settings) -> list[AnyTool]:
     """The tools, in the order in which hosts are shown them."""
     return [
-        start_agent_tool(services, settings),
+        start_agent_tool(services),
         wait_agent_tool(services),
         cancel_agent_tool(services),
         wait_agents_tool(services, settings),
         list_agents_tool(services),
-        read_agent_tool(services, settings),
+        read_agent_tool(services),
         send_agent_tool(services),
         answer_agent_tool(services),
         list_providers_tool(services),

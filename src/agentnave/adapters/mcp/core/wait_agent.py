@@ -26,13 +26,12 @@ def wait_agent_tool(services: Services) -> AnyTool:
     async def wait(given: WaitArguments, caller: Caller) -> WaitReply | Wait[WaitReply]:
         return reply_about_run(services, caller, given.invocation_id, given.wait_timeout_seconds)
 
-    on_approval = "follow hint" if services.policy.person_approves else "call answer_agent first"
     return Tool(
         name="wait_agent",
         title="Wait for a subagent",
         description="Wait for one run; prefer one long wait to many short ones. finished: check "
         "result.status, and follow error.hint. running: it goes on, so wait again; if "
-        f"snapshot.approval is set, {on_approval}.",
+        "snapshot.approval is set, $on_approval.",
         arguments=WaitArguments,
         reply=WaitReply,
         annotations=READS,

@@ -13,7 +13,6 @@ from agentnave.adapters.mcp.shortening import Whole
 from agentnave.adapters.mcp.tool import READS, AnyTool, Tool
 from agentnave.application.team.list_sessions import SessionLister
 from agentnave.domain.sessions import MOST_LISTED, USUALLY_LISTED, Session
-from agentnave.settings import Settings
 
 
 class SessionsArguments(Arguments):
@@ -40,7 +39,7 @@ class SessionsReply(Reply):
     unreadable: int = 0
 
 
-def list_sessions_tool(lister: SessionLister, settings: Settings) -> AnyTool:
+def list_sessions_tool(lister: SessionLister) -> AnyTool:
     async def list_sessions(given: SessionsArguments, caller: Caller) -> SessionsReply:
         found = await lister.newest(given.provider, given.cwd, given.limit, given.remote)
         rows = [SessionReply.of_session(session) for session in found.sessions]
@@ -58,8 +57,4 @@ def list_sessions_tool(lister: SessionLister, settings: Settings) -> AnyTool:
         reply=SessionsReply,
         annotations=READS,
         handler=list_sessions,
-        schema_changes={
-            "provider": {"enum": list(settings.providers)},
-            "remote": {"enum": sorted(settings.remote)} if settings.remote else None,
-        },
     )

@@ -13,7 +13,6 @@ from agentnave.adapters.mcp.tool import ACTS, AnyTool, Tool
 from agentnave.application.terminal.host_restart import HostRestarter
 from agentnave.domain.errors import RequestError
 from agentnave.domain.text import start_and_end
-from agentnave.settings import Settings
 
 _SHORTENED = Always(partial(start_and_end, limit=600))
 
@@ -29,7 +28,7 @@ class RestartReply(Reply):
     hint: Annotated[str | None, Whole()] = None
 
 
-def restart_host_tool(restarter: HostRestarter, settings: Settings) -> AnyTool:
+def restart_host_tool(restarter: HostRestarter) -> AnyTool:
     async def restart(given: RestartArguments, caller: Caller) -> RestartReply:
         if caller.watch_reply is None:
             raise RequestError(
@@ -42,15 +41,12 @@ def restart_host_tool(restarter: HostRestarter, settings: Settings) -> AnyTool:
         hint = "End your turn now. If no restart comes, dry_run tells why."
         return RestartReply.of(plan, restarting=True, hint=hint)
 
-    loss = (
-        "" if settings.state_dir else " Finished runs are forgotten, so read their results first."
-    )
     return Tool(
         name="restart_host",
         title="Restart the host",
         description="Restart the program that you run in, with the user's own command, such as "
         "to load new settings. It happens just after the reply, so make it your turn's last call. "
-        f"Refused while it would end a run; detached runs and terminal windows go on.{loss}",
+        "Refused while it would end a run; detached runs and terminal windows go on.$restart_loss",
         arguments=RestartArguments,
         reply=RestartReply,
         annotations=ACTS,

@@ -13,8 +13,9 @@ from agentnave.adapters.mcp.arguments import (
 )
 from agentnave.adapters.mcp.callers import Caller
 from agentnave.adapters.mcp.core.run_reply import RunReply, mark_sent
-from agentnave.adapters.mcp.core.start_agent import TaskArguments, task_schema_changes
+from agentnave.adapters.mcp.core.start_agent import TaskArguments
 from agentnave.adapters.mcp.core.wait_agents import fitting_runs
+from agentnave.adapters.mcp.offer import hidden_task_arguments, most_tasks
 from agentnave.adapters.mcp.reply import Json, Reply
 from agentnave.adapters.mcp.shortening import (
     KeepBothEnds,
@@ -23,9 +24,7 @@ from agentnave.adapters.mcp.shortening import (
 from agentnave.adapters.mcp.tool import (
     ACTS,
     AnyTool,
-    SchemaChanges,
     Tool,
-    changed_schema,
 )
 from agentnave.adapters.mcp.waiting.wait import Remarks, Wait, Wake
 from agentnave.application.services import Services
@@ -34,10 +33,6 @@ from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.request import Task
 from agentnave.domain.result import Report
 from agentnave.settings import Settings
-
-_MOST_TASKS = 100
-# Every task must have room in the reply, for its id or for enough of its error.
-_CHARS_PER_TASK = 200
 
 
 class BatchArguments(Arguments):
@@ -68,13 +63,12 @@ class BatchReply(Reply):
 
 
 def start_agents_tool(batch: BatchStarter, services: Services, settings: Settings) -> AnyTool:
-    most = min(_MOST_TASKS, settings.max_output_chars // _CHARS_PER_TASK)
-    task_schema = _brief_task_schema(task_schema_changes(services, settings))
+    most, hidden = most_tasks(settings), hidden_task_arguments(settings)
+    offered = [name for name in TaskArguments.model_fields if name not in hidden]
 
     async def start(given: BatchArguments, caller: Caller) -> BatchReply | Wait[BatchReply]:
         if len(given.tasks) > most:
             raise InvalidRequest(f"one call starts at most {most} tasks; split them")
-        offered = task_schema["properties"]
         tasks = [partial(_task, entry, given.defaults or {}, offered) for entry in given.tasks]
         entries = [
             TaskReply(invocation_id=outcome)
@@ -114,17 +108,7 @@ def start_agents_tool(batch: BatchStarter, services: Services, settings: Setting
         reply=BatchReply,
         annotations=ACTS,
         handler=start,
-        schema_changes={"tasks": {"items": task_schema, "maxItems": most}, "defaults": task_schema},
     )
-
-
-def _brief_task_schema(changes: SchemaChanges) -> Json:
-    """The arguments' names and types alone, since `start_agent` already describes them."""
-    properties = {
-        name: {key: value for key, value in schema.items() if key in ("type", "enum")}
-        for name, schema in changed_schema(TaskArguments, changes)["properties"].items()
-    }
-    return {"type": "object", "properties": properties}
 
 
 def _task(entry: object, defaults: Json, offered: Collection[str]) -> Task:

@@ -18,5 +18,5 @@ def team_tools(team: Team, services: Services, settings: Settings) -> list[AnyTo
         post_message_tool(team.mail),
         read_messages_tool(team.mail),
         replace_in_file_tool(team.replacer),
-        list_sessions_tool(team.sessions, settings),
+        list_sessions_tool(team.sessions),
     ]

@@ -1,6 +1,5 @@
 """The `terminal` toolset: `start_terminal_agent`, `watch_agent` and `press_keys`."""
 
-from collections.abc import Collection
 from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Literal, Self
@@ -18,7 +17,7 @@ from agentnave.adapters.mcp.core.run_reply import (
     WaitReply,
     reply_about_run,
 )
-from agentnave.adapters.mcp.core.start_agent import StartArguments, task_schema_changes
+from agentnave.adapters.mcp.core.start_agent import StartArguments
 from agentnave.adapters.mcp.reply import Reply
 from agentnave.adapters.mcp.shortening import (
     Whole,
@@ -33,17 +32,13 @@ from agentnave.adapters.mcp.waiting.wait import Wait
 from agentnave.application.ports.multiplexer import Watch
 from agentnave.application.services import Services
 from agentnave.application.terminal.service import KEY_NAMES, TerminalService, WindowLocation
-from agentnave.settings import Settings
 
 _WATCH = "switch: move the user's attached tmux client to it; terminal: open an emulator on it."
 
 
-def terminal_tools(
-    terminal: TerminalService, providers: Collection[str], services: Services, settings: Settings
-) -> list[AnyTool]:
-    """`providers` are those that have a TUI which AgentNave can drive."""
+def terminal_tools(terminal: TerminalService, services: Services) -> list[AnyTool]:
     return [
-        _start_tool(terminal, providers, services, settings),
+        _start_tool(terminal, services),
         _watch_tool(terminal),
         _press_tool(terminal, services),
     ]
@@ -70,9 +65,7 @@ class TerminalRunReply(WindowReply, WaitReply):
     pass
 
 
-def _start_tool(
-    terminal: TerminalService, providers: Collection[str], services: Services, settings: Settings
-) -> AnyTool:
+def _start_tool(terminal: TerminalService, services: Services) -> AnyTool:
     async def start(
         given: StartTerminalArguments, caller: Caller
     ) -> TerminalRunReply | Wait[TerminalRunReply]:
@@ -98,8 +91,6 @@ def _start_tool(
         reply=TerminalRunReply,
         annotations=ACTS,
         handler=start,
-        schema_changes=task_schema_changes(services, settings)
-        | {"provider": {"enum": list(providers)}, "remote": None, "output_schema": None},
     )
 
 

@@ -9,13 +9,14 @@ import anyio
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from agentnave.adapters.http.server import WebServer, authority, listen
+from agentnave.adapters.mcp.offer import Offer
 from agentnave.adapters.mcp.server import build_server
 from agentnave.adapters.mcp.tool import AnyTool
 from agentnave.adapters.mcp.transports.http_body import BodyCheck
 from agentnave.adapters.mcp.transports.http_gate import PATH, Gate
 from agentnave.application.services import Services
 from agentnave.domain import limits
-from agentnave.settings import PREFIX, Settings
+from agentnave.settings import PREFIX
 
 logger = logging.getLogger(__name__)
 
@@ -30,11 +31,11 @@ class HttpTransport:
         self._token = token
         self._listener = listen(host, port, f"{PREFIX}HTTP")
 
-    async def serve(self, services: Services, settings: Settings, tools: Sequence[AnyTool]) -> None:
+    async def serve(self, services: Services, offer: Offer, tools: Sequence[AnyTool]) -> None:
         """Serves until it is cancelled."""
         address, port = self._listener.getsockname()[:2]
         bound = ipaddress.ip_address(address)
-        server = build_server(services, settings, tools)
+        server = build_server(services, offer, tools)
         sessions = _Sessions(server, max_request_body_size=limits.REQUEST_BYTES)
         app = BodyCheck(sessions.handle_request)
         gate = Gate(app, self._token, self._host, is_wildcard=bound.is_unspecified)

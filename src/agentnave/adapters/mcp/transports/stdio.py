@@ -5,9 +5,9 @@ cancelled, so a signal would leave the server hanging. It takes lines of any len
 answer one that is not JSON. It also waits for ever on a host that has stopped reading.
 """
 
+import logging
 import math
 import os
-import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -20,41 +20,40 @@ from mcp.types import JSONRPCError
 
 from agentnave.adapters.mcp.sent_replies import SentReplies
 from agentnave.adapters.mcp.transports import messages
+from agentnave.adapters.mcp.transports.wire import Wire
 from agentnave.domain import limits
+
+logger = logging.getLogger(__name__)
 
 _CHUNK_BYTES = 256 * 1024
 # How long the last replies may take to leave, once stdin has closed.
 _LAST_REPLIES_SECONDS = 1
 
 
-async def serve_stdio(server: Server[Any], sent: SentReplies) -> None:
+async def serve_stdio(server: Server[Any], wire: Wire, sent: SentReplies) -> None:
     """Returns when the host closes either stream."""
-    wire_in, wire_out = _take_over_streams()
     to_server, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     # Sending a reply never waits for the host. If it did, a host that has stopped reading could
     # stop us reading too, and we would never see it close stdin.
     outgoing, to_host = anyio.create_memory_object_stream[SessionMessage](math.inf)
 
-    async def write_until_closed() -> None:
+    async def talk_until_closed() -> None:
+        if wire.answered:
+            # The SDK learns the protocol and the client from it. Nothing else is under way, so the
+            # next message is its reply, which the host already has.
+            await to_server.send(SessionMessage(messages.parse(wire.answered)))
+            if isinstance(reply := (await to_host.receive()).message, JSONRPCError):
+                logger.error("The SDK refused the first request: %s", reply.error.message)
+        group.start_soon(_read_messages, wire, to_server, refusals)
         with suppress(OSError):
-            await _write_messages(wire_out, to_host, sent)
+            await _write_messages(wire, to_host, sent)
         group.cancel_scope.cancel()
 
     with to_server, incoming, outgoing, to_host, outgoing.clone() as refusals:
         async with anyio.create_task_group() as group:
-            group.start_soon(_read_messages, wire_in, to_server, refusals)
-            group.start_soon(write_until_closed)
+            group.start_soon(talk_until_closed)
             await server.run(incoming, outgoing, server.create_initialization_options())
             group.cancel_scope.deadline = anyio.current_time() + _LAST_REPLIES_SECONDS
-
-
-def _take_over_streams() -> tuple[int, int]:
-    """Moves stdin and stdout to private descriptors, out of reach of children and stray prints."""
-    wire = os.dup(0), os.dup(1)
-    with open(os.devnull, "rb") as nothing:
-        os.dup2(nothing.fileno(), 0)
-    os.dup2(2, 1)
-    return wire
 
 
 class _LineParser:
@@ -96,14 +95,14 @@ class _LineParser:
 
 
 async def _read_messages(
-    descriptor: int,
+    wire: Wire,
     to_server: MemoryObjectSendStream[SessionMessage | Exception],
     refusals: MemoryObjectSendStream[SessionMessage],
 ) -> None:
     parser, is_open = _LineParser(), True
     with to_server, refusals:
         while is_open:
-            is_open = bool(chunk := await _read(descriptor))
+            is_open = bool(chunk := await _read(wire))
             # The last line may have no line feed.
             for parsed in parser.feed(chunk or b"\n"):
                 if isinstance(parsed, JSONRPCError):
@@ -112,16 +111,15 @@ async def _read_messages(
                     await to_server.send(parsed)
 
 
-async def _read(descriptor: int) -> bytes:
+async def _read(wire: Wire) -> bytes:
     """The next bytes, or none at the end of the stream."""
+    if wire.unread or wire.has_ended:
+        chunk, wire.unread = bytes(wire.unread), bytearray()
+        return chunk
     while True:
+        await (anyio.wait_readable(wire.input) if wire.input_can_block else anyio.sleep(0))
         try:
-            await anyio.wait_readable(descriptor)
-        except PermissionError:
-            # epoll refuses files and /dev/null, which never block anyway.
-            await anyio.sleep(0)
-        try:
-            return os.read(descriptor, _CHUNK_BYTES)
+            return os.read(wire.input, _CHUNK_BYTES)
         except BlockingIOError:
             continue
         except OSError:
@@ -129,18 +127,19 @@ async def _read(descriptor: int) -> bytes:
 
 
 async def _write_messages(
-    descriptor: int, to_host: MemoryObjectReceiveStream[SessionMessage], sent: SentReplies
+    wire: Wire, to_host: MemoryObjectReceiveStream[SessionMessage], sent: SentReplies
 ) -> None:
     """Returns when nothing more can be sent. Raises `OSError` if the host has closed stdout."""
-    mode = os.fstat(descriptor).st_mode
-    # A terminal's mode is shared with the user's shell, so that one is left blocking.
-    if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
-        os.set_blocking(descriptor, False)
+    await _write(wire.output, bytes(wire.unsent))
     async for item in to_host:
-        unsent = memoryview(messages.to_bytes(item.message) + b"\n")
-        while unsent:
-            try:
-                unsent = unsent[os.write(descriptor, unsent) :]
-            except BlockingIOError:
-                await anyio.wait_writable(descriptor)
+        await _write(wire.output, messages.to_bytes(item.message) + b"\n")
         sent.on_written(item.message)
+
+
+async def _write(descriptor: int, data: bytes) -> None:
+    unsent = memoryview(data)
+    while unsent:
+        try:
+            unsent = unsent[os.write(descriptor, unsent) :]
+        except BlockingIOError:
+            await anyio.wait_writable(descriptor)

@@ -4,7 +4,6 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from enum import StrEnum
 
 from agentnave.application.ports.peers import OwnerUnreachable
 from agentnave.application.ports.windows import Windows
@@ -18,23 +17,7 @@ from agentnave.domain.limits import MIB
 from agentnave.domain.record import RunRecord
 from agentnave.domain.result import Report
 from agentnave.domain.text import json_size, prefix_within
-
-
-class View(StrEnum):
-    EVENTS = "events"
-    OUTPUT = "output"
-    STRUCTURED_OUTPUT = "structured_output"
-    STDERR = "stderr"
-    PROMPT = "prompt"
-    DETAILS = "details"
-    """As JSON: a result's lists and error, or a live run's approval request."""
-    COMMANDS = "commands"
-    DIFF = "diff"
-    SCREEN = "screen"
-    LOG = "log"
-
-
-WINDOW_VIEWS = (View.SCREEN, View.LOG)
+from agentnave.domain.views import WINDOW_VIEWS, View
 
 _OPEN_TEXTS = 64
 _OPEN_CHARS = 64 * MIB
