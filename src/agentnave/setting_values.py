@@ -60,8 +60,10 @@ def provider_names(text: str, _: Environ) -> frozenset[str]:
 def variable_names(text: str, environ: Environ) -> frozenset[str]:
     """An error names a wrong item by its place, since it may be a key that a shell filled in."""
     names = _words(text)
+    # A lone name is also the value of this setting's own variable.
+    filled = [value for key, value in environ.items() if not key.upper().endswith("_WITHHOLD_ENV")]
     for place, name in enumerate(names, 1):
-        if name not in environ and (name in environ.values() or not re.fullmatch(r"[\w.-]+", name)):
+        if name not in environ and (name in filled or not re.fullmatch(r"[\w.-]+", name)):
             raise ValueError(
                 f"item {place} is not the name of a variable; write whole names, with no $, = or *"
             )

@@ -199,3 +199,7 @@ def test_an_operators_agent_takes_the_place_of_a_later_built_in_provider(name):
     assert (driver.profile.executable, spec.args) == ("/opt/own", ("--acp", "-v"))
     assert (settings.providers.count(name), settings.advice) == (1, {name: ""})
     assert next(search_sessions({}, settings.acp, name, "/work", 1)).spec.args == ("--acp",)
+
+
+def test_the_only_variable_to_withhold_need_not_be_set():
+    assert read_settings({"AGENTNAVE_WITHHOLD_ENV": "MY_TOKEN"}).withhold_env == {"MY_TOKEN"}
