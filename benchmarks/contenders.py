@@ -24,7 +24,9 @@ class Contender(ExitStack, ABC):
         self.stage = stage
         env = stage.environment()
         command = self.prepare(env)
-        self.server = self.enter_context(Server(env, command=command, cwd=stage.root))
+        self.server = self.enter_context(
+            Server(env, command=command, cwd=stage.root, until_loaded=False)
+        )
         self.pid: int = self.server.process.pid
         assert self.server.request("tools/list")["tools"], f"{self.name} lists no tools"
 
@@ -42,6 +44,9 @@ class Contender(ExitStack, ABC):
 
     def cancel(self, handle: Any) -> None:
         raise NotImplementedError(f"{self.name} cannot cancel")
+
+    def await_loading(self) -> None:
+        """Returns once it has loaded all that it loads unasked."""
 
     def tidy(self) -> None:
         """End what finished runs have left running. This is never timed."""
@@ -66,6 +71,9 @@ class AgentNave(Contender):
         env["AGENTNAVE_MAX_CONCURRENT"] = str(AT_ONCE)
         env["AGENTNAVE_MAX_WAIT_SECONDS"] = str(_WAIT_SECONDS)
         return list(COMMAND)
+
+    def await_loading(self) -> None:
+        self.server.await_loading()
 
     def start(self, order: Order, cwd: Path) -> str:
         return self.server.start(provider="claude", prompt=order.prompt, cwd=str(cwd))
@@ -175,6 +183,6 @@ def warm_up(contender: Contender) -> None:
 def minimal_server(stage: Stage) -> Server:
     """It has answered `tools/list`."""
     command = [sys.executable, "-P", str(Path(__file__).with_name("minimal_server.py"))]
-    server = Server(stage.environment(), command=command, cwd=stage.root)
+    server = Server(stage.environment(), command=command, cwd=stage.root, until_loaded=False)
     assert server.request("tools/list")["tools"]
     return server

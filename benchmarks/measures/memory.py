@@ -30,14 +30,15 @@ def measure(quick: bool) -> Findings:
         Row(f"Memory for each of {live} live runs", per_run, mib, rule),
     ]
     note = (
-        "PSS of the server and its descendants, without the stand-ins; one reading each. After a "
-        "run, AgentNave's includes the spare keeper."
+        "PSS of the server and its descendants, without the stand-ins; one reading each, with the "
+        "SDK loaded. After a run, AgentNave's includes the spare keeper."
     )
     return Findings(rows, note)
 
 
 def _readings(stage: Stage, kind: type[Contender], live: int) -> tuple[float, float, float]:
     with kind(stage) as server:
+        server.await_loading()
         fresh = _pss(stage, server.pid)
         warm_up(server)
         used = _pss(stage, server.pid)

@@ -1,59 +1,63 @@
-"""From spawning a server to its reply to `tools/list`."""
+"""From spawning a server to its reply to `tools/list`, and to the result of a first run."""
 
 import re
 import subprocess
-import sys
 import time
 from functools import partial
 
 from agentnave.version import VERSION
-from benchmarks.contenders import ALL, Contender, minimal_server
+from benchmarks.contenders import ALL, ClaudeCodeMcp, Contender, minimal_server
 from benchmarks.report import OURS, Findings, Row, Rule, Target
 from benchmarks.sampling import count_of, interleave, medians
-from benchmarks.stage import Stage
+from benchmarks.stage import Order, Stage
 from tests.support.server import COMMAND
 
-_IMPORT = "`import mcp.server`"
+_MINIMAL = "minimal SDK server"
 
 
 def measure(quick: bool) -> Findings:
     with Stage() as stage:
-        trials = {kind.name: partial(_list_tools, stage, kind) for kind in ALL}
-        trials[_IMPORT] = partial(_import_sdk, stage)
-        trials["minimal SDK server"] = partial(_list_minimal_tools, stage)
-        samples = interleave(trials, 1 if quick else 9, seconds=40, pause=0)
+        trials = {kind.name: partial(_list_tools_and_run, stage, kind) for kind in ALL}
+        trials[_MINIMAL] = partial(_list_minimal_tools, stage)
+        samples = interleave(trials, 1 if quick else 9, seconds=50, pause=0)
         loaded = _sdk_modules_for_version(stage)
-    times = medians(samples)
+    listed, answered = (
+        medians({name: [pair[index] for pair in pairs] for name, pairs in samples.items()})
+        for index in range(2)
+    )
+    rival = ClaudeCodeMcp.name
     rows = [
-        Row("Spawn to `tools/list`", times, target=Target(_IMPORT, times[_IMPORT], 1.15)),
+        Row("Spawn to `tools/list`", listed, target=Target(rival, listed[rival], 1)),
+        Row(
+            "Spawn to a first run's result",
+            answered,
+            target=Target(_MINIMAL, answered[_MINIMAL], 1.15),
+        ),
         Row("SDK modules that `--version` imports", {OURS: loaded}, str, Rule("none", not loaded)),
     ]
     note = (
-        f"Median of {count_of(samples)}, with the handshake and with bytecode compiled. The bare "
-        "import is timed until it is done, without the interpreter's slow exit. The two Python "
-        "peers load version 1 of the SDK, and AgentNave version 2."
+        f"Median of {count_of(samples)}, with the handshake and with bytecode compiled. The run "
+        "starts as soon as the tools are listed; the minimal server only lists its tool. The two "
+        "Python peers load version 1 of the SDK, and AgentNave version 2."
     )
     return Findings(rows, note)
 
 
-def _list_tools(stage: Stage, kind: type[Contender]) -> float:
+def _list_tools_and_run(stage: Stage, kind: type[Contender]) -> tuple[float, float]:
     began = time.perf_counter()
-    with kind(stage):
-        return time.perf_counter() - began
+    with kind(stage) as server:
+        listed = time.perf_counter() - began
+        server.run(Order())
+        answered = time.perf_counter() - began
+        server.tidy()
+    return listed, answered
 
 
-def _list_minimal_tools(stage: Stage) -> float:
+def _list_minimal_tools(stage: Stage) -> tuple[float, float]:
     began = time.perf_counter()
     with minimal_server(stage):
-        return time.perf_counter() - began
-
-
-def _import_sdk(stage: Stage) -> float:
-    began = time.perf_counter()
-    command = [sys.executable, "-c", "import mcp.server, os; os._exit(0)"]
-    # A pipe's end is seen at once; a bare wait with a time-out would poll.
-    subprocess.check_output(command, env=stage.environment(), cwd=stage.root, timeout=60)
-    return time.perf_counter() - began
+        listed = time.perf_counter() - began
+    return listed, listed
 
 
 def _sdk_modules_for_version(stage: Stage) -> int:

@@ -55,8 +55,11 @@ class Server:
         threading.Thread(target=self._read, daemon=True).start()
         self.greeting = self._greet()
         if until_loaded:
-            # The greeting comes while the server is loading. Only the SDK answers this.
-            self.submit("tests/loaded").result(PATIENCE)
+            self.await_loading()
+
+    def await_loading(self):
+        """The greeting comes while the server is loading. Only the SDK answers this request."""
+        self.submit("tests/loaded").result(PATIENCE)
 
     def __enter__(self):
         return self
