@@ -5,14 +5,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tests.rig.clis import PROVIDERS, chosen_version
-from tests.rig.install import install_clis, install_version
+from tests.rig.guests import GUESTS
+from tests.rig.install import install_clis, install_pins, install_version
 from tests.rig.isolation import exec_isolated
 
 LIVE_TESTS = Path(__file__).resolve().parents[1] / "live"
 
 
 def install(arguments: list[str]) -> None:
-    """Install the CLIs into $RIG_DIR: [pinned|oldest|newest|NUMBER [PROVIDER...]]."""
+    """Install into $RIG_DIR: [pinned|oldest|newest|NUMBER [PROVIDER...]], or guests."""
+    if arguments == ["guests"]:
+        install_pins({name: guest.pin for name, guest in GUESTS.items()})
+        return
     try:
         version, providers = chosen_version(*arguments[:1]), arguments[1:]
     except ValueError as problem:

@@ -20,6 +20,7 @@ class Pin:
     version: str | None  # what the CLI itself reports; None if the package does not tell
     entry: str  # under node_modules; {platform} is npm's name for this machine
     needs_new_node: bool = False  # it runs on `NODE`, in place of the machine's own
+    python: str | None = None  # for a PyPI package, whose `entry` is under a virtual environment
 
     @property
     def spec(self) -> str:

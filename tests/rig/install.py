@@ -1,4 +1,4 @@
-"""Install the CLIs from npm without running any package's scripts."""
+"""Install the CLIs from npm or PyPI without running any package's scripts."""
 
 import fcntl
 import json
@@ -77,13 +77,25 @@ def _install(link: Path, pin: Pin) -> None:
     """Fetch the package into the folder of `link`, and point `link` at its program."""
     project = link.parent
     project.mkdir(parents=True, exist_ok=True)
+    _expose(_fetch_from_pypi(project, pin) if pin.python else _fetch_from_npm(project, pin), link)
+
+
+def _fetch_from_pypi(project: Path, pin: Pin) -> Path:
+    venv, release = project / "venv", f"{pin.package}=={pin.package_version}"
+    subprocess.run(["uv", "venv", "--allow-existing", f"--python={pin.python}", venv], check=True)
+    flags = ["--quiet", "--no-build", "--compile-bytecode", f"--python={venv}"]
+    subprocess.run(["uv", "pip", "install", *flags, release], cwd=project, check=True)
+    return venv / pin.entry
+
+
+def _fetch_from_npm(project: Path, pin: Pin) -> Path:
     platform = _node("-p", "`${process.platform}-${process.arch}`")
     dependencies = {pin.package.format(platform=platform): pin.package_version}
     manifest = {"private": True, "dependencies": dependencies}
     (project / "package.json").write_text(json.dumps(manifest, indent=2))
     flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock"]
     subprocess.run(["npm", "install", *flags], cwd=project, check=True)
-    _expose(project / "node_modules" / pin.entry.format(platform=platform), link)
+    return project / "node_modules" / pin.entry.format(platform=platform)
 
 
 def _expose(entry: Path, link: Path) -> None:

@@ -105,6 +105,20 @@ class Gemini(Toolbox):
     read_tool = "read_file"
 
 
+class Kimi(Toolbox):
+    write_path = read_path = "path"
+
+
+class Vibe(Toolbox):
+    def run(self, command: str, *, background: bool) -> Calls:
+        return self.call("bash", {"command": command})
+
+
+class Cline(Toolbox):
+    def run(self, command: str, *, background: bool) -> Calls:
+        return self.call("run_commands", {"commands": [command]})
+
+
 class Codex(Toolbox):
     """Catalogue models use "code mode": they call every tool from JavaScript, inside `exec`."""
 
@@ -160,6 +174,10 @@ _TOOLBOXES = {
     "codebuddy": Codebuddy,
     "opencode": Opencode,
     "gemini": Gemini,
+    "kimi": Kimi,
+    "vibe": Vibe,
+    "cline": Cline,
+    "kilo": Opencode,
 }
 
 
