@@ -65,6 +65,7 @@ class Settings:
     bin: Mapping[str, str] = field(default_factory=dict[str, str])
     args: Mapping[str, Command] = field(default_factory=dict[str, Command])
     acp: Mapping[str, Command] = field(default_factory=dict[str, Command])
+    auth: Mapping[str, str] = field(default_factory=dict[str, str])
     remote: Mapping[str, Command] = field(default_factory=dict[str, Command])
     unknown_names: tuple[str, ...] = ()
     """Variables that look like settings but are none; they deserve a warning."""
@@ -131,7 +132,11 @@ PER_PROVIDER: Mapping[str, Parser] = {
     "BIN": values.executable,
     "ARGS": values.arguments,
 }
-NAMED: Mapping[str, Parser] = {"ACP": values.command, "REMOTE": values.local_command}
+NAMED: Mapping[str, Parser] = {
+    "ACP": values.command,
+    "AUTH": values.free_text,
+    "REMOTE": values.local_command,
+}
 
 _MAY_HOLD_A_KEY = (
     "WITHHOLD_ENV",
@@ -162,7 +167,7 @@ def read_settings(environ: Mapping[str, str], flags: Mapping[str, str] | None = 
             fields[name.lower()] = _parse(name, text, FIXED[name], environ)
         elif family in PER_PROVIDER and member in (*BUILT_IN, *own_agents):
             fields[family.lower()][member] = _parse(name, text, PER_PROVIDER[family], environ)
-        elif family in NAMED and member:
+        elif family in NAMED and member and (family != "AUTH" or member in own_agents):
             _check_own_name(name, member, taken=RESERVED if family == "ACP" else ())
             fields[family.lower()][member] = _parse(name, text, NAMED[family], environ)
         else:

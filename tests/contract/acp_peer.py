@@ -24,8 +24,8 @@ def request_for(provider, access="inherit", **fields):
 class Peer(Playback):
     """It has been given its first turn. `guest` stands for an operator's agent."""
 
-    def __init__(self, provider="guest", prompt="task", **fields):
-        driver = build_driver(provider, acp_agents=GUEST)
+    def __init__(self, provider="guest", prompt="task", auth_method=None, **fields):
+        driver = build_driver(provider, acp_agents=GUEST, auth_method=auth_method)
         super().__init__(provider, {"prompt": prompt, "cwd": CWD, **fields}, driver)
         self._replied = set()
         self.call("begin_turn", prompt)

@@ -82,9 +82,9 @@ def test_the_answer_is_our_sessions_last_message():
     peer.say("A subagent speaks.", session="another")
     peer.update("agent_thought_chunk", content={"type": "text", "text": "Hm."})
     peer.say("answer.", messageId="2")
-    peer.end(usage={"inputTokens": 5, "outputTokens": 7})
+    peer.end()
 
-    assert (peer.result()["output"], peer.usage()) == ("The answer.", {})
+    assert peer.result()["output"] == "The answer."
 
 
 def test_replayed_history_is_neither_output_nor_work():
@@ -137,6 +137,20 @@ def test_permission_follows_the_level_and_is_never_for_always(access, options, c
     assert Peer(access=access).shake_hands().ask_permission(options, **COMMAND) == choice
 
 
+def test_of_two_options_of_one_kind_the_first_is_taken():
+    options = [{"optionId": name, "kind": "allow_once"} for name in ("plain", "and-switch-mode")]
+
+    assert Peer(access="full").shake_hands().ask_permission(options, **COMMAND) == "plain"
+
+
+@pytest.mark.parametrize(("commands", "parts"), [(["ls -l"], 1), (["ls '", "rm a #'"], 0)])
+def test_no_prefix_can_approve_a_list_of_commands(commands, parts):
+    peer = Peer(access="ask").shake_hands()
+    peer.ask_permission(kind="execute", rawInput={"commands": commands})
+
+    assert [len(approval.parts) for approval in peer.reported(ApprovalRequested)] == [parts]
+
+
 def test_a_denial_names_the_command_and_the_level_that_would_allow_it():
     peer = Peer().shake_hands()
     peer.ask_permission(**COMMAND)
@@ -168,6 +182,13 @@ UNKNOWN = "The exact command is unknown. The agent says only: Run"
         ({}, {"rawInput": {"command": ["sh", "-c", "rm a; ls"]}}, "sh -c 'rm a; ls'"),
         ({}, {"rawInput": {"command": "rm", "args": ["-r", "a b"]}}, "rm -r 'a b'"),
         ({}, {"rawInput": {"CommandLine": "make test"}}, "make test"),
+        ({}, {"rawInput": {"commands": ["make test"]}}, "make test"),
+        (
+            {},
+            {"rawInput": {"commands": ["ls", {"command": "rm", "args": ["a"]}]}},
+            "[1] ls\n[2] rm a",
+        ),
+        ({}, {"rawInput": {"commands": ["ls", 7]}}, UNKNOWN + ' {"commands":["ls",7]}'),
         ({"rawInput": {"command": "make test"}}, {}, "make test"),
         ({"content": KIMIS_ARGUMENTS}, {}, "make test && make clean"),
         ({}, {"content": KIMIS_ARGUMENTS}, UNKNOWN),

@@ -140,7 +140,7 @@ class Playback:
         self.passes = machine.passes
         wanted = ConnectRequest("playback", self.request)
         self._channel = PipedChannel(
-            wanted, machine, machine, self.conversation, self._on_events, keep_warm=None
+            wanted, machine, machine, self.conversation, self._on_events, keep_warm=None, clock=None
         )
         # With no event loop, the playback itself resumes this whenever there is more to read.
         self._listening = self._channel.listen()

@@ -101,7 +101,7 @@ class Container(containers.DeclarativeContainer):
     registry = Singleton(RunRegistry, retrying_store, background)
     rate_limits = Singleton(RateLimitHistory, clock)
     warm_pool = Singleton(WarmPool, settings.provided.keep_warm_seconds, clock, background)
-    piped_connector = Singleton(PipedConnector, drivers, machines, warm_pool)
+    piped_connector = Singleton(PipedConnector, drivers, machines, warm_pool, clock)
     evidence_writer = Singleton(EvidenceWriter, evidence, background)
     outcomes = Singleton(
         OutcomeCollector,

@@ -49,7 +49,9 @@ def may_be_nested(depth: Callable[[], int]) -> bool:
 def drivers(settings: Settings) -> Drivers:
     @cache
     def driver(name: str) -> ProviderDriver:
-        return build_driver(name, settings.args.get(name, ()), settings.acp)
+        return build_driver(
+            name, settings.args.get(name, ()), settings.acp, settings.auth.get(name)
+        )
 
     return driver
 

@@ -51,7 +51,7 @@ def pruner(store: RunStore, clock: Clock) -> Pruner | None:
 
 
 def session_searches(settings: Settings) -> "Searches":
-    return partial(search_sessions, settings.args, settings.acp)
+    return partial(search_sessions, settings.args, settings.acp, auth_methods=settings.auth)
 
 
 def team(

@@ -40,13 +40,16 @@ SUGGESTED_OPTIONS = {name: each.suggested_options for name, each in _DESCRIPTORS
 
 
 def build_driver(
-    name: str, extra_args: Sequence[str] = (), acp_agents: Mapping[str, Sequence[str]] | None = None
+    name: str,
+    extra_args: Sequence[str] = (),
+    acp_agents: Mapping[str, Sequence[str]] | None = None,
+    auth_method: str | None = None,
 ) -> "ProviderDriver":
     """The driver of a built-in provider, or of one of the operator's `acp_agents`."""
     if acp_agents and name in acp_agents:
-        from agentnave.adapters.providers.acp_agent import AcpAgentDriver
+        from agentnave.adapters.providers.acp_agent.driver import AcpAgentDriver
 
-        return AcpAgentDriver(name, (*acp_agents[name], *extra_args))
+        return AcpAgentDriver(name, (*acp_agents[name], *extra_args), auth_method)
     return _import_class(name, _DESCRIPTORS[name].driver)(tuple(extra_args))
 
 
@@ -66,15 +69,18 @@ def search_sessions(
     name: str,
     cwd: str,
     count: int,
+    *,
+    auth_methods: Mapping[str, str] | None = None,
 ) -> "Search":
-    """With its first two arguments given, this is the port `Searches`."""
+    """With its settings given, this is the port `Searches`."""
     from agentnave.adapters.providers.channels.acp.session_search import listed_sessions
     from agentnave.application.ports.launcher import LaunchSpec
     from agentnave.application.ports.session_search import CannotList
 
     args = tuple(extra_args.get(name, ()))
     if name in acp_agents:
-        return listed_sessions(LaunchSpec((*acp_agents[name][1:], *args)), cwd)
+        spec = LaunchSpec((*acp_agents[name][1:], *args))
+        return listed_sessions(spec, cwd, (auth_methods or {}).get(name))
     if (search := _DESCRIPTORS[name].sessions) is None:
         raise CannotList("AgentNave knows no listing for that CLI")
     return _import_class(name, search)(args, cwd, count)

@@ -63,6 +63,11 @@ class Conversation(Controls, Protocol):
         """Where `path_to_resolve` really leads; None if that could not be found out."""
         ...
 
+    def cancel_before_stop(self) -> bool:
+        """The process is about to be ended. True if the CLI was told to end its turn first, in
+        which case it gets a moment to give `TurnEnded`."""
+        ...
+
     def conclude(self, exit: Exit, stderr: str) -> None:
         """The process ended by itself in mid-turn: a last chance to say why, with `Failed`."""
         ...

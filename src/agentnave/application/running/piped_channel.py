@@ -2,15 +2,21 @@
 conversation.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from agentnave.application.ports.channel import Closing, ConnectRequest, EventSink
+from agentnave.application.ports.clock import Clock, move_on_after
 from agentnave.application.ports.driver import Conversation
 from agentnave.application.ports.launcher import Output, Process
 from agentnave.application.running.machines import Machine
 from agentnave.domain import limits
+from agentnave.domain.events import Event, Failed, TurnEnded
 from agentnave.domain.failure import Exit, LaunchError
 from agentnave.domain.lines import LineSplitter, LineTooLong
+
+CANCEL_SECONDS = 0.3
+"""How long a CLI gets to confirm that it has ended its turn, before its processes are ended."""
 
 
 class PipedChannel:
@@ -22,7 +28,9 @@ class PipedChannel:
         conversation: Conversation,
         sink: EventSink,
         keep_warm: Callable[["PipedChannel", str], bool],
+        clock: Clock,
     ) -> None:
+        self._clock = clock
         self.wanted = wanted
         self._machine = machine
         self._process = process
@@ -89,13 +97,31 @@ class PipedChannel:
             self._process.set_deadline(None)
             self._sink = lambda _: None
             return Exit()
-        exit = await self._process.stop(gently=how in (Closing.IDLE, Closing.GENTLE))
+        gently = how in (Closing.IDLE, Closing.GENTLE)
+        if not gently and self._conversation.cancel_before_stop():
+            await self._await_cancelled_turn()
+        exit = await self._process.stop(gently=gently)
         try:
             while output := await self._process.read():
                 self._take(output)
         except LineTooLong:
             pass
         return exit
+
+    async def _await_cancelled_turn(self) -> None:
+        sink, has_ended = self._sink, False
+
+        def without_ending(events: Sequence[Event]) -> None:
+            # The run has its ending already. How the CLI words the cancel must not change it.
+            nonlocal has_ended
+            has_ended |= any(isinstance(event, TurnEnded) for event in events)
+            sink([event for event in events if not isinstance(event, Failed | TurnEnded)])
+
+        self._sink = without_ending
+        self._flush()
+        with move_on_after(self._clock, CANCEL_SECONDS), suppress(LineTooLong):
+            while not has_ended and (output := await self._process.read()):
+                self._take(output)
 
     async def _follow(self, path: str) -> None:
         try:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from agentnave.application.ports.channel import AgentChannel, ConnectRequest, EventSink
+from agentnave.application.ports.clock import Clock
 from agentnave.application.ports.driver import Drivers
 from agentnave.application.ports.launcher import Program
 from agentnave.application.running.machines import Machines
@@ -14,7 +15,8 @@ from agentnave.domain.request import Request
 
 
 class PipedConnector:
-    def __init__(self, drivers: Drivers, machines: Machines, warm: WarmPool) -> None:
+    def __init__(self, drivers: Drivers, machines: Machines, warm: WarmPool, clock: Clock) -> None:
+        self._clock = clock
         self._drivers = drivers
         self._machines = machines
         self._warm = warm
@@ -39,7 +41,9 @@ class PipedConnector:
             request.cwd,
             wanted.invocation_id,
         )
-        return PipedChannel(wanted, machine, process, conversation, sink, self._warm.keep)
+        return PipedChannel(
+            wanted, machine, process, conversation, sink, self._warm.keep, self._clock
+        )
 
     def _can_reuse(self, kept: ConnectRequest, wanted: ConnectRequest) -> bool:
         """Whether the warm CLI can take this request.

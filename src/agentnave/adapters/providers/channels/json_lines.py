@@ -55,6 +55,9 @@ class JsonLinesConversation(ABC):
     def steer(self, message_id: str, text: str) -> None:
         self.emit(Steered(message_id, Steer.REFUSED))
 
+    def cancel_before_stop(self) -> bool:
+        return False
+
     def conclude(self, exit: Exit, stderr: str) -> None:
         if exit.signal is None and stderr.strip():
             failure = failure_from(stderr.strip()[-2000:])

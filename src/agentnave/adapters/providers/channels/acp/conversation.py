@@ -10,7 +10,14 @@ from enum import Enum, auto
 from agentnave.adapters.providers.channels.acp.endings import STOP_REASONS
 from agentnave.adapters.providers.channels.acp.errors import failure_of, status_of
 from agentnave.adapters.providers.channels.acp.permissions import AcpPermissions
-from agentnave.adapters.providers.channels.acp.sessions import bad_option, config_option, no_session
+from agentnave.adapters.providers.channels.acp.sessions import (
+    bad_option,
+    choices_in,
+    config_option,
+    current_model,
+    models_in,
+    no_session,
+)
 from agentnave.adapters.providers.channels.acp.steps import CallFailed, GiveUp, RpcCall, Steps
 from agentnave.adapters.providers.channels.json_lines import with_schema_instruction
 from agentnave.adapters.providers.channels.json_rpc import INVALID_PARAMS
@@ -74,6 +81,16 @@ class AcpConversation(AcpPermissions):
         self.interrupted = self.stage is not AcpStage.IDLE
         if self.stage is AcpStage.PROMPTED:
             self._cancel()
+
+    def cancel_before_stop(self) -> bool:
+        # The agent may run its commands in a daemon, which is not one of this run's processes.
+        if was_prompted := self.is_prompted:
+            self.interrupt()
+        return was_prompted
+
+    @property
+    def is_prompted(self) -> bool:
+        return self.stage is AcpStage.PROMPTED
 
     def conclude(self, exit: Exit, stderr: str) -> None:
         # For a flag that it does not know, a CLI may print its help and little or nothing else.
@@ -173,8 +190,7 @@ class AcpConversation(AcpPermissions):
     def _adopt(self, session_id: str, session: JsonObject) -> None:
         self.session_id, self.session = session_id, session
         self.emit(SessionOpened(session_id))
-        model = text_at(config_option(session, "model"), "currentValue")
-        if model := model or text_at(session, "models", "currentModelId"):
+        if model := current_model(session):
             self.emit(Described(model=model))
 
     def configure(self, model: str | None) -> Steps:
@@ -183,18 +199,27 @@ class AcpConversation(AcpPermissions):
             yield from self.set_model(model)
 
     def set_model(self, model: str) -> Steps:
-        yield from self.choose("model", model, "model")
-        self.emit(Described(model=model))
+        """`model` is a value of the agent's option, or the real name behind one."""
+        names = models_in(self.session)
+        values = (value for value, name in names.items() if name == model)
+        value = model if model in names else next(values, model)
+        config_id = text_at(config_option(self.session, "model"), "id") or "model"
+        yield from self.choose(config_id, value, "model")
+        self.emit(Described(model=names.get(value, model)))
 
     def choose(self, config_id: str, value: str, option: str) -> Steps:
         """Set a session option. `option` is the caller's name for it."""
         params = {"sessionId": self.session_id, "configId": config_id, "value": value}
         try:
-            yield RpcCall("session/set_config_option", params)
+            result = yield RpcCall("session/set_config_option", params)
         except CallFailed as failed:
             if failed.error.get("code") != INVALID_PARAMS:
                 raise
             raise GiveUp(bad_option(option, value)) from None
+        # An agent may answer a value that it does not know by keeping the old one.
+        before, now = config_option(self.session, config_id), config_option(result, config_id)
+        if now and value not in (now.get("currentValue"), *choices_in(now), *choices_in(before)):
+            raise GiveUp(bad_option(option, value))
 
     # The turn
 

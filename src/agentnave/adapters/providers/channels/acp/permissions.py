@@ -118,7 +118,9 @@ class AcpPermissions(JsonRpcConversation):
         call = self._call_in(object_at(params, "toolCall"), asks=True)
         call.allowed = False
         self._announce(call)
-        options = {text_at(o, "kind"): text_at(o, "optionId") for o in list_at(params, "options")}
+        # Of two options of one kind, the first is the agent's plain one.
+        offered = reversed(list_at(params, "options"))
+        options = {text_at(option, "kind"): text_at(option, "optionId") for option in offered}
         self._asked += 1
         key = str(self._asked)
         self._questions[key] = _Question(request_id, call, options)

@@ -11,12 +11,14 @@ from agentnave.domain.failure import Reason
 from agentnave.domain.sessions import Session
 
 
-def listed_sessions(spec: LaunchSpec, cwd: str) -> Search:
+def listed_sessions(spec: LaunchSpec, cwd: str, auth_method: str | None = None) -> Search:
     yield Launch(spec)
     agent = RpcClient(_refusal)
     greeting = yield from agent.call("initialize", HELLO)
     if value_at(greeting, "agentCapabilities", "sessionCapabilities", "list") in (None, False):
         raise CannotList("it does not offer ACP's session/list")
+    if auth_method:
+        yield from agent.call("authenticate", {"methodId": auth_method})
     # The protocol promises no order, so every page is needed.
     entries = yield from agent.entries("session/list", {"cwd": cwd}, "sessions")
     own = yield from entries_in(cwd, entries, "sessionId")

@@ -1,10 +1,13 @@
 """What an agent says of its sessions, and the failures of opening one."""
 
+import re
+
 from agentnave.adapters.providers.channels.acp.steps import GiveUp, RpcCall, Steps
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
 from agentnave.domain.failure import Failure, Reason
 
 _MOST_PAGES = 100
+_INTERNAL_ID = re.compile(r"^[_$]|[|()]")
 
 
 def require_listed(session_id: str, cwd: str) -> Steps:
@@ -21,10 +24,31 @@ def require_listed(session_id: str, cwd: str) -> Steps:
     raise GiveUp(no_session("The CLI does not list that session for this cwd."))
 
 
-def choices_in(option: JsonObject) -> list[str]:
-    """The values that an option can take. They may come in groups."""
+def entries_in(option: JsonObject) -> list[object]:
+    """The choices of an option. They may come in groups."""
     groups = (list_at(entry, "options") or [entry] for entry in list_at(option, "options"))
-    return [text_at(choice, "value") for group in groups for choice in group]
+    return [choice for group in groups for choice in group]
+
+
+def choices_in(option: JsonObject) -> list[str]:
+    """The values that an option can take."""
+    return [text_at(choice, "value") for choice in entries_in(option)]
+
+
+def models_in(session: JsonObject) -> dict[str, str]:
+    """For each value of the model option, the model's real name.
+
+    That is the value itself, unless it is an internal id such as `$runtime|openai|m1(openai)`.
+    """
+    entries = entries_in(config_option(session, "model"))
+    named = ((text_at(entry, "value"), text_at(entry, "name")) for entry in entries)
+    return {value: name if name and _INTERNAL_ID.search(value) else value for value, name in named}
+
+
+def current_model(session: JsonObject) -> str:
+    value = text_at(config_option(session, "model"), "currentValue")
+    value = value or text_at(session, "models", "currentModelId")
+    return models_in(session).get(value, value)
 
 
 def config_option(session: JsonObject, category: str) -> JsonObject:

@@ -31,6 +31,8 @@ class AcpToolCall:
     kind: str = ""
     title: str = ""
     command: str = ""
+    is_command_list: bool = False
+    """`command` numbers several commands, each of which gets a shell of its own."""
     arguments: str = ""
     paths: tuple[str, ...] = ()
     preview: str = ""
@@ -51,10 +53,15 @@ class AcpToolCall:
             given = _arguments_in_text(update)
         places = (*list_at(update, "locations"), *list_at(update, "content"))
         named = [text_at(given, key) for key in _PATH_ARGUMENTS]
+        if (text_at(update, "kind") or self.kind) == "edit":
+            named.append(text_at(given, "path"))
         paths = dict.fromkeys(filter(None, (*named, *(text_at(p, "path") for p in places))))
         self.kind = text_at(update, "kind") or self.kind
         self.title = text_at(update, "title") or self.title
-        self.command = _command_in(given) or self.command
+        if commands := _commands_in(given):
+            self.is_command_list = len(commands) > 1
+            numbered = (f"[{number}] {one}" for number, one in enumerate(commands, start=1))
+            self.command = "\n".join(numbered if self.is_command_list else commands)
         self.paths = tuple(paths) or self.paths
         self.preview = preview_of(_changes_in(update, given))[:_KEPT_CHARS] or self.preview
         is_told_otherwise = self.command or (self.paths and self.kind != "execute")
@@ -81,7 +88,7 @@ class AcpToolCall:
         return ToolCall(
             *(self.name, kind, detail, spelt_paths(self.paths)),
             cli_objects=True,
-            command=self.command if kind is ToolKind.COMMAND else "",
+            command=self.command if kind is ToolKind.COMMAND and not self.is_command_list else "",
             preview=self.preview,
         )
 
@@ -92,6 +99,15 @@ def _changes_in(update: JsonObject, arguments: JsonObject) -> list[tuple[str, st
     changes = [(text_at(diff, "oldText"), text_at(diff, "newText")) for diff in diffs]
     new_text = text_at(arguments, "new_string") or text_at(arguments, "content")
     return changes or [(text_at(arguments, "old_string"), new_text)]
+
+
+def _commands_in(arguments: JsonObject) -> list[str]:
+    """Empty unless every command is known."""
+    if command := _command_in(arguments):
+        return [command]
+    listed = list_at(arguments, "commands")
+    commands = [text_at(one) or _command_in(object_at(one)) for one in listed]
+    return commands if all(commands) else []
 
 
 def _command_in(arguments: JsonObject) -> str:
