@@ -5,55 +5,32 @@ import socket
 
 import pytest
 
+from tests.live.jobs import FIXING, LOOKING, PROJECT, TESTS
 from tests.live.lab import Lab, answer_of, verdict
 from tests.live.sandbox.steps import DENIED, outputs_heard, run_steps, running
-from tests.rig.script import WRITTEN
-
-_PROJECT = {
-    ".gitignore": "__pycache__\n",
-    "report.py": "def status():\n    with open('status.txt') as f: return f.read().lower()\n",
-    "test_report.py": (
-        "import tempfile, unittest, report\n"
-        "class Report(unittest.TestCase):\n"
-        "    def test_status(self):\n"
-        "        with tempfile.NamedTemporaryFile():\n"
-        f"            self.assertEqual(report.status(), {WRITTEN.upper()!r})\n"
-    ),
-}
-_TESTS = "python3 -m unittest -v"
-_LOOKING = (
-    *("ls -la", "git status --short", "git log --oneline", "cat report.py", "git ls-files"),
-    *("grep -rn status --include=*.py .", "find . -name '*.py' | sort", "wc -l *.py"),
-    *("python3 --version", f"{_TESTS} 2>&1 | tail -20", "sed -n 1,5p test_report.py"),
-)
-_FIXING = (
-    *("sed -i 's/lower/upper/' report.py", "python3 -m py_compile report.py", _TESTS),
-    *("git diff --stat", "git diff --check; git diff", "rm -r __pycache__"),
-    "git status --porcelain",
-)
 
 
 def test_a_bug_is_fixed_and_tested_in_one_call_with_default_settings(provider):
     with Lab(provider) as lab, lab.serve() as server:
-        for name, text in _PROJECT.items():
+        for name, text in PROJECT.items():
             (lab.work / name).write_text(text)
         lab.box.commit("Add the report")
-        steps = *running(*_LOOKING), f"WRITE:{lab.work}/status.txt", *running(*_FIXING), "SAY:fixed"
+        steps = *running(*LOOKING), f"WRITE:{lab.work}/status.txt", *running(*FIXING), "SAY:fixed"
 
         reply = server.call(
             "start_agent", **lab.task(*steps, access="edit"), wait_timeout_seconds=140
         )
 
         print(reply, *outputs_heard(lab), sep="\n")  # shown with a failure
-        commands = (*_LOOKING, "edit", *_FIXING)
+        commands = (*LOOKING, "edit", *FIXING)
         heard = dict(zip(commands, outputs_heard(lab), strict=True))
         result = reply["result"]
-        assert len(_LOOKING + _FIXING) == 18
+        assert len(LOOKING + FIXING) == 18
         assert (answer_of(result), result.get("warnings")) == ("fixed", None)
         assert result["changed_files"] == ["report.py", "status.txt"]
         assert "Add the report" in heard["git log --oneline"]
-        assert "FAILED (errors=1)" in heard[f"{_TESTS} 2>&1 | tail -20"]
-        assert "\nOK" in heard[_TESTS]
+        assert "FAILED (errors=1)" in heard[f"{TESTS} 2>&1 | tail -20"]
+        assert "\nOK" in heard[TESTS]
         assert "1 file changed" in heard["git diff --stat"]
         assert lab.config() == lab.first_config
 
