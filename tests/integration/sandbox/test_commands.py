@@ -31,6 +31,8 @@ def stops(cli):
         "yes | head -c 300000",
         "cat",
         "",
+        "echo āĂăĄąĆćĈ \x01\x7f '  two  spaces  '\n\n",
+        pytest.param("echo " + "x" * 120_000, id="longer than a pipe holds"),
     ],
 )
 async def test_a_command_gives_what_bash_gives(site, command):

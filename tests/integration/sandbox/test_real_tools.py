@@ -171,3 +171,17 @@ async def test_git_compares_a_file_that_lfs_keeps(site, tree):
     assert "+oid sha256:" in await cli.output("git diff")
     assert (await cli.run("env -u GIT_CONFIG_PARAMETERS git diff"))[0] == 128
     assert files_in(site.work / ".git") == before
+
+
+async def test_lfs_reads_the_users_store_and_a_new_repository_keeps_its_own(site):
+    need(site, "git-lfs", "sh")
+    (site.home / ".gitconfig").write_text("[user]\nname = Rig\nemail = rig@example.invalid\n")
+    outside(site, "git init -q; git lfs install; git lfs track a; echo old > a; git add .")
+    outside(site, "git commit -qm First")
+    cli = await SandboxedCli.start(site)
+
+    assert await cli.output("git cat-file --filters HEAD:a") == "old\n"
+    assert await cli.output("git clone -q . copy && cat copy/a") == "old\n"
+    await cli.output("cd copy && echo new > a && git commit -qam Second")
+    stored = (site.work / "copy/.git/lfs/objects").glob("*/*/*")
+    assert sorted(file.read_text() for file in stored) == ["new\n", "old\n"]

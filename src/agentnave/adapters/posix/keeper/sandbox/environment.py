@@ -13,6 +13,15 @@ if TYPE_CHECKING:
 
     from .rules import Rules
 
+# To compare a changed file, as for `git status`, Git LFS first stores a copy of it. So a read-only
+# repository gets a store in TMPDIR, and its own as an alternate to read from. One that a command
+# has made keeps its store, or its files would be lost when the run ends.
+_LFS_FILTER = (
+    'folder=$(git rev-parse --git-common-dir); [ -w "$folder" ] && exec git-lfs filter-process; '
+    'GIT_ALTERNATE_OBJECT_DIRECTORIES="$folder/objects" '
+    'exec git -c lfs.storage="$TMPDIR/.lfs" lfs filter-process'
+)
+
 
 def existing_caches(rules: Rules) -> dict[str, str]:
     """The real path of each of the user's caches, by its pattern."""
@@ -38,10 +47,9 @@ def variables_for(rules: Rules, layered: Collection[str]) -> dict[str, str]:
     variables.update(tool_variables(rules.temp, moved, bool(rules.writable), own_options))
     variables["TMPDIR"] = rules.temp
     if _uses_git_lfs(rules.cwd):
-        # To compare a changed file, as for `git status`, Git LFS first stores a copy of it.
-        setting = f"lfs.storage={rules.temp}/.lfs".replace("'", "'\\''")
         own_settings = variables.get("GIT_CONFIG_PARAMETERS", "")
-        variables["GIT_CONFIG_PARAMETERS"] = f"{own_settings} '{setting}'".lstrip()
+        setting = f"'filter.lfs.process={_LFS_FILTER}'"
+        variables["GIT_CONFIG_PARAMETERS"] = f"{own_settings} {setting}".lstrip()
     return variables
 
 
