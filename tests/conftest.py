@@ -1,3 +1,7 @@
+import sys
+import tempfile
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -15,3 +19,12 @@ settings.load_profile("seeded")
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+if sys.platform == "darwin":
+
+    @pytest.fixture
+    def tmp_path():
+        """Pytest's own is too long for the path of a socket in it."""
+        with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+            yield Path(folder).resolve()

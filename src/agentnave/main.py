@@ -29,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     instead.add_argument(
         "--check",
         action="store_true",
-        help="show the installed CLIs and the settings in force; fail if no CLI is usable",
+        help="show the CLIs and settings; try clean-up and the sandbox; fail if no CLI is usable",
     )
     instead.add_argument(
         "--check-provider",

@@ -57,9 +57,10 @@ def test_a_check_shows_versions_sign_in_and_the_settings_in_force(tmp_path):
         r"claude +9\.8\.7 \(tested with .*\), signed in \(oauth\)",
         r"codex +not installed.*AGENTNAVE_BIN_CODEX",
         r"grok +excluded",
+        r"when a run is stopped: .+",
         r"MAX_ACCESS +edit",
         r"MAX_CONCURRENT +8",
-        r"Usable: claude\.",
+        r"Usable: claude\." + (".*" if sys.platform != "linux" else ""),
     ):
         assert re.search(rf"^ *{row}$", ended.stdout, re.MULTILINE), ended.stdout
 
@@ -77,7 +78,8 @@ def test_a_check_fails_when_no_provider_is_usable(tmp_path, why):
 
     ended = run(tmp_path, "--check", **settings)
 
-    assert (ended.returncode, ended.stdout.splitlines()[-1]) == (1, "No provider is usable.")
+    assert ended.returncode == 1
+    assert ended.stdout.splitlines()[-1].startswith("No provider is usable.")
 
 
 def test_a_check_prints_no_secret_and_opens_no_journal(tmp_path):

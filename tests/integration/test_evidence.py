@@ -109,6 +109,7 @@ def test_the_check_is_confined_as_the_level_is(serve, project, access, names):
     assert ('send_agent and access "edit"' in str(result)) == (access == "read_only")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs setsid")
 def test_a_cancel_ends_the_check_and_what_it_started(serve, project):
     server = serve(**NO_SANDBOX)
     check = "echo began; setsid sleep 600 & echo $! > ../pid.part; mv ../pid.part ../pid; wait"

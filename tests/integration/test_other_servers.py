@@ -156,7 +156,7 @@ def test_allowed_roots_that_cannot_be_checked_refuse_an_action(start, tmp_path):
     (tmp_path / "bin/python3").symlink_to(os.path.realpath(sys.executable))
     run = owner.begin(HANGS, remote="far", detach=True, timeout_seconds=PATIENCE)
     owner.snapshot(run, lambda seen: "at work" in seen.get("last_action", ""))
-    cut_off = start(REMOTE_FAR="/bin/false", ALLOWED_ROOTS=tmp_path)
+    cut_off = start(REMOTE_FAR="/usr/bin/false", ALLOWED_ROOTS=tmp_path)
     assert "cannot be checked" in cut_off.error("cancel_agent", invocation_id=run)
     assert owner.call("cancel_agent", invocation_id=run)["result"]["status"] == "cancelled"
 

@@ -6,6 +6,8 @@ import pytest
 
 from agentnave.adapters.posix.keeper.executables import SYSTEM_FOLDERS, ExecutableSearch
 from agentnave.adapters.providers.registry import BUILT_IN
+from agentnave.adapters.tmux.client import Tmux
+from tests.support.launching import script
 from tests.support.server import Server
 
 TOOLS = {"start_terminal_agent", "watch_agent", "press_keys"}
@@ -60,6 +62,26 @@ def test_every_guard_of_start_agent_applies(serve, task, tmp_path):
 def test_a_subagent_cannot_open_a_window(serve, task):
     nested = serve(TOOLSETS="terminal", INVOCATION="outer")
     assert "MAX_DEPTH" in nested.error("start_terminal_agent", **task)
+
+
+@pytest.mark.parametrize(
+    ("version", "is_refused"),
+    [("2.9a", True), ("3.0a", True), ("3.1", False), ("next-3.10", False), ("master", False)],
+)
+def test_a_tmux_that_is_too_old_is_refused_with_the_version_needed(tmp_path, version, is_refused):
+    script(tmp_path / "tmux", f"#!/bin/sh\necho tmux {version}\n")
+
+    problem = Tmux((), {}, ExecutableSearch({"PATH": str(tmp_path)}, ())).problem()
+
+    assert problem == (
+        f"need tmux 3.1 or later, and {tmp_path}/tmux is {version}" if is_refused else None
+    )
+
+
+def test_an_old_tmux_opens_no_window(serve, task, tmp_path):
+    script(tmp_path / "tmux", "#!/bin/sh\necho tmux 2.7\n")
+
+    assert "3.1 or later" in serve(TOOLSETS="terminal").error("start_terminal_agent", **task)
 
 
 @pytest.mark.skipif(

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from contextlib import contextmanager
 
 import pytest
@@ -14,7 +15,8 @@ _PATIENCE_MS = 60_000
 def chromium():
     program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
     if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
+        is_installed_by_ci = os.environ.get("CI") and sys.platform == "linux"
+        (pytest.fail if is_installed_by_ci else pytest.skip)("needs chromium on PATH")
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=["--disable-quic"])

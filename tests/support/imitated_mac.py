@@ -257,6 +257,8 @@ def imitate(root, kernel, ps_seconds):
 
 
 if __name__ == "__main__":
+    if "-c" not in sys.argv:  # A script stands for a CLI, which needs no imitation.
+        os.execv(sys.executable, [sys.executable, *sys.argv[2:]])
     settings = ast.literal_eval(sys.argv[1])
     imitate(settings["root"], settings["kernel"], settings["ps"])
     code, *rest = sys.argv[sys.argv.index("-c") + 1 :]

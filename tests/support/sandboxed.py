@@ -39,8 +39,10 @@ def link_programs(folder, *more):
 
 async def working_sandbox(launcher, own_paths=()):
     """Skips the test where no sandbox works, except in CI."""
+    if sys.platform != "linux":
+        pytest.skip("these tests describe bubblewrap")
     sandbox = KeeperSandbox(launcher, own_paths)
-    if problem := (await sandbox.report()).problem or (sys.platform != "linux" and "not Linux"):
+    if problem := (await sandbox.report()).problem:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"No sandbox: {problem}")
     return sandbox
 

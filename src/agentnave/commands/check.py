@@ -1,4 +1,7 @@
-"""`agentnave-mcp --check`: shows the installed CLIs and the settings. It calls no model."""
+"""`agentnave-mcp --check`: shows the CLIs and the settings, and tries clean-up and the sandbox.
+
+It calls no model.
+"""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -16,6 +19,7 @@ from agentnave.application.use_cases.queries.inspect_providers import (
     ProviderInspector,
     ProviderReport,
 )
+from agentnave.commands.self_test import CleanUpReport, try_clean_up
 from agentnave.container import Container, running
 from agentnave.container.core import worktree_folder
 from agentnave.domain.errors import RequestError
@@ -43,22 +47,29 @@ def check(settings: Settings, environ: Mapping[str, str]) -> CheckReport:
     # Opening the journal or the worktrees would apply their retention; a check deletes nothing.
     bare = replace(settings, state_dir=None, toolsets=frozenset())
     container = Container(settings=bare, environ=environ)
-    reports, sandbox = anyio.run(_inspect_all, container)
+    reports, sandbox, clean_up = anyio.run(_inspect_all, container)
     usable = [report.profile.name for report in reports if _is_usable(report, settings)]
     verdict = f"Usable: {', '.join(usable)}." if usable else "No provider is usable."
+    if not clean_up.holds:
+        verdict += " Clean-up does not fully hold on this machine."
     try:
-        container.policy().check_depth(container.depth()())
+        if container.depth()() >= settings.max_depth:
+            verdict += f" This shell is a subagent's, so {PREFIX}MAX_DEPTH forbids starts from it."
     except RequestError:
-        verdict += f" This shell is a subagent's, so {PREFIX}MAX_DEPTH forbids starts from it."
+        usable, verdict = [], "Nothing can start, because processes cannot be listed."
     lines = [
         f"AgentNave {VERSION}",
         "",
         "Providers",
         *(f"  {line}" for report in reports for line in _provider_lines(report)),
         "",
+        "Clean-up",
+        *(f"  {line}" for line in clean_up.lines),
+        "",
         "Sandbox",
         *(f"  {line}" for line in _sandbox_lines(sandbox)),
         "",
+        *_terminal_lines(settings, container),
         *_worktree_lines(worktree_folder(settings, environ)),
         f"Settings ({PREFIX}...)",
         *(f"  {name:<20} {value}" for name, value in _settings(settings)),
@@ -68,7 +79,9 @@ def check(settings: Settings, environ: Mapping[str, str]) -> CheckReport:
     return CheckReport(container.redactor().mask_known("\n".join(lines) + "\n"), bool(usable))
 
 
-async def _inspect_all(container: Container) -> tuple[list[ProviderReport], SandboxReport]:
+async def _inspect_all(
+    container: Container,
+) -> tuple[list[ProviderReport], SandboxReport, CleanUpReport]:
     reports: dict[str, ProviderReport] = {}
 
     async def inspect(inspector: ProviderInspector, name: str) -> None:
@@ -79,13 +92,28 @@ async def _inspect_all(container: Container) -> tuple[list[ProviderReport], Sand
         async with anyio.create_task_group() as group:
             for name in services.policy.permitted:
                 group.start_soon(inspect, services.inspector, name)
-        return list(reports.values()), await services.inspector.sandbox()
+            clean_up = await try_clean_up(container.machines().get(None).launcher)
+        return list(reports.values()), await services.inspector.sandbox(), clean_up
 
 
 def _sandbox_lines(sandbox: SandboxReport) -> list[str]:
     if sandbox.mechanism:
-        return [f"{sandbox.mechanism} passed its trial, so read_only and edit run commands"]
+        return [
+            f"{sandbox.mechanism} passed its trial, so read_only and edit run commands",
+            "a command could write in its folder, but not outside it or in .git,",
+            "and could neither read a hidden key nor reach a port or a socket",
+        ]
     return ["none, so at read_only and edit only codex runs commands", f"cause: {sandbox.problem}"]
+
+
+def _terminal_lines(settings: Settings, container: Container) -> list[str]:
+    if "terminal" not in settings.toolsets:
+        return []
+    try:
+        container.multiplexer().check()
+    except RequestError as error:
+        return ["Terminal", f"  {str(error).partition('. ')[0]}", ""]
+    return ["Terminal", "  tmux is installed, and new enough", ""]
 
 
 def _worktree_lines(folder: str) -> Iterator[str]:

@@ -44,6 +44,8 @@ test("serves", async () => {
 
 
 def need(site, *programs):
+    if sys.platform != "linux":
+        pytest.skip("these tests describe bubblewrap")
     if missing := [name for name in programs if not shutil.which(name)]:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")
     link_programs(site.bin, *programs)

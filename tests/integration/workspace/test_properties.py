@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,8 @@ from agentnave import RequestError
 from tests.support.repositories import commit_all, git, repository
 from tests.support.workspace import Workspace, exactly, git_state, numbered, registered, status
 
-NAMES = st.sampled_from(["a", "b", "c d", "é\n", "-\udcff"])
+# The file system of macOS takes only names that are valid UTF-8.
+NAMES = st.sampled_from(["a", "b", "c d", "é\n", "-" if sys.platform == "darwin" else "-\udcff"])
 PATHS = st.lists(NAMES, min_size=1, max_size=3).map("/".join)
 CONTENTS = st.sampled_from([b"", b"one\n", b"two", b"x\r\ny\r\n", b"\0\xff", b"one\ntwo\n"])
 MODES = st.sampled_from([0o644, 0o755, 0o600, 0o664, 0o700])

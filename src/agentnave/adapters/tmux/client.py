@@ -1,6 +1,7 @@
 """Runs tmux commands on one socket. No caller's text is ever read as tmux syntax."""
 
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,9 @@ from agentnave.adapters.posix.keeper.executables import ExecutableSearch
 TmuxCommand = Sequence[str]
 
 _TIMEOUT_SECONDS = 20
+_VERSION_SECONDS = 5
+_OLDEST = (3, 1)
+"""The first in which `source-file` reads stdin."""
 
 
 class TmuxError(Exception):
@@ -37,11 +41,36 @@ class Tmux:
         self._env = dict(env)
         self._search = search
         self._executable: str | None = None
+        self._is_usable = False
 
     @property
     def executable(self) -> str | None:
         self._executable = self._executable or next(self._search.copies("tmux"), None)
         return self._executable
+
+    def problem(self) -> str | None:
+        """Why windows cannot be opened, worded to follow "Terminal runs". None if they can."""
+        if self._is_usable:
+            return None
+        if (path := self.executable) is None:
+            return "need tmux, which was not found"
+        self._executable = None  # The user may install another before the next call.
+        try:
+            printed = subprocess.check_output(
+                [path, "-V"],
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=self._env,
+                timeout=_VERSION_SECONDS,
+            )
+        except (OSError, subprocess.SubprocessError):
+            return f"need tmux, and `{path} -V` failed"
+        # A build from source may give no number, and is then newer than any release.
+        found = re.match(r"tmux (?:next-)?((\d+)\.(\d+)\w*)", printed.decode(errors="replace"))
+        if found and (int(found[2]), int(found[3])) < _OLDEST:
+            return f"need tmux {_OLDEST[0]}.{_OLDEST[1]} or later, and {path} is {found[1]}"
+        self._executable, self._is_usable = path, True
+        return None
 
     def attach_command(self, session: str, *flags: str) -> list[str]:
         return [self.executable or "tmux", *self._socket, "attach", *flags, "-t", session]

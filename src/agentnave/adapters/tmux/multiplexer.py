@@ -61,9 +61,9 @@ class TmuxMultiplexer:
         self._held: set[str] = set()
 
     def check(self) -> None:
-        if self._tmux.executable is None:
+        if problem := self._tmux.problem():
             raise RequestError(
-                "Terminal runs need tmux, which was not found. Use start_agent, or ask the user "
+                f"Terminal runs {problem}. Use start_agent, or ask the user "
                 "to install it (`apt install tmux`, `brew install tmux`) and then retry."
             )
 

@@ -48,6 +48,8 @@ def open_if_sound() -> DarwinTable | None:
 
 
 class DarwinTable(ProcessTable):
+    source = "the kernel's own calls"
+
     def __init__(self) -> None:
         self._system = ctypes.CDLL(None, use_errno=True)
         self._pids = (ctypes.c_int * _MOST_PIDS)()

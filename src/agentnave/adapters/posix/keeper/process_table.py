@@ -49,6 +49,8 @@ class ProcessInfo:
 class ProcessTable:
     """Any method may raise `TableError`. Zombies count as gone."""
 
+    source = ""
+    """Its name, for a person."""
     hides_environments = True
     """Whether `carrying` misses some of this user's programs, as it does Apple's own."""
 
@@ -91,6 +93,7 @@ class ProcessTable:
 
 
 class ProcTable(ProcessTable):
+    source = "/proc"
     hides_environments = False
 
     def all(self) -> list[ProcessInfo]:

@@ -21,6 +21,8 @@ _TIMEOUT_SECONDS = 4
 
 
 class PsTable(ProcessTable):
+    source = "ps"
+
     def all(self) -> list[ProcessInfo]:
         entries = _entries("-A")
         if all(entry.pid != os.getpid() for entry in entries):
