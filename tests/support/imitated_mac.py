@@ -9,7 +9,8 @@ has only the processes that work under `root`, so that other tests' processes ca
     ps        the seconds that it takes, or "refused"
 
 While the file `root/clock-stands` exists, monotonic time does not pass. Each `ps` adds a line to
-`root/ps-calls`.
+`root/ps-calls`, and kqueue makes `root/watched-<pid>`. A file `root/service-<pid>` says that launchd
+started that process.
 """
 
 import ast
@@ -167,7 +168,8 @@ def fail(number, result):
 class Kqueue:
     """Reports that a watched process has forked, a little late, and never the child's pid."""
 
-    def __init__(self):
+    def __init__(self, root):
+        self.root = root
         self.reader, self.writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self.children = {}
         threading.Thread(target=self.watch, daemon=True).start()
@@ -184,6 +186,7 @@ class Kqueue:
             assert (kind, flags, notes) == (-5, 0x21, 0x40000000)
             os.kill(pid, 0)
             self.children[pid] = children_of(pid)
+            open(f"{self.root}/watched-{pid}", "w").close()
         try:
             return list(os.read(self.reader, most)) if most else []
         except BlockingIOError:
@@ -252,8 +255,10 @@ def imitate(root, kernel, ps_seconds):
     subprocess.run = run_or_ps
     ctypes.CDLL = lambda *_, **__: LibSystem(machine) if kernel else object()
     if kernel:
-        vars(select).update(kqueue=Kqueue, kevent=lambda *fields: fields, KQ_FILTER_PROC=-5)
-        vars(select).update(KQ_EV_ADD=1, KQ_EV_CLEAR=0x20, KQ_NOTE_FORK=0x40000000)
+        vars(select).update(kqueue=lambda: Kqueue(root), kevent=lambda *fields: fields)
+        vars(select).update(
+            KQ_FILTER_PROC=-5, KQ_EV_ADD=1, KQ_EV_CLEAR=0x20, KQ_NOTE_FORK=0x40000000
+        )
 
 
 if __name__ == "__main__":

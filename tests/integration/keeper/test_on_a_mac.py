@@ -4,15 +4,22 @@ To make something happen between two of the keeper's looks, a test suspends the 
 """
 
 import contextlib
+import marshal
 import os
+import pty
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import agentnave
+from agentnave.adapters.posix.client import launch_message
+from agentnave.adapters.posix.keeper import pane
+from agentnave.adapters.posix.launcher import keeper_command, machine_rules
 from agentnave.domain.failure import Exit
 from tests.support import imitated_mac, launching
 from tests.support.launching import first_line, living, parent_of, until
@@ -154,6 +161,51 @@ async def test_with_no_table_the_clis_group_is_ended_and_the_result_says_so(mac,
         "Some of the run's processes may still be running "
         "(ps could not start: Operation not permitted); tell the user."
     ]
+
+
+@on(KERNEL)
+async def test_a_windows_keeper_finds_a_job_too(mac):
+    folder = str(mac.home)
+    spec = launching.LaunchSpec(("-I", "-S", launching.TINY_PROGRAMS, "shell_tool"))
+    order = launch_message(launching.PYTHON, spec, str(mac.work), mac.id)
+    pane.put(folder, pane.LAUNCH, marshal.dumps((machine_rules(mac.environ, {}, (), ()), order)))
+    pane.put(folder, pane.DEADLINE, marshal.dumps(time.time() + 300))
+    pane.put(folder, pane.ALIVE, b"")
+    (mac.work / "start").touch()
+    terminal, its_end = pty.openpty()
+    in_a_terminal = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+    command = [launching.PYTHON.executable, "-c", in_a_terminal, *keeper_command("pane", folder)]
+    with subprocess.Popen(command, stdin=its_end) as keeper, open(terminal) as screen:
+        try:
+            _, shell = screen.readline(), screen.readline()
+            await until(lambda: (mac.root / f"watched-{int(shell)}").exists())
+            with suspended(keeper.pid):
+                (mac.work / "go").touch()
+                await until((mac.work / "done").exists)
+            job = int(screen.readline())
+        finally:
+            keeper.terminate()
+            keeper.wait()
+            os.close(its_end)
+
+    assert (living([job]), "doubts" in pane.get(folder, pane.EXIT)["exit"]) == ([], False)
+
+
+def test_a_windows_deadline_does_not_count_the_time_asleep(tmp_path, monkeypatch):
+    clocks = {"time": 5000.0, "monotonic": 10.0}
+    monkeypatch.setattr(
+        pane,
+        "time",
+        SimpleNamespace(time=lambda: clocks["time"], monotonic=lambda: clocks["monotonic"]),
+    )
+    pane.put(str(tmp_path), pane.DEADLINE, marshal.dumps(5060.0))
+    deadline = pane.Deadline(str(tmp_path))
+    assert not deadline.has_passed()
+
+    clocks["time"] += 3600
+    assert not deadline.has_passed()
+    clocks["monotonic"] += 60
+    assert deadline.has_passed()
 
 
 DEPTH = f"""
