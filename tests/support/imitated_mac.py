@@ -9,8 +9,8 @@ has only the processes that work under `root`, so that other tests' processes ca
     ps        the seconds that it takes, or "refused"
 
 While the file `root/clock-stands` exists, monotonic time does not pass. Each `ps` adds a line to
-`root/ps-calls`, and kqueue makes `root/watched-<pid>`. A file `root/service-<pid>` says that launchd
-started that process.
+`root/ps-calls`, and kqueue makes `root/watched-<pid>`. A file `root/service-<pid>` says that
+launchd started that process.
 """
 
 import ast

@@ -58,6 +58,17 @@ async def test_the_directory_and_the_temp_folder_last_from_one_command_to_the_ne
     assert await cli.output('pwd; cat "$TMPDIR/f"') == f"{site.work}/a b\nkept\n"
 
 
+@pytest.mark.skipif(not shutil.which("zsh"), reason="needs zsh, the shell of macOS")
+async def test_zsh_can_write_the_file_of_a_here_document(site):
+    link_programs(site.bin, "zsh")
+    cli = await SandboxedCli.start(site)
+    here_document = "zsh -fc 'cat <<END\ntext\nEND'"
+
+    assert await cli.run(here_document) == (0, "text\n")
+    assert (await cli.run(f"TMPPREFIX={site.home}/zsh {here_document}"))[0] != 0
+    assert await cli.output('[ "$TMPPREFIX" = "$TMPDIR/zsh" ] && echo private') == "private\n"
+
+
 async def test_commands_run_side_by_side(site):
     cli = await SandboxedCli.start(site)
 
