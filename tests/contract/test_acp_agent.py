@@ -220,3 +220,11 @@ def test_only_the_operators_setting_sends_authenticate_and_the_hint_names_it():
     assert unset.result()["error"]["hint"].endswith("AGENTNAVE_AUTH_GUEST set to one of: stored.")
     assert [sent["method"] for sent in told.sent][1:3] == ["authenticate", "session/new"]
     assert told.params_of("authenticate") == [{"methodId": "stored"}]
+
+
+@pytest.mark.parametrize(("name", "cancels"), [("unheard-of", 1), ("gemini-cli", 0)])
+def test_a_stop_is_preceded_by_a_cancel_unless_that_would_erase_the_turn(name, cancels):
+    conversation = agent(name).conversation
+
+    assert conversation.cancel_before_stop() == bool(cancels)
+    assert conversation.take_input().count(b"session/cancel") == cancels

@@ -48,6 +48,9 @@ HELLO: JsonObject = {
 
 UNKNOWN_USAGE = Spent(Usage(), frozenset(FIGURES))
 
+# After a cancel, a follow-up would find the turn's work forgotten, or no session at all.
+_ERASES_A_CANCELLED_TURN = ("gemini-cli",)
+
 _HELP = re.compile(r"^(Usage|Options):", re.MULTILINE | re.IGNORECASE)
 
 
@@ -84,9 +87,10 @@ class AcpConversation(AcpPermissions):
 
     def cancel_before_stop(self) -> bool:
         # The agent may run its commands in a daemon, which is not one of this run's processes.
-        if was_prompted := self.is_prompted:
+        name = text_at(self.greeting, "agentInfo", "name")
+        if is_due := self.is_prompted and name not in _ERASES_A_CANCELLED_TURN:
             self.interrupt()
-        return was_prompted
+        return is_due
 
     @property
     def is_prompted(self) -> bool:
