@@ -68,6 +68,33 @@ def test_without_the_journal_mailboxes_say_what_they_need(journal):
     assert "AGENTNAVE_STATE_DIR" in server.error("post_message", mailbox="a", message="b")
 
 
+def test_a_batch_can_wait_for_its_results_which_then_count_as_sent(journal, server):
+    tasks = [{"prompt": f"answer('{word}')"} for word in ("one", "two")]
+
+    reply = server.call(
+        "start_agents", defaults=journal.task(), tasks=tasks, wait_timeout_seconds=50
+    )
+
+    outputs = {run["invocation_id"]: run["result"]["output"] for run in reply["finished"]}
+    assert [outputs[agent["invocation_id"]] for agent in reply["agents"]] == ["one", "two"]
+    assert not outputs.keys() & {r["invocation_id"] for r in server.call("wait_agents")["finished"]}
+
+
+@pytest.mark.parametrize(("other", "seconds"), [({}, 0.1), ({"cwd": "relative"}, 3600)])
+def test_a_batch_goes_on_when_its_wait_expires_or_a_refusal_ends_it(
+    journal, server, other, seconds
+):
+    defaults = journal.task() | {"prompt": "hang()"}
+
+    reply = server.call(
+        "start_agents", defaults=defaults, tasks=[{}, other], wait_timeout_seconds=seconds
+    )
+
+    assert len(reply.get("running", ())) == (0 if other else 2)
+    for agent in reply["agents"][: reply["started"]]:
+        assert server.call("cancel_agent", **agent)["result"]["status"] == "cancelled"
+
+
 def test_one_bad_task_does_not_stop_the_others(journal, server):
     tasks = [
         {},

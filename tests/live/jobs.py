@@ -83,8 +83,8 @@ def review(call, model, box, providers):
         model.on(provider, "Review the changes", "RUN:git diff HEAD", f"JSON:{json.dumps(answer)}")
     calls = [json.loads(block.replace("PROVIDER", provider)) for provider in providers]
 
-    call("start_agents", defaults=calls[0]["defaults"], tasks=[one["tasks"][0] for one in calls])
-    results = [run["result"] for run in call("wait_agents")["finished"]]
+    reply = call("start_agents", **calls[0] | {"tasks": [one["tasks"][0] for one in calls]})
+    results = [run["result"] for run in reply["finished"]]
 
     assert {one["provider"]: one.get("structured_output") for one in results} == answers, results
     for provider in providers:
@@ -102,12 +102,12 @@ def best_of_three(call, model, box, providers):
         model.on(provider, prompt, f"RUN:sed -i s/lower/{method}/ report.py", "SAY:Fixed.")
     task = {"cwd": str(box.work), "access": "edit", "prompt": prompt, "verify": TESTS}
 
-    call(
+    finished = call(
         "start_agents",
         defaults=task | {"isolate": True},
         tasks=[{"provider": provider} for provider in providers],
-    )
-    finished = call("wait_agents")["finished"]
+        wait_timeout_seconds=140,
+    )["finished"]
     for run in finished:
         action = "apply" if run["result"]["status"] == "succeeded" else "discard"
         call("resolve_changes", invocation_id=run["invocation_id"], action=action)

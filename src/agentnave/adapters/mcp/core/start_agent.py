@@ -111,8 +111,8 @@ def start_agent_tool(services: Services) -> AnyTool:
     return Tool(
         name="start_agent",
         title="Start a subagent",
-        description="Hand a task to another vendor's coding CLI. Returns an invocation_id at "
-        "once; then call wait_agent, or start several and call wait_agents once. Always set "
+        description="Hand a task to another vendor's coding CLI. Set wait_timeout_seconds to "
+        "get the result in this call, or start several and call wait_agents once. Always set "
         "access. Planning, review and retries stay with you.",
         arguments=StartArguments,
         reply=WaitReply,

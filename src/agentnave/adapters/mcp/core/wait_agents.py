@@ -35,7 +35,7 @@ from agentnave.domain.result import Report
 from agentnave.settings import Settings
 
 _NONE_OF_YOURS = "list_agents has the ids of earlier sessions' runs, such as detached ones."
-_MORE_TO_COME = "Not all entries fitted. Call again without the ids that you have been sent."
+_MORE_TO_COME = "Not all entries fitted. Call wait_agents for the ids that you have not been sent."
 
 
 class WaitManyArguments(Arguments):

@@ -10,6 +10,7 @@ from agentnave.adapters.mcp.arguments import (
     Arguments,
     InBackground,
     MaybeEncoded,
+    WaitSeconds,
 )
 from agentnave.adapters.mcp.callers import Caller
 from agentnave.adapters.mcp.core.run_reply import RunReply, mark_sent
@@ -43,6 +44,9 @@ class BatchArguments(Arguments):
     defaults: Annotated[dict[str, Any], MaybeEncoded] | None = Field(
         None, description="For all tasks. A task's own value replaces one whole; null clears it."
     )
+    wait_timeout_seconds: WaitSeconds | None = Field(
+        None, description="Also wait this long, as wait_agents."
+    )
     background: InBackground = False
 
 
@@ -54,7 +58,7 @@ class TaskReply(Reply):
 class BatchReply(Reply):
     agents: Annotated[list[TaskReply], Whole()]
     started: int
-    # The rest is for `background`, and is as in the reply of `wait_agents`.
+    # The rest is for a call that waits, and is as in the reply of `wait_agents`.
     finished: Annotated[list[RunReply] | None, Whole()] = None
     running: Annotated[list[RunReply] | None, Whole()] = None
     remaining: int = 0
@@ -87,15 +91,17 @@ def start_agents_tool(batch: BatchStarter, services: Services, settings: Setting
                 mark_sent(services, caller, entry)
             return made
 
-        if not given.background:
+        # The manager must learn of a refused task at once, to start it beside the others.
+        has_refusal = len(ids) < len(entries)
+        if not given.background and (has_refusal or given.wait_timeout_seconds is None):
             return reply((), {})
         return Wait(
             invocation_ids=ids,
-            seconds=None,
+            seconds=given.wait_timeout_seconds,
             reply=reply,
-            background=True,
-            owns_runs=True,
-            is_urgent=len(ids) < len(entries),
+            background=given.background,
+            owns_runs=given.background,
+            is_urgent=has_refusal,
         )
 
     return Tool(
@@ -103,7 +109,7 @@ def start_agents_tool(batch: BatchStarter, services: Services, settings: Setting
         title="Start several subagents",
         description="Start many tasks in one call. agents has, in the same order, each one's "
         "invocation_id or its own error; the others start regardless, so retry only those that "
-        "failed. Then call wait_agents.",
+        "failed. Call wait_agents for any run that is not in finished.",
         arguments=BatchArguments,
         reply=BatchReply,
         annotations=ACTS,
