@@ -17,8 +17,9 @@ class LineSplitter:
     def feed(self, chunk: bytes) -> list[bytes]:
         """The lines that `chunk` completes, without their line feeds."""
         # `split` looks at one byte at a time, and takes three times as long on lines of 1 kB.
-        whole = chunk.rfind(b"\n") + 1
-        lines, rest = [line[:-1] for line in BytesIO(chunk[:whole])], chunk[whole:]
+        ended = BytesIO(chunk).readlines()
+        rest = ended.pop() if ended and not chunk.endswith(b"\n") else b""
+        lines = [line[:-1] for line in ended]
         if lines and self._open_line:
             self._open_line += lines[0]
             lines[0] = bytes(self._open_line)

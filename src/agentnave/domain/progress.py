@@ -261,8 +261,9 @@ class Progress:
         self.abort(Failure(Reason.SESSION_NOT_FOUND, message), seconds)
 
     def _record(self, seconds: float, kind: str, text: str) -> None:
-        self._action = (kind, text[:KEPT_CHARS])
-        self._log.add(seconds, *self._action)
+        text = text[:KEPT_CHARS]
+        self._action = (kind, text)
+        self._log.add(seconds, kind, text)
 
 
 def _add_note(notes: list[str], text: str) -> None:

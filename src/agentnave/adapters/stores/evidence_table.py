@@ -7,7 +7,7 @@ that does not know it goes on working, and its deletions reach it through the fo
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic_core import from_json, to_json
 
@@ -32,6 +32,9 @@ _COMMANDS_A_ROW = 128
 
 
 class EvidenceTable(ABC):
+    _encode: Callable[[Any], bytes] = staticmethod(to_json)
+    _decode: Callable[[bytes], Any] = staticmethod(from_json)
+
     async def add_commands(self, run_id: str, position: int, piece: Sequence[CommandRun]) -> None:
         rows = [(one.command, one.exit_code, one.seconds, one.output) for one in piece]
         starts = range(0, len(rows), _COMMANDS_A_ROW)
@@ -44,20 +47,21 @@ class EvidenceTable(ABC):
     async def commands_from(self, run_id: str, position: int) -> Sequence[CommandRun]:
         start, data = await self._read(partial(_piece_at, run_id, "commands", position))
         try:
-            return [CommandRun(*row) for row in from_json(data or b"[]")[position - start :]]
+            rows = self._decode(data)[position - start :] if data else ()
+            return [CommandRun(*row) for row in rows]
         except (ValueError, TypeError) as error:
             raise StoreError("this run's commands are damaged") from error
 
     async def diff_from(self, run_id: str, position: int) -> str:
         start, data = await self._read(partial(_piece_at, run_id, "diff", position))
         try:
-            return from_json(data or b'""')[position - start :]
+            return self._decode(data)[position - start :] if data else ""
         except (ValueError, TypeError) as error:
             raise StoreError("this run's diff is damaged") from error
 
     async def _add(self, run_id: str, kind: str, pieces: Mapping[int, object]) -> None:
         try:
-            rows = [(run_id, kind, position, to_json(piece)) for position, piece in pieces.items()]
+            rows = [(run_id, kind, at, self._encode(piece)) for at, piece in pieces.items()]
         except ValueError as error:
             raise StoreError("a text is not valid Unicode") from error
 

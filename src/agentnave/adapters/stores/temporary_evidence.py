@@ -5,6 +5,7 @@ ends. Nothing is opened until a run has evidence.
 """
 
 import asyncio
+import marshal
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,9 @@ _PRAGMAS = ("page_size = 32768", "journal_mode = MEMORY", "secure_delete = OFF")
 
 class TemporaryEvidence(EvidenceTable):
     outlives_server = False
+    # Several times as fast as JSON, and safe because only this process can reach the file.
+    _encode = staticmethod(marshal.dumps)
+    _decode = staticmethod(marshal.loads)
 
     def __init__(self, max_bytes: int = limits.KEPT_EVIDENCE_BYTES) -> None:
         self._max_bytes = max_bytes

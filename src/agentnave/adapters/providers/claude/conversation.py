@@ -129,12 +129,11 @@ class ClaudeConversation(StreamJsonConversation):
         for message_id, text in early.items():
             self.steer(message_id, text)
 
-    def on_assistant(self, message: JsonObject) -> None:
+    def on_assistant(self, message: JsonObject, body: JsonObject) -> None:
         if not (message.get("error") or message.get("is_api_error_message")):
-            body = object_at(message, "message")
             if "usage" in body and (so_far := self._tally.on_reply(message, body)):
                 self.emit(so_far)
-            super().on_assistant(message)
+            super().on_assistant(message, body)
         elif not message.get("parent_tool_use_id"):
             self._results.note_api_error(text_at(message, "error"))
 

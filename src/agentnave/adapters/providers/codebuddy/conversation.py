@@ -135,17 +135,16 @@ class CodeBuddyConversation(StreamJsonConversation):
         else:
             self.reject(request_id)
 
-    def on_assistant(self, message: JsonObject) -> None:
-        body = object_at(message, "message")
+    def on_assistant(self, message: JsonObject, body: JsonObject) -> None:
         is_own, text = not message.get("parent_tool_use_id"), content_text(body)
         if not text:
-            super().on_assistant(message)
+            super().on_assistant(message, body)
         elif is_own and self._turn.replies.are_source_of(text_at(body, "id"), text):
-            super().on_assistant({**message, "message": {**body, "content": []}})
+            super().on_assistant(message, {**body, "content": []})
         elif count_at(body, "usage", "input_tokens"):
             if is_own:  # a reply that was not streamed
                 self.emit(UNREPORTED)
-                super().on_assistant(message)
+                super().on_assistant(message, body)
         elif missing := _MISSING_TOOL.fullmatch(text):
             self._on_missing_tool(missing[1], is_own=is_own)
         elif is_own:

@@ -21,6 +21,8 @@ _NEVER_ARRIVED = re.compile(
     r"|/bin/sh: .*/agentnave-\w+/\w+/client: No such file.*)$",
     re.MULTILINE,
 )
+# Each match holds one of these. Nearly no output has any, and looking is far quicker.
+_MARKS = (OUT_OF_REACH, BYPASSED, "/client: No such file")
 _SEARCHED_CHARS = 4096
 
 
@@ -35,7 +37,8 @@ def sandbox_for(request: Request, stand_in: StandInShell | None = None) -> Sandb
 
 def failure_to_arrive(ended: ToolEnded) -> CommandStopped | None:
     """The sandbox cannot report a command that never got to it, so only the output tells."""
-    if not _NEVER_ARRIVED.search(ended.output[:_SEARCHED_CHARS]):
+    start = ended.output[:_SEARCHED_CHARS]
+    if not (any(map(start.__contains__, _MARKS)) and _NEVER_ARRIVED.search(start)):
         return None
     cause = "the CLI's own sandbox or shell setting is in the way; ask the user to turn that off"
     return CommandStopped(Stop.FAILURE, evidence=cause)

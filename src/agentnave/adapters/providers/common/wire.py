@@ -53,30 +53,36 @@ def json_text(value: object) -> str:
         return ""
 
 
-# These run several times for every line that a CLI prints, so each walks its path itself.
-
-
 def value_at(value: Any, *path: str) -> object:
     for key in path:
         value = value.get(key) if _type_of(value) is dict else None
     return value
 
 
-def text_at(value: Any, *path: str) -> str:
-    for key in path:
+# These run several times for every line that a CLI prints, nearly always with one key. So each
+# takes that step itself.
+
+
+def text_at(value: Any, key: str | None = None, *deeper: str) -> str:
+    if key is not None:
         value = value.get(key) if _type_of(value) is dict else None
+    if deeper:
+        value = value_at(value, *deeper)
     return value if _type_of(value) is str else ""
 
 
-def object_at(value: Any, *path: str) -> JsonObject:
-    for key in path:
+def object_at(value: Any, key: str | None = None, *deeper: str) -> JsonObject:
+    if key is not None:
         value = value.get(key) if _type_of(value) is dict else None
+    if deeper:
+        value = value_at(value, *deeper)
     return value if _type_of(value) is dict else {}
 
 
-def list_at(value: Any, *path: str) -> list[object]:
-    for key in path:
-        value = value.get(key) if _type_of(value) is dict else None
+def list_at(value: Any, key: str, *deeper: str) -> list[object]:
+    value = value.get(key) if _type_of(value) is dict else None
+    if deeper:
+        value = value_at(value, *deeper)
     return value if _type_of(value) is list else []
 
 

@@ -42,7 +42,7 @@ class ToolUse:
     def subject(self) -> str:
         """The one field that says most about the call, for the event log."""
         for key in _SUBJECT_KEYS:
-            if found := text_at(self.input, key):
+            if isinstance(found := self.input.get(key), str) and found:
                 return found
         return ""
 

@@ -204,7 +204,7 @@ class StreamJsonConversation(JsonLinesConversation):
     def handle(self, message: JsonObject) -> None:
         match kind := message.get("type"):
             case "assistant":
-                self.on_assistant(message)
+                self.on_assistant(message, object_at(message, "message"))
             case "user":
                 self._on_user(message)
             case "system" if message.get("subtype") == "init":
@@ -233,8 +233,7 @@ class StreamJsonConversation(JsonLinesConversation):
             self.control("interrupt", **self.interrupt_fields)
         self.working = True
 
-    def on_assistant(self, message: JsonObject) -> None:
-        body = object_at(message, "message")
+    def on_assistant(self, message: JsonObject, body: JsonObject) -> None:
         is_own = not message.get("parent_tool_use_id")
         if is_own and body.get("model", self._model) != self._model:
             self._note_model(body)
@@ -271,7 +270,7 @@ class StreamJsonConversation(JsonLinesConversation):
 
     def _on_user(self, message: JsonObject) -> None:
         has_outcome = False
-        for block in blocks_in(message.get("message")):
+        for block in blocks_in(object_at(message, "message")):
             if block.get("type") == "tool_result":
                 has_outcome = True
                 self._on_outcome(block, message)

@@ -10,9 +10,11 @@ def control_request(request_id: str, subtype: str, **fields: object) -> JsonObje
     return {"type": "control_request", "request_id": request_id, "request": request}
 
 
-def blocks_in(body: object) -> list[JsonObject]:
+def blocks_in(body: JsonObject) -> list[JsonObject]:
     """The content of a message, less anything that is no object."""
-    blocks: list[Any] = list_at(body, "content")
+    blocks: Any = body.get("content")
+    if not isinstance(blocks, list):
+        return []
     for block in blocks:
         if type(block) is not dict:
             return [object_at(block) for block in blocks]
@@ -25,9 +27,9 @@ def content_text(holder: object) -> str:
     return text_at(blocks[0], "text") if blocks else text_at(holder, "content")
 
 
-def whole_text(holder: object) -> str:
+def whole_text(holder: JsonObject) -> str:
     """All the text of a `tool_result`."""
-    if text := text_at(holder, "content"):
+    if isinstance(text := holder.get("content"), str):
         return text
     return "\n".join(filter(None, (text_at(block, "text") for block in blocks_in(holder))))
 
