@@ -13,6 +13,7 @@ import pytest
 from agentnave.application.ports.launcher import (
     Directory,
     FilePattern,
+    FolderCopy,
     LaunchSpec,
     MergedJson,
     PrivateFile,
@@ -20,7 +21,7 @@ from agentnave.application.ports.launcher import (
 )
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.failure import Exit, LaunchError, Reason
-from tests.support.launching import first_line, living, parent_of, read_all, script, until
+from tests.support.launching import SHELL, first_line, living, parent_of, read_all, script, until
 from tests.support.waiting import eventually
 
 ABSENT = Program("stand_in", "agentnave-stand-in")
@@ -235,6 +236,29 @@ class MachineContract(PortContract):
         assert seen["cwd"].startswith(str(site.tmp)) and seen["listing"] == []
         await process.stop()
         assert os.listdir(site.tmp) == []
+
+    async def test_a_copy_of_the_users_folder_shares_only_its_folders(self, site):
+        (theirs := site.work / "theirs").mkdir()
+        for name in ("settings.json", "approvals.json", "open.db"):
+            (theirs / name).write_text("theirs")
+        (theirs / "dangling.json").symlink_to("absent")
+        command = 'cd "$OWN"; pwd; echo *; echo ours >>settings.json; echo >sessions/new; read _'
+        copy = FolderCopy("~/absent", without=("approvals.json",), shared=("sessions",))
+        spec = LaunchSpec(("-c", command), {"OWN": copy})
+        launcher = site.launcher({"OWN": str(theirs)})
+
+        process = await launcher.launch(SHELL, spec, str(site.work), site.id)
+        process.write(b"\n")
+        path, listing = (await read_all(process))[0].decode().splitlines()
+        await process.stop()
+
+        assert listing == "sessions settings.json"
+        assert (theirs / "settings.json").read_text() == "theirs"
+        assert (theirs / "sessions/new").exists() and not os.path.exists(path)
+
+        launcher = site.launcher({"OWN": str(theirs / "open.db")})
+        with pytest.raises(LaunchError, match=r"copy of .*open\.db"):
+            await launcher.launch(SHELL, spec, str(site.work), site.id)
 
     async def test_a_stop_ends_children_that_ignore_sigterm_or_left_the_session(self, site):
         process = await site.start("unruly")

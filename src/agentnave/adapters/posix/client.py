@@ -19,6 +19,7 @@ from agentnave.adapters.posix.spares import SpareKeepers
 from agentnave.application.ports.launcher import (
     Directory,
     FilePattern,
+    FolderCopy,
     LaunchSpec,
     Location,
     MergedJson,
@@ -57,11 +58,13 @@ def _no_rules() -> NoReturn:
     raise LaunchError("The CLI was to run with a sandbox, but none was set up.")
 
 
-def _plain(value: Variable) -> str | tuple[str, ...]:
+def _plain(value: Variable) -> str | tuple[object, ...]:
     if isinstance(value, PrivateFile):
         return "file", value.name, value.content
     if isinstance(value, MergedJson):
         return "json", json.dumps(dict(value.value))
+    if isinstance(value, FolderCopy):
+        return "copy", value.default_root, value.without, value.shared
     return str(value)  # `marshal` refuses subclasses, such as a StrEnum.
 
 

@@ -26,8 +26,24 @@ class MergedJson:
     value: Mapping[str, Any]
 
 
+@dataclass(frozen=True, slots=True)
+class FolderCopy:
+    """A variable's value: a private copy of the user's folder that the variable names.
+
+    The JSON and Markdown files at its top are copied, its folders are links to the user's, and
+    other files are left out. No sandboxed command can write to it. It is removed with the run.
+    """
+
+    default_root: str
+    """The user's folder if the variable is not set. It may start with `~`."""
+    without: tuple[str, ...]
+    """Names at its top to leave out."""
+    shared: tuple[str, ...]
+    """Folders that must outlast the run. They are made in the user's folder if it lacks them."""
+
+
 Argument = str | PrivateFile
-Variable = str | PrivateFile | MergedJson
+Variable = str | PrivateFile | MergedJson | FolderCopy
 
 
 @dataclass(frozen=True, slots=True)

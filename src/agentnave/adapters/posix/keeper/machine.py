@@ -155,8 +155,9 @@ class ThisMachine:
     ) -> tuple[list[str], dict[str, str], str]:
         """Turn the server's launch message into a command line, an environment and a directory.
 
-        In the message, `("file", name, content)` stands for the path of a private file, and
-        `("json", text)` for an object to merge into the user's value of that variable.
+        In the message, `("file", name, content)` stands for the path of a private file,
+        `("json", text)` for an object to merge into the user's value of that variable, and
+        `("copy", default_root, without, shared)` for a copy of the folder that it names.
         """
         executable = self._executable(launch["provider"], launch["executable"])
         # Checked again: a run may have queued for long, and a link may have moved meanwhile.
@@ -171,6 +172,9 @@ class ThisMachine:
                 return value
             if value[0] == "file":
                 return scratch.file(value[1], value[2])
+            if value[0] == "copy":
+                source = os.path.join(cwd, self._expand(env.get(variable) or value[1]))
+                return scratch.copy_of(source, value[2], value[3])
             try:
                 return environment.merged_json(env.get(variable), value[1])
             except ValueError:

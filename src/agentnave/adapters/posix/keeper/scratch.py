@@ -13,7 +13,7 @@ from . import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Collection, Mapping
 
 
 # Each sandbox on Linux gets a /dev of its own, so no sandboxed command can see what is in here.
@@ -73,6 +73,18 @@ class Scratch:
                 raise self._refusal(error) from None
             self._files[name, content] = path
         return self._files[name, content]
+
+    def copy_of(self, source: str, without: Collection[str], shared: Collection[str]) -> str:
+        from .folder_copy import fill
+
+        try:
+            fill(path := self.unreachable_folder(), source, without, shared)
+        except OSError as error:
+            raise Refusal(
+                f"Could not make this run's copy of {source}: {error}.",
+                "Use another provider, or ask the user to put that right.",
+            ) from None
+        return path
 
     @property
     def places(self) -> tuple[str, str]:
