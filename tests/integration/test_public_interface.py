@@ -21,6 +21,7 @@ from agentnave.domain.failure import Reason
 from agentnave.domain.policy import Policy
 from agentnave.domain.result import ErrorCode
 from tests.support.early import generate
+from tests.support.server import PATIENCE
 from tests.support.standin import standin_env
 from tests.support.standin_server import StandinServer
 
@@ -193,3 +194,18 @@ def test_the_example_manager_runs_and_says_that_it_uses_a_stand_in(tmp_path):
     )
     assert (ran.returncode, "STAND-IN" in ran.stdout.splitlines()[0]) == (0, True)
     assert re.findall(r'"status":"(\w+)"', ran.stdout) == ["succeeded", "succeeded", "cancelled"]
+
+
+def test_the_refusal_of_each_opt_in_tool_and_argument_names_its_setting(server, core, everything):
+    def arguments(tools):
+        return tools["start_agent"]["inputSchema"]["properties"].keys()
+
+    def remedy(refusal):
+        return re.findall(r"For (\w+), ask the user to .*AGENTNAVE_[A-Z]", refusal)
+
+    for name in everything.keys() - core.keys():
+        reply = server.submit("tools/call", {"name": name, "arguments": {}}).result(PATIENCE)
+        assert remedy(reply["error"]["message"]) == [name]
+    for name in arguments(everything) - arguments(core):
+        assert remedy(server.error("start_agent", **server.task(**{name: True}))) == [name]
+    assert remedy(server.error("start_agent", **server.task(isolated=True))) == []

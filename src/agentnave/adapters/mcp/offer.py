@@ -3,7 +3,7 @@
 The early replies and the SDK's both come through here, so it imports neither pydantic nor the SDK.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from string import Template
 from typing import Any
 
@@ -23,6 +23,9 @@ _TOOLSETS = {
     "workspace": ("resolve_changes",),
 }
 _WAIT_ARGUMENTS = ("wait_timeout_seconds", "background")
+_ADD_TOOLSET = "add {} to AGENTNAVE_TOOLSETS"
+_SET_JOURNAL = "set AGENTNAVE_STATE_DIR"
+_NOT_IN_TERMINAL = ("remote", "output_schema")
 _MOST_TASKS = 100
 # Every task must have room in the reply, for its id or for enough of its error.
 _CHARS_PER_TASK = 200
@@ -55,12 +58,19 @@ class Offer:
         self.instructions = instructions(settings.policy, settings.advice, overview)
         self._changes = _changes_by_tool(settings, overview)
 
-    def hidden_arguments(self, tool: str) -> Collection[str]:
-        return [name for name, change in self._changes.get(tool, {}).items() if change is None]
+    def hidden_arguments(self, tool: str) -> Mapping[str, str]:
+        """Each with what the user would do to have it, or "" if this tool never takes it."""
+        never = _NOT_IN_TERMINAL if tool == "start_terminal_agent" else ()
+        remedies = hidden_task_arguments(self.settings)
+        return {
+            name: "" if name in never else remedies[name]
+            for name, change in self._changes.get(tool, {}).items()
+            if change is None
+        }
 
     def tools(self, described: Iterable[Json]) -> list[Json]:
         """The entries of `tools/list`, from each `Tool.describe()`."""
-        left_out, phrases = _left_out(self.settings), _phrases(self.settings)
+        left_out, phrases = hidden_tools(self.settings), _phrases(self.settings)
         tools = {
             tool["name"]: _changed(tool, self._changes.get(tool["name"], {}))
             | {"description": Template(tool["description"]).substitute(phrases)}
@@ -79,20 +89,35 @@ def most_tasks(settings: Settings) -> int:
     return min(_MOST_TASKS, settings.max_output_chars // _CHARS_PER_TASK)
 
 
-def hidden_task_arguments(settings: Settings) -> Collection[str]:
+def hidden_task_arguments(settings: Settings) -> Mapping[str, str]:
+    """Each with what the user would do to have it."""
     needs = {
-        "remote": settings.remote,
-        "team_memory": "team" in settings.toolsets,
-        "isolate": "workspace" in settings.toolsets,
-        "detach": settings.state_dir,
+        "remote": (settings.remote, "set AGENTNAVE_REMOTE_<NAME>"),
+        "team_memory": ("team" in settings.toolsets, _ADD_TOOLSET.format("team")),
+        "isolate": ("workspace" in settings.toolsets, _ADD_TOOLSET.format("workspace")),
+        "detach": (settings.state_dir, _SET_JOURNAL),
     }
-    return [name for name, is_met in needs.items() if not is_met]
+    return {name: remedy for name, (is_met, remedy) in needs.items() if not is_met}
 
 
-def _left_out(settings: Settings) -> Collection[str]:
-    off = {tool for name in _TOOLSETS.keys() - settings.toolsets for tool in _TOOLSETS[name]}
-    needs = {"prune_agents": settings.state_dir, "restart_host": settings.host_command}
-    return off | {tool for tool, is_met in needs.items() if not is_met}
+def hidden_tools(settings: Settings) -> Mapping[str, str]:
+    """Each with the first thing that the user would do to have it."""
+    needs = {
+        "prune_agents": (settings.state_dir, _SET_JOURNAL),
+        "restart_host": (settings.host_command, "set AGENTNAVE_HOST_COMMAND"),
+    }
+    return {tool: remedy for tool, (is_met, remedy) in needs.items() if not is_met} | {
+        tool: _ADD_TOOLSET.format(name)
+        for name in _TOOLSETS.keys() - settings.toolsets
+        for tool in _TOOLSETS[name]
+    }
+
+
+def how_to_have(names: Iterable[str], hidden: Mapping[str, str]) -> str:
+    """Sentences to append to a refusal, for those of the names that a setting turns on."""
+    return "".join(
+        f". For {name}, ask the user to {hidden[name]}" for name in names if hidden.get(name)
+    )
 
 
 def _phrases(settings: Settings) -> Mapping[str, str]:
@@ -123,7 +148,7 @@ def _changes_by_tool(settings: Settings, overview: Overview) -> Mapping[str, _Ch
         "provider_options": {"type": ["object", "null"]},
         **dict.fromkeys(hidden_task_arguments(settings)),
     }
-    in_terminal = {"provider": {"enum": list(TUIS)}, "remote": None, "output_schema": None}
+    in_terminal = {"provider": {"enum": list(TUIS)}, **dict.fromkeys(_NOT_IN_TERMINAL)}
     return {
         "start_agent": task,
         "start_terminal_agent": {**task, **in_terminal},

@@ -10,7 +10,7 @@ from mcp.server import Server
 from agentnave.adapters.mcp.callers import TASKS_EXTENSION, Caller, Context, caller_of
 from agentnave.adapters.mcp.errors import MissingResource, code_of, explain
 from agentnave.adapters.mcp.fitting import fit
-from agentnave.adapters.mcp.offer import Offer
+from agentnave.adapters.mcp.offer import Offer, hidden_tools, how_to_have
 from agentnave.adapters.mcp.prompts import get_prompt, list_prompts
 from agentnave.adapters.mcp.reply import Json, Reply, encode
 from agentnave.adapters.mcp.resources import Resources
@@ -83,7 +83,8 @@ def build_server(
         """The SDK passes a task on, though its types know only the other two kinds of result."""
         if (tool := by_name.get(params.name)) is None:
             # The specification makes this a protocol error, and not a tool's result.
-            raise RequestError(f"There is no such tool. Use one of {', '.join(by_name)}.")
+            remedy = how_to_have([params.name], hidden_tools(settings))
+            raise RequestError(f"There is no such tool. Use one of {', '.join(by_name)}{remedy}.")
         try:
             caller = caller_of(context, settings, sent_replies)
             with services.waker.during_call(caller.client):

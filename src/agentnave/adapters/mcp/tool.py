@@ -1,6 +1,6 @@
 """What a tool is: an argument model, a reply model, and a handler from one to the other."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -8,6 +8,7 @@ from mcp import types
 
 from agentnave.adapters.mcp.arguments import Arguments
 from agentnave.adapters.mcp.callers import Caller
+from agentnave.adapters.mcp.offer import how_to_have
 from agentnave.adapters.mcp.reply import Json, Reply
 from agentnave.adapters.mcp.schema import input_schema, output_schema
 from agentnave.adapters.mcp.waiting.wait import Wait
@@ -61,14 +62,14 @@ class Tool(Generic[A, R]):
         }
 
     async def call(
-        self, given: Mapping[str, Any], caller: Caller, hidden: Collection[str]
+        self, given: Mapping[str, Any], caller: Caller, hidden: Mapping[str, str]
     ) -> R | Wait[R]:
         """Checks the arguments and runs the handler. `hidden` are those that are not offered."""
         offered = [name for name in self.arguments.model_fields if name not in hidden]
         if unknown := [name for name in given if name not in offered]:
             raise InvalidRequest(
                 f"{self.name} has no argument {one_line(', '.join(unknown), 200)}; "
-                f"it takes {', '.join(offered)}"
+                f"it takes {', '.join(offered)}{how_to_have(unknown, hidden)}"
             )
         return await self.handler(self.arguments.checked(given), caller)
 

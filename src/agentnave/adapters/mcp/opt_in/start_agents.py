@@ -1,6 +1,6 @@
 """`start_agents`, of the `team` toolset, which starts many tasks in one call."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any, cast
 
@@ -16,7 +16,7 @@ from agentnave.adapters.mcp.callers import Caller
 from agentnave.adapters.mcp.core.run_reply import RunReply, mark_sent
 from agentnave.adapters.mcp.core.start_agent import TaskArguments
 from agentnave.adapters.mcp.core.wait_agents import fitting_runs
-from agentnave.adapters.mcp.offer import hidden_task_arguments, most_tasks
+from agentnave.adapters.mcp.offer import hidden_task_arguments, how_to_have, most_tasks
 from agentnave.adapters.mcp.reply import Json, Reply
 from agentnave.adapters.mcp.shortening import (
     KeepBothEnds,
@@ -68,12 +68,11 @@ class BatchReply(Reply):
 
 def start_agents_tool(batch: BatchStarter, services: Services, settings: Settings) -> AnyTool:
     most, hidden = most_tasks(settings), hidden_task_arguments(settings)
-    offered = [name for name in TaskArguments.model_fields if name not in hidden]
 
     async def start(given: BatchArguments, caller: Caller) -> BatchReply | Wait[BatchReply]:
         if len(given.tasks) > most:
             raise InvalidRequest(f"one call starts at most {most} tasks; split them")
-        tasks = [partial(_task, entry, given.defaults or {}, offered) for entry in given.tasks]
+        tasks = [partial(_task, entry, given.defaults or {}, hidden) for entry in given.tasks]
         entries = [
             TaskReply(invocation_id=outcome)
             if isinstance(outcome, str)
@@ -117,13 +116,15 @@ def start_agents_tool(batch: BatchStarter, services: Services, settings: Setting
     )
 
 
-def _task(entry: object, defaults: Json, offered: Collection[str]) -> Task:
+def _task(entry: object, defaults: Json, hidden: Mapping[str, str]) -> Task:
     if not isinstance(entry, dict):
         raise InvalidRequest('a task must be an object, such as {"prompt": "..."}')
     merged = defaults | cast(Json, entry)
+    offered = [name for name in TaskArguments.model_fields if name not in hidden]
     if unknown := [name for name in merged if name not in offered]:
         raise InvalidRequest(
             f"a task has no argument {unknown[0][:80]}; it takes {', '.join(offered)}"
+            + how_to_have(unknown, hidden)
         )
     given = {name: value for name, value in merged.items() if value is not None}
     return TaskArguments.checked(given).task()
