@@ -333,6 +333,8 @@ def test_what_acp_would_drop_or_be_loosened_by_is_refused(options, extra_args):
         ([f"\n⚠ {QUOTA}\n"], "quota_exhausted"),
         (["So far so good.", "\n⚠ Individual quota", " reached.\nError ID: 7"], "quota_exhausted"),
         ([QUOTA], "quota_exhausted"),
+        ([f"Error: {QUOTA}"], "quota_exhausted"),
+        (["⚠ Weekly quota reached. Resets in 3d."], "quota_exhausted"),
         (
             ["⚠ agent executor error: Error 402 Your prepayment credits are depleted."],
             "quota_exhausted",
@@ -352,3 +354,13 @@ def test_an_error_notice_is_told_from_an_answer(pieces, reason):
     peer.end()
 
     assert peer.verdict() == ("failed" if reason else "succeeded", reason)
+
+
+def test_a_notice_counts_as_a_message_of_its_own_after_the_models():
+    peer = agy("read_only")
+    for message_id, text in enumerate(("I will look.", QUOTA)):
+        content = {"type": "text", "text": text}
+        peer.update("agent_message_chunk", messageId=str(message_id), content=content)
+    peer.end()
+
+    assert peer.verdict() == ("failed", "quota_exhausted")

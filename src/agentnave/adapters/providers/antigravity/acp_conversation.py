@@ -44,6 +44,7 @@ class AntigravityAcpConversation(AcpConversation):
         self._mode = ""
         self._is_confined = False
         self._last_words = LastWords()
+        self._last_message_id = ""
         self._folders: dict[str, str] = {}
         """By call id, where a command runs if that is not `cwd`."""
         self._allowed_and_ended: set[str] = set()
@@ -236,6 +237,8 @@ class AntigravityAcpConversation(AcpConversation):
     # The end
 
     def say(self, text: str, message_id: str = "") -> None:
+        if text and message_id != self._last_message_id:
+            self._last_words, self._last_message_id = LastWords(), message_id
         self._last_words.add(text)
         super().say(text, message_id)
 

@@ -11,7 +11,7 @@ from agentnave.domain.failure import Failure, Reason
 
 _KEPT_CHARS = 4000
 _SPENT = (
-    r"Individual quota reached|You have exhausted your (?:capacity|quota)"
+    r"(?:Individual|Daily|Weekly|Monthly) quota reached|You have exhausted your (?:capacity|quota)"
     r"|Your AI credits balance is too low"
 )
 OPENING = (
@@ -20,13 +20,14 @@ OPENING = (
 )
 _REST_OF_PARAGRAPH = r"[^\n]*(?:\n(?!```)[^\n]+)*"
 _AT_THE_END = re.compile(rf"^{OPENING}{_REST_OF_PARAGRAPH}\Z", re.MULTILINE)
-_UNMARKED = re.compile(rf"(?:{_SPENT})[^\n]*(?:\n(?:Resets in|Error ID)[^\n]*)*")
+_LABEL = r"(?:Error: |RESOURCE_EXHAUSTED \(code 429\): )"
+_UNMARKED = re.compile(rf"{_LABEL}?(?:{_SPENT})[^\n]*(?:\n(?:Resets in|Error ID)[^\n]*)*")
 # The CLI sends a notice in one piece, on a line of its own. The model's text comes in any pieces.
 _ONE_PIECE = re.compile(r"\n⚠ [^\n]+(?:\n[^\n]+)*\n")
 
 
 class LastWords:
-    """The end of what was said since the last tool call."""
+    """The end of the last message, unless a tool call has come since."""
 
     def __init__(self) -> None:
         self._text = self._last_piece = ""
