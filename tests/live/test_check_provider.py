@@ -1,5 +1,6 @@
 """`--check-provider`, on one of the rig's CLIs: the other suites cover the rest of them."""
 
+import os
 import subprocess
 
 from tests.live.lab import server_environment
@@ -26,7 +27,8 @@ def test_the_contract_runs_only_after_a_yes_and_leaves_no_folder(shared_lab):
     assert (declined.returncode, declined.stdout, lab.model.requests) == (1, "", [])
     assert "spends tokens" in declined.stderr
 
-    done = check(lab, "yes\n", ALLOWED_ROOTS=roots)
+    from_home = os.path.relpath(roots, server_environment(lab.box)["HOME"])
+    done = check(lab, "yes\n", ALLOWED_ROOTS=f"/only/on/a/remote,~/{from_home}")
     assert done.stdout.endswith("13 passed, 0 failed, 0 unproven, 0 skipped.\n"), done
     assert done.returncode == 0
     assert [path.name for path in roots.iterdir()] == [".git"]

@@ -53,3 +53,23 @@ def test_a_report_names_no_person():
     assert anonymous(text, "/h/kim/t/x", "/h/kim/") == (
         "<email> cannot write <folder>/a or ~/.config, in /h/kimono"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("see /h/kim/.claude/projects/-h-kim-work", "see ~/.claude/projects/<id>"),
+        ("no folder -h-kim-work", "no folder -h-<user>-work"),
+        (
+            "Verify at https://a.invalid/in?plt=AbC&u=1 now",
+            "Verify at https://a.invalid/in?<query> now",
+        ),
+        ("for kim%40example.org", "for <email>"),
+        ("in organization org-a1B2c3D4e5F6g7H8", "in organization <id>"),
+        ("account 123456789012 of projects/my-firm/x", "account <id> of projects/<id>/x"),
+        ("team 0f8fad5b-d9cb-469f-a165-70867728950e", "team <id>"),
+        ("Is model-20250514 there? code=429", "Is model-20250514 there? code=429"),
+    ],
+)
+def test_a_report_names_no_account(text, shown):
+    assert anonymous(text, "/tmp/check", "/h/kim") == shown

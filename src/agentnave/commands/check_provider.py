@@ -3,6 +3,7 @@
 The report goes to stdout, and is masked so that it can be shared. All else goes to stderr.
 """
 
+import os
 import platform
 import re
 import sys
@@ -21,7 +22,7 @@ from agentnave.container import Container, running
 from agentnave.domain.access import Access
 from agentnave.domain.errors import RequestError
 from agentnave.domain.policy import Policy
-from agentnave.domain.text import one_line
+from agentnave.domain.text import one_line, visible
 from agentnave.settings import PREFIX, Settings, SettingsError
 from agentnave.version import VERSION
 
@@ -31,7 +32,15 @@ It spends tokens, and leaves those sessions in the CLI's history. The runs work 
 temporary folder, under your settings for that CLI.
 Type yes to go on: """
 _LINE_CHARS = 400
-_EMAIL = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
+# A provider's error may name the account, by its address, its id or a link that is made for it.
+_PERSONAL = {
+    "<query>": re.compile(r"(?<=[\w/]\?)[\w.-]+=[^\s\"']*"),
+    "<email>": re.compile(r"[\w.+-]{1,64}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63})+"),
+    "<id>": re.compile(
+        r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{9,}|(?:org-|proj_)\w{12,})\b"
+        r"|(?<=\bprojects/)[\w-]+"
+    ),
+}
 _INTERRUPTED = 130
 
 
@@ -62,7 +71,8 @@ def check_provider(name: str, settings: Settings, environ: Mapping[str, str]) ->
     def shown(text: str) -> str:
         """Masked before it is cut, or half of a secret or a path could be left."""
         masked = container.redactor().mask_suspected(text)
-        return one_line(anonymous(masked, str(root), environ.get("HOME", "")), _LINE_CHARS)
+        line = one_line(anonymous(masked, str(root), environ.get("HOME", "")), _LINE_CHARS)
+        return visible(line)
 
     sys.stdout.writelines(f"{line}\n" for line in _report(info, findings, shown))
     verdicts = {finding.verdict for _, finding in findings}
@@ -71,9 +81,13 @@ def check_provider(name: str, settings: Settings, environ: Mapping[str, str]) ->
 
 def anonymous(text: str, folder: str, home: str) -> str:
     text = text.replace(folder, "<folder>")
+    for mask, pattern in _PERSONAL.items():
+        text = pattern.sub(mask, text)
     if home := home.rstrip("/"):
         text = re.sub(rf"{re.escape(home)}(?![\w-])", "~", text)
-    return _EMAIL.sub("<email>", text)
+        # CLIs name their folders after a path, as in -home-kim-work, and a cut may halve a path.
+        text = re.sub(rf"(?<=[/-]){re.escape(Path(home).name)}\b", "<user>", text)
+    return text
 
 
 def _tell(text: str) -> None:
@@ -82,7 +96,9 @@ def _tell(text: str) -> None:
 
 
 def _new_folder(settings: Settings) -> tempfile.TemporaryDirectory[str]:
-    parent = next(iter(settings.allowed_roots), None)
+    # A root may be meant for a remote. If none is here, the error names the first.
+    roots = [os.path.expanduser(root) for root in settings.allowed_roots]
+    parent = next(filter(os.path.isdir, roots), roots[0]) if roots else None
     try:
         return tempfile.TemporaryDirectory(prefix="provider-check-", dir=parent)
     except OSError as error:
