@@ -358,7 +358,7 @@ def test_an_error_notice_is_told_from_an_answer(pieces, reason):
 
 def test_a_notice_counts_as_a_message_of_its_own_after_the_models():
     peer = agy("read_only")
-    for message_id, text in enumerate(("I will look.", QUOTA)):
+    for message_id, text in enumerate(("I will look.", QUOTA, "\n")):
         content = {"type": "text", "text": text}
         peer.update("agent_message_chunk", messageId=str(message_id), content=content)
     peer.end()

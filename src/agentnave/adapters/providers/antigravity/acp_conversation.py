@@ -237,7 +237,7 @@ class AntigravityAcpConversation(AcpConversation):
     # The end
 
     def say(self, text: str, message_id: str = "") -> None:
-        if text and message_id != self._last_message_id:
+        if text.strip() and message_id != self._last_message_id:
             self._last_words, self._last_message_id = LastWords(), message_id
         self._last_words.add(text)
         super().say(text, message_id)
