@@ -3,10 +3,12 @@
 import contextlib
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
+from agentnave.adapters.posix import launcher as local_launcher
 from tests.support import launching
 from tests.support.launching import until
 from tests.support.sandboxed import SandboxedCli, link_programs
@@ -149,3 +151,41 @@ async def test_a_waiting_bubblewrap_is_not_left(site, ending):
         await cli.process.stop()
 
     await until(lambda: not launching.living([waiting]))
+
+
+async def test_a_temp_folder_that_is_deeper_than_any_path_is_removed(site):
+    cli = await SandboxedCli.start(site)
+    nest = "for _ in range(1200): os.mkdir('nested'); os.chdir('nested'); os.chmod('..', 0o100)"
+    await cli.output(f'cd "$TMPDIR" && {sys.executable} -Ic "import os\n{nest}"')
+
+    await cli.process.stop()
+
+    assert os.listdir(site.tmp) == []
+
+
+async def test_nothing_of_a_sandbox_reaches_the_next_under_the_same_keeper(tmp_path, monkeypatch):
+    monkeypatch.setattr(local_launcher, "_SPARE_DELAY", 300)
+    async with launching.Site(tmp_path, launching.local) as site:
+        link_programs(site.bin, "readlink")
+        launcher = site.launcher()
+        monkeypatch.setattr(site, "launcher", lambda _: launcher)
+        earlier = await SandboxedCli.start(site, network=True)
+        probe = 'echo $(readlink /proc/self/ns/net) "$TMPDIR" $(ls "$TMPDIR"); touch written'
+        network, temp, _ = (await earlier.output(f'touch "$TMPDIR/own"; {probe}')).split()
+        service, waiting = await waiting_bubblewrap(site, earlier)
+        keeper = launching.parent_of(service)
+        await earlier.process.stop()
+        assert not launching.living([service, waiting])
+        (site.work / "written").unlink()
+
+        later = await SandboxedCli.start(site, writable=())
+        service, _ = await waiting_bubblewrap(site, later)
+        code, output = await later.run(probe)
+
+        assert launching.parent_of(service) == keeper
+        [later_network, later_temp] = output.splitlines()[0].split()
+        assert (later_network != network, later_temp != temp, code) == (True, True, 1)
+        assert (os.listdir(site.work), os.path.exists(temp)) == ([], False)
+        await later.process.stop()
+        # Its standard three, and both ends of the pipe for signals.
+        await until(lambda: len(os.listdir(f"/proc/{keeper}/fd")) == 5)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # Each sandbox on Linux gets a /dev of its own, so no sandboxed command can see what is in here.
 _SHARED_MEMORY = "/dev/shm"
+_LONGEST_PATH = 700
+"""One more name after it still fits in the 1,024 bytes that macOS allows."""
 
 
 def new_path(environ: Mapping[str, str]) -> str:
@@ -103,18 +105,28 @@ class Scratch:
         )
 
 
-def _remove(path: str) -> None:
+def _remove(path: str, depth: int = 0, top: str = "") -> list[str]:
     """Remove as much as possible, and follow no link.
+
+    A command can nest folders deeper than a path may be long. So a folder with a long path is moved
+    up into `top`, and the new paths of those are returned.
 
     `shutil` is not used, because importing it takes longer than ending a run.
     """
+    moved: list[str] = []
     try:
         if os.path.islink(path) or not os.path.isdir(path):
             os.unlink(path)
-            return
+            return moved
         os.chmod(path, 0o700)
+        if depth > 1 and len(os.fsencode(path)) > _LONGEST_PATH:
+            os.rename(path, higher := os.path.join(top, os.urandom(12).hex()))
+            return [higher]
         for name in os.listdir(path):
-            _remove(os.path.join(path, name))
+            moved += _remove(os.path.join(path, name), depth + 1, top or path)
+        while moved and not depth:
+            moved += _remove(moved.pop(), 1, path)
         os.rmdir(path)
-    except (OSError, RecursionError):
-        return
+    except OSError:
+        pass
+    return moved
