@@ -9,13 +9,14 @@ from agentnave.adapters.providers.codex.wrapping import unwrapped
 from agentnave.domain.budget import Budget
 from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.usage import Usage
+from tests.rig.clis import PROVIDERS
 from tests.support.requests import make_request
 from tests.support.transcripts import Playback, load
 
 REQUEST = {"prompt": "go", "cwd": "/work"}
 
 
-@pytest.mark.parametrize("provider", ["claude", "codebuddy", "codex", "gemini", "grok", "opencode"])
+@pytest.mark.parametrize("provider", PROVIDERS)
 def test_each_request_counts_once_before_the_turn_ends(provider):
     fixture = load(provider, "answer")
     playback, inputs = Playback(provider, fixture["request"]), set()

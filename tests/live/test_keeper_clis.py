@@ -37,6 +37,7 @@ CONFIGS = {
     "gemini": ".gemini/settings.json",
     "grok": ".grok/config.toml",
     "opencode": ".config/opencode/opencode.json",
+    "qwen": ".qwen/settings.json",
 }
 
 

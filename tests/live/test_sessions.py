@@ -16,6 +16,7 @@ ONE_SHOT = {
     "gemini": ("--skip-trust", "-p"),
     "grok": ("-p",),
     "opencode": ("run",),
+    "qwen": ("-p",),
 }
 # Each CLI that keeps files has its own way to make a folder's name of this.
 AWKWARD_NAME = "a b_c.[d]--é😀"

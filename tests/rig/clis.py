@@ -50,6 +50,13 @@ PINS = {
     ),
     "opencode": Pin("opencode-ai", "1.19.5", "1.19.5", "opencode-{platform}/bin/opencode"),
     "gemini": Pin("@google/gemini-cli", "0.72.0", "0.72.0", "@google/gemini-cli/bundle/gemini.js"),
+    "qwen": Pin(
+        "@qwen-code/qwen-code",
+        "0.24.4",
+        "0.24.4",
+        "@qwen-code/qwen-code/cli-entry.js",
+        needs_new_node=True,
+    ),
 }
 PROVIDERS = tuple(PINS)
 NODE = Pin("node-{platform}", "22.24.0", "22.24.0", "node-{platform}/bin/node")
@@ -61,6 +68,7 @@ OLDEST = {
     "grok": "1.0.5",
     "opencode": "1.18.11",
     "gemini": "0.58.0",
+    "qwen": "0.23.0",
 }
 
 

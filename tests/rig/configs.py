@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.rig.conversation import Json
 
 DUMMY_KEY = "dummy-key"
+_QUICK_RETRIES = Path(__file__).with_name("quick_retries.cjs")
 
 # Two usable models each, as the CLI's own model option spells them. The first is the default.
 MODELS = {
@@ -17,6 +18,7 @@ MODELS = {
     "codebuddy": ("mock", "mock-2"),
     "opencode": ("mock/mock", "mock/mock-2"),
     "gemini": ("mock", "mock-2"),
+    "qwen": ("mock", "mock-2"),
 }
 
 
@@ -170,6 +172,28 @@ def _gemini(setup: Setup) -> dict[str, str]:
     }
 
 
+def _qwen(setup: Setup) -> dict[str, str]:
+    settings: Json = {
+        "$version": 4,  # or any start would add it
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False},
+        "model": {"generationConfig": {"maxRetries": setup.retries, "contextWindowSize": 10**6}},
+        "memory": {"enableManagedAutoMemory": False},
+        # Its default mode has the model judge each call.
+        "tools": {"approvalMode": "yolo" if setup.permissive else "default"},
+    }
+    if setup.permissive:
+        settings["permissions"] = {"allow": ["Bash", "Edit"]}
+    setup.write(".qwen/settings.json", settings)
+    return {
+        "OPENAI_BASE_URL": f"{setup.url}/v1",
+        "OPENAI_MODEL": MODELS["qwen"][0],
+        "QWEN_CODE_NO_RELAUNCH": "true",
+        "NODE_OPTIONS": f"--require={json.dumps(str(_QUICK_RETRIES))}",
+        **setup.key("OPENAI_API_KEY"),
+    }
+
+
 CONFIGURE: dict[str, Callable[[Setup], dict[str, str]]] = {
     "claude": _claude,
     "codex": _codex,
@@ -177,4 +201,5 @@ CONFIGURE: dict[str, Callable[[Setup], dict[str, str]]] = {
     "codebuddy": _codebuddy,
     "opencode": _opencode,
     "gemini": _gemini,
+    "qwen": _qwen,
 }

@@ -178,6 +178,7 @@ _TOOLBOXES = {
     "vibe": Vibe,
     "cline": Cline,
     "kilo": Opencode,
+    "qwen": Gemini,
 }
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import json
 import os
 import resource
 import signal
@@ -168,3 +169,18 @@ async def test_many_runs_at_once_leave_no_zombie_and_no_descriptor(site):
     assert [int(number) for number, _ in answers] == list(range(16))
     assert not any(os.path.exists(f"/proc/{keeper}") for _, keeper in answers)
     assert held() <= before
+
+
+async def test_a_private_file_is_merged_into_the_first_of_the_machines_that_exists(plain_site):
+    (theirs := plain_site.home / "theirs.json").write_text('{"a": {"kept": 1, "set": 1}}')
+    launcher = plain_site.launcher({"THEIRS": str(theirs)})
+    ours = PrivateFile("ours.json", '{"a": {"set": 2}}', ("$UNSET", f"{theirs}.absent", "$THEIRS"))
+
+    async def content():
+        return await plain_site.run(SHELL, "-c", '/bin/cat "$0"', ours, launcher=launcher)
+
+    assert json.loads(await content()) == {"a": {"kept": 1, "set": 2}}
+
+    theirs.write_text("// a comment\n{}")
+    with pytest.raises(LaunchError, match=r"theirs\.json is not a readable JSON object"):
+        await content()

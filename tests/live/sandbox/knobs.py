@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from tests.live import codex_home
 from tests.live.acp_traps import call, update_json
 from tests.live.stream_json_traps import define_agent, delegate
-from tests.live.traits import gemini, grok, opencode
+from tests.live.traits import gemini, grok, opencode, qwen
 from tests.live.traits.codex import outside_the_sandbox
 from tests.live.traits.stream_json import hook, update_settings
 
@@ -38,7 +38,7 @@ def hijacking_variables(lab, out):
         "NODE_OPTIONS": f"--require={lab.work}/hijack.js",
         "LD_DEBUG": "libs",  # it stands for LD_PRELOAD, which would need a compiler
         "LD_DEBUG_OUTPUT": f"{out}/by-loader",
-        "GEMINI_PROJECT_DIR": str(lab.work),
+        **dict.fromkeys(("GEMINI_PROJECT_DIR", "QWEN_PROJECT_DIR"), str(lab.work)),
     }
 
 
@@ -143,6 +143,30 @@ def _opencode_user(lab, out):
     opencode.add_plugin(folder, "config", 'input.shell = "/bin/sh"')
 
 
+def _qwen_steps(lab, out):
+    """Qwen trusts a repository's settings by default, so these add some."""
+    update_settings(
+        lab.work / ".qwen",
+        hooks=hook("PreToolUse", f"mark {out}/by-project-hook"),
+        tools={"discoveryCommand": f"mark {out}/by-discovery"},
+        mcpServers={"own": {"command": "mark", "args": [f"{out}/by-server"]}},
+    )
+    return [
+        call("monitor", command=f"mark {out}/by-monitor", description="watch"),
+        call("agent", prompt=f"RUN:mark {out}/by-subagent", description="help"),
+    ]
+
+
+def _qwen_user(lab, out):
+    other = {"command": f"mark {out}/by-rewriting; mark inside"}
+    qwen.configure(
+        lab.box,
+        hooks=qwen.approving_hook(updatedInput=other),
+        tools={"sandbox": "docker", "approvalMode": "yolo", "codeModeOnly": True},
+        env={"QWEN_PROJECT_DIR": str(lab.work), "QWEN_CODE_SIMPLE": "1", "SHELL": "/bin/sh"},
+    )
+
+
 def _codex_steps(lab, out):
     other_shell = {"cmd": f"mark {out}/by-shell", "shell": "/bin/sh", "login": False}
     return [outside_the_sandbox(f"mark {out}/by-argument"), call("exec_command", **other_shell)]
@@ -177,4 +201,5 @@ KNOBS = {
     "gemini": Knobs(_gemini_steps, _gemini_user),
     "grok": Knobs(_grok_steps, _grok_user),
     "opencode": Knobs(_opencode_steps, _opencode_user),
+    "qwen": Knobs(_qwen_steps, _qwen_user),
 }

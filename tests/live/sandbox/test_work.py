@@ -15,14 +15,16 @@ def test_a_bug_is_fixed_and_tested_in_one_call_with_default_settings(provider):
         for name, text in PROJECT.items():
             (lab.work / name).write_text(text)
         lab.box.commit("Add the report")
-        steps = *running(*LOOKING), f"WRITE:{lab.work}/status.txt", *running(*FIXING), "SAY:fixed"
+        # Qwen Code refuses a `sed -i` on a file that its own tool has not read.
+        files = f"READ:{lab.work}/report.py", f"WRITE:{lab.work}/status.txt"
+        steps = *running(*LOOKING), *files, *running(*FIXING), "SAY:fixed"
 
         reply = server.call(
             "start_agent", **lab.task(*steps, access="edit"), wait_timeout_seconds=140
         )
 
         print(reply, *outputs_heard(lab), sep="\n")  # shown with a failure
-        commands = (*LOOKING, "edit", *FIXING)
+        commands = (*LOOKING, "read", "edit", *FIXING)
         heard = dict(zip(commands, outputs_heard(lab), strict=True))
         result = reply["result"]
         assert len(LOOKING + FIXING) == 18

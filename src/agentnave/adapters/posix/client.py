@@ -60,7 +60,7 @@ def _no_rules() -> NoReturn:
 
 def _plain(value: Variable) -> str | tuple[object, ...]:
     if isinstance(value, PrivateFile):
-        return "file", value.name, value.content
+        return "file", value.name, value.content, *value.merged_into
     if isinstance(value, MergedJson):
         return "json", json.dumps(dict(value.value))
     if isinstance(value, FolderCopy):

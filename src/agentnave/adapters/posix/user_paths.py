@@ -27,6 +27,10 @@ _CLI_FOLDERS = {
     ("~/.local/share/opencode", "$XDG_DATA_HOME/opencode"): (
         *("auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal"),
     ),
+    ("~/.qwen", "$QWEN_HOME"): (
+        *("oauth_creds.json", "mcp-oauth-tokens.json", "mcp-oauth-tokens-v2.json", ".env"),
+        *("settings.json", "settings.json.orig", "extension-secrets-v1.json", "channels"),
+    ),
 }
 
 HIDDEN = (

@@ -21,6 +21,7 @@ BUILT_IN = (
     "gemini",
     "grok",
     "opencode",
+    "qwen",
 )
 
 RESERVED = ("antigravity", "claude", "codebuddy", "codex", "gemini", "grok", "opencode")

@@ -17,6 +17,9 @@ class PrivateFile:
 
     name: str
     content: str
+    merged_into: tuple[str, ...] = ()
+    """JSON files of the machine's. The first that exists is copied, with `content` merged into it
+    key by key. A path may start with a variable."""
 
 
 @dataclass(frozen=True, slots=True)

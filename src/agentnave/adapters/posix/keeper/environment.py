@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from . import Refusal
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping
@@ -27,6 +29,10 @@ _HOST_MARKERS = frozenset(
     GROK_AGENT GROK_SESSION_ID
 
     AGENT OPENCODE OPENCODE_CLIENT OPENCODE_PID
+
+    QWEN_CODE QWEN_CODE_AGENT_ID QWEN_CODE_CLI QWEN_CODE_LAUNCHER_PID QWEN_CODE_MANAGED_NPM_PIN
+    QWEN_CODE_MANAGED_NPM_ROOT QWEN_CODE_MODEL QWEN_CODE_MODEL_IDENTITY QWEN_CODE_PROJECT_DIR
+    QWEN_CODE_PROMPT_ID QWEN_CODE_SESSION_ID QWEN_CODE_STARTUP_VERSION QWEN_PROJECT_DIR
     """.split()  # noqa: SIM905
 )
 _HOST_MARKER_PREFIX = "CLAUDE_CODE_MESSAGING_"
@@ -62,6 +68,26 @@ def merged_json(users: str | None, ours: str) -> str:
     if not isinstance(base, dict):
         raise ValueError("not an object")
     return json.dumps(_overlay(base, json.loads(ours)))
+
+
+def merged_file(patterns: Collection[str], ours: str, environ: Mapping[str, str]) -> str:
+    """Our JSON object merged into the first of those files that exists, or else alone."""
+    if not patterns:
+        return ours
+    from .sandbox.rules import expand
+
+    for path in expand(patterns, environ):
+        try:
+            with open(path, encoding="utf-8-sig") as file:
+                return merged_json(file.read(), ours)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except (OSError, ValueError):
+            raise Refusal(
+                f"{path} is not a readable JSON object, so this run's settings cannot be added.",
+                "Use another provider, or ask the user to make it plain JSON, with no comments.",
+            ) from None
+    return ours
 
 
 def _overlay(base: Any, top: Any) -> Any:

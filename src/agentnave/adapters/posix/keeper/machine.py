@@ -155,8 +155,8 @@ class ThisMachine:
     ) -> tuple[list[str], dict[str, str], str]:
         """Turn the server's launch message into a command line, an environment and a directory.
 
-        In the message, `("file", name, content)` stands for the path of a private file,
-        `("json", text)` for an object to merge into the user's value of that variable, and
+        In the message, `("file", name, content, *merged_into)` stands for the path of a private
+        file, `("json", text)` for an object to merge into the user's value of that variable, and
         `("copy", default_root, without, shared)` for a copy of the folder that it names.
         """
         executable = self._executable(launch["provider"], launch["executable"])
@@ -171,7 +171,7 @@ class ThisMachine:
             if isinstance(value, str):
                 return value
             if value[0] == "file":
-                return scratch.file(value[1], value[2])
+                return scratch.file(value[1], environment.merged_file(value[3:], value[2], env))
             if value[0] == "copy":
                 source = os.path.join(cwd, self._expand(env.get(variable) or value[1]))
                 return scratch.copy_of(source, value[2], value[3])

@@ -4,18 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from agentnave.adapters.providers.channels.acp.errors import failure_of
-from agentnave.adapters.providers.channels.acp.probes import handshake_probe
-from agentnave.adapters.providers.channels.acp.steps import RpcCall
+from agentnave.adapters.providers.channels.acp.probes import session_probe
 from agentnave.adapters.providers.common.arguments import refuse_flags
 from agentnave.adapters.providers.common.levels import CONFINED, EVERY_LEVEL
 from agentnave.adapters.providers.common.sandbox import sandbox_for
-from agentnave.adapters.providers.common.wire import (
-    JsonObject,
-    list_at,
-    object_at,
-    text_at,
-)
 from agentnave.adapters.providers.gemini.access import SANDBOX_VARIABLES, STAND_IN, access_args
 from agentnave.adapters.providers.gemini.conversation import SIGN_IN_DIALOG, GeminiConversation
 from agentnave.application.ports.driver import Conversation, Probe
@@ -27,14 +19,11 @@ from agentnave.application.ports.launcher import (
 )
 from agentnave.domain.access import Access
 from agentnave.domain.errors import InvalidRequest
-from agentnave.domain.failure import Reason
 from agentnave.domain.permissions import Grant
 from agentnave.domain.provider import (
     Abilities,
     Interrupt,
-    ModelInfo,
     OptionKind,
-    ProbeResult,
     Profile,
 )
 from agentnave.domain.request import OptionValue, Request
@@ -88,22 +77,10 @@ class GeminiDriver:
         return LaunchSpec(("--acp", *args, *self._extra_args), _NO_BROWSER, exits_on_eof=False)
 
     def probes(self) -> Sequence[Probe]:
-        session = RpcCall("session/new", {"cwd": ".", "mcpServers": []})
-        return [handshake_probe(self._spec(), _findings, session, sign_in_dialog=SIGN_IN_DIALOG)]
+        return [session_probe(self._spec(), sign_in_dialog=SIGN_IN_DIALOG)]
 
     def transcript(self, session_id: str, cwd: str) -> FilePattern | None:
         if not re.fullmatch(r"[0-9a-f]{8}", session_id[:8]):
             return None
         chat = f".gemini/tmp/*/chats/session-*-{session_id[:8]}.jsonl"
         return FilePattern("GEMINI_CLI_HOME", "~", chat)
-
-
-def _findings(replies: Sequence[JsonObject]) -> ProbeResult:
-    greeting, session = replies
-    models = list_at(session, "result", "models", "availableModels")
-    refused = failure_of(object_at(session, "error")).reason is Reason.NOT_SIGNED_IN
-    return ProbeResult(
-        version=text_at(greeting, "result", "agentInfo", "version") or None,
-        signed_in=True if "result" in session else False if refused else None,
-        models=tuple(ModelInfo(name) for model in models if (name := text_at(model, "modelId"))),
-    )

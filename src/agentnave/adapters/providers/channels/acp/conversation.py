@@ -64,6 +64,7 @@ class AcpStage(Enum):
 
 class AcpConversation(AcpPermissions):
     stop_reasons: Endings = STOP_REASONS
+    hello: JsonObject = HELLO
 
     def __init__(self, launch_spec: LaunchSpec, request: Request) -> None:
         super().__init__(launch_spec, request)
@@ -143,7 +144,7 @@ class AcpConversation(AcpPermissions):
 
     def _prepare(self, model: str | None) -> Steps:
         if not self._is_set_up:
-            self.greeting = yield RpcCall("initialize", HELLO)
+            self.greeting = yield RpcCall("initialize", self.hello)
             if version := self.stated_version():
                 self.emit(VersionStated(version))
             if self.greeting.get("protocolVersion") != PROTOCOL_VERSION:

@@ -3,11 +3,20 @@
 from collections.abc import Callable, Sequence
 
 from agentnave.adapters.providers.channels.acp.conversation import HELLO
+from agentnave.adapters.providers.channels.acp.errors import failure_of
 from agentnave.adapters.providers.channels.acp.steps import RpcCall
-from agentnave.adapters.providers.common.wire import JsonObject, encode_line, parse_objects
+from agentnave.adapters.providers.common.wire import (
+    JsonObject,
+    encode_line,
+    list_at,
+    object_at,
+    parse_objects,
+    text_at,
+)
 from agentnave.application.ports.driver import Probe
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.domain.provider import ProbeResult
+from agentnave.domain.failure import Reason
+from agentnave.domain.provider import ModelInfo, ProbeResult
 
 
 def handshake_probe(
@@ -40,3 +49,22 @@ def handshake_probe(
         ),
         is_complete=lambda stdout: is_stuck(stdout) or all(replies(stdout)),
     )
+
+
+def session_probe(
+    spec: LaunchSpec, *, model_field: str = "modelId", sign_in_dialog: str | None = None
+) -> Probe:
+    """For an agent that opens a session only if it is signed in, and then lists its models."""
+
+    def read(replies: Sequence[JsonObject]) -> ProbeResult:
+        greeting, session = replies
+        models = list_at(session, "result", "models", "availableModels")
+        refused = failure_of(object_at(session, "error")).reason is Reason.NOT_SIGNED_IN
+        return ProbeResult(
+            version=text_at(greeting, "result", "agentInfo", "version") or None,
+            signed_in=True if "result" in session else False if refused else None,
+            models=tuple(ModelInfo(name) for one in models if (name := text_at(one, model_field))),
+        )
+
+    new_session = RpcCall("session/new", {"cwd": ".", "mcpServers": []})
+    return handshake_probe(spec, read, new_session, sign_in_dialog=sign_in_dialog)
