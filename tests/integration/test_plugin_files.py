@@ -19,12 +19,11 @@ def test_the_skills_name_only_what_the_plugins_server_has(tmp_path):
     assert named - served == {"files_reviewed"}, "only that is a field of the findings"
 
 
-def test_the_readme_installs_as_the_manual_does_and_registers_with_what_is_printed():
+def test_the_readme_installs_as_the_manual_does():
     readme = (ROOT / "README.md").read_text()
 
     for host in ("claude", "codex", "gemini"):
         assert documented(host, "Install").replace("SOURCE", "./") in readme
-    assert "agentnave-mcp --print-config claude | sh" in readme
     assert "mcp add" not in readme
 
 

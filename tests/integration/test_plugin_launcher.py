@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -10,6 +11,7 @@ import pytest
 
 from agentnave.adapters.hosts.plugin import manifests
 from agentnave.settings import read_settings
+from tests.support.manual import example
 from tests.support.plugin import copy_plugin, write_program, write_uv
 from tests.support.waiting import eventually
 
@@ -43,6 +45,11 @@ class User:
             stderr=subprocess.PIPE,
             text=True,
         )
+
+    def run(self, line):
+        env = {"HOME": str(self.home), "PATH": str(self.bin)}
+        command = ["sh", "-c", line]
+        return subprocess.run(command, cwd=self.plugin, env=env, capture_output=True, text=True)
 
     def environment(self, **variables):
         return environment_of(self.launch(**variables))
@@ -189,3 +196,24 @@ def test_nothing_is_removed_if_the_processes_cannot_be_listed(user):
     (user.bin / "ps").unlink()
 
     assert user.environment() and old.exists()
+
+
+def test_a_person_installs_and_checks_with_the_readmes_command_and_no_host_installs_again(user):
+    [line] = re.findall(r"^sh plugin/start .*", example("README", "Install"), re.MULTILINE)
+    write_program(user.bin / "server", 'echo "got=$*"')
+    user.before_installing('echo >> "$HOME/installs"')
+
+    assert user.run(line).stdout == "got=--check\n"
+    assert user.environment() == {"got": ""}
+    assert (user.home / "installs").read_text() == "\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"), [("--check", "uv could not install"), ("--print-config zed", "Begin with")]
+)
+def test_a_person_gets_a_failure_in_words_and_no_server(user, flags, words):
+    user.before_installing("exit 2")
+
+    ended = user.run(f"sh plugin/start {flags}")
+
+    assert (ended.returncode, ended.stdout, words in ended.stderr) == (1, "", True)
