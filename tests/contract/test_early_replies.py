@@ -121,7 +121,7 @@ def test_all_that_a_host_first_asks_is_answered_as_by_the_sdk(
     lines = opening_lines(version, {name: CAPABILITIES[name] for name in capabilities}, client)
     expected = ids_of(lines)
     if chosen["STATE_DIR"] or "terminal" in chosen["TOOLSETS"]:
-        expected.remove("resources/list")
+        del expected[expected.index("resources/list") :]
 
     assert answered_early(offer, folder, lines) == expected
 

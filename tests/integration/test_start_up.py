@@ -11,22 +11,11 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from tests.support.early import line_of, opening_lines
+from tests.support.import_gate import Gate
 from tests.support.server import HANDSHAKE, PATIENCE, STATELESS
 from tests.support.standin import standin_env
 
 ERAS = (HANDSHAKE, STATELESS)
-HELD_BACK = """
-import os, sys
-
-class Gate:
-    def find_spec(self, name, *_):
-        if name in ("mcp", "mcp_types", "pydantic", "dependency_injector"):
-            os.read(int(sys.argv[1]), 1)
-
-sys.meta_path.insert(0, Gate())
-from agentnave.main import main
-sys.exit(main([]))
-"""
 # kqueue refuses /dev/null, and is silent at the end of a file.
 AS_ON_KQUEUE = """
 import errno, os, stat, sys, anyio
@@ -45,17 +34,14 @@ sys.exit(main([]))
 class Loading(subprocess.Popen):
     """A server that cannot import the SDK until `load` is called."""
 
-    def __init__(self, env):
-        gate, opener = os.pipe()
+    def __init__(self, folder, env):
+        gate = Gate(folder)
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        command = [sys.executable, "-c", HELD_BACK, str(gate)]
-        super().__init__(command, env=env, pass_fds=[gate], **pipes)
-        os.close(gate)
-        self.load = os.fdopen(opener, "wb").close
+        super().__init__(gate.command(), env=env, **pipes)
+        self.load = gate.open
 
     def __exit__(self, *details):
         self.kill()
-        self.load()
         with suppress(BrokenPipeError):
             super().__exit__(*details)
 
@@ -79,7 +65,9 @@ class Loading(subprocess.Popen):
 @pytest.fixture
 def loading(tmp_path):
     with ExitStack() as servers:
-        yield lambda **settings: servers.enter_context(Loading(standin_env(tmp_path, **settings)))
+        yield lambda **settings: servers.enter_context(
+            Loading(tmp_path, standin_env(tmp_path, **settings))
+        )
 
 
 def call(request_id, opening, tool, **arguments):
@@ -119,7 +107,7 @@ def test_each_message_around_the_takeover_gets_one_reply(loading, era):
     late |= by_id(server.replies(1))
 
     assert late[None]["error"]["code"] == -32700
-    assert late["tools/list"] == early[-1]
+    assert late["resources/list"] == early[-1]
     assert late[same_id]["result"]["structuredContent"]["agents"] == []
     assert late["last"]["result"] == late[same_id]["result"]
     assert server.ending() == (0, b"", b"")
@@ -146,13 +134,16 @@ def test_the_sdk_knows_the_client_of_an_early_handshake(loading, tmp_path):
     assert server.ending()[0] == 0
 
 
-def test_the_list_of_a_journals_runs_waits_without_holding_up_the_tools(loading, tmp_path):
-    server = loading(STATE_DIR=tmp_path / "state")
-    server.send(*opening_lines(STATELESS))
+def test_the_runs_of_a_journal_are_listed_by_the_sdk(loading, serve, tmp_path):
+    with serve(STATE_DIR=tmp_path / "state") as earlier:
+        earlier.result(run := earlier.begin())
+    server, lines = loading(STATE_DIR=tmp_path / "state"), opening_lines(STATELESS)
+    server.send(*lines)
+    server.replies(len(lines) - 1)
 
-    assert "tools/list" in by_id(server.replies(4))
     server.load()
-    assert server.replies(1)[0]["id"] == "resources/list"
+
+    assert run in server.replies(1)[0]["result"]["resources"][0]["uri"]
 
 
 def test_a_reply_that_the_host_is_slow_to_read_arrives_whole_and_in_its_place(loading):

@@ -16,7 +16,7 @@ from agentnave.settings import TOOLSETS, Settings
 from agentnave.version import VERSION
 from tests.support.server import HANDSHAKE, STATELESS
 
-LISTS = ("prompts/list", "resources/list", "resources/templates/list", "tools/list")
+LISTS = ("prompts/list", "resources/templates/list", "tools/list", "resources/list")
 CLIENT = {"name": "tests", "version": "1"}
 
 

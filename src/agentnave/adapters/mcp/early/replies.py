@@ -28,9 +28,9 @@ class EarlyReplies:
         """The first request, if it was answered. It fixes the protocol, so the SDK must see it."""
 
     def answer(self, line: bytes) -> bytes | None:
-        """The reply's line, or nothing if only the SDK can deal with that message.
+        """The reply's line. None means that this message and all later ones must wait for the SDK.
 
-        That is `b""` if later requests may be answered meanwhile, and None if they must wait too.
+        A notification gives `b""`. It waits too, but has no reply that could be overtaken.
         """
         message = _parse(line)
         if self.opening and shapes.is_notification(message):
@@ -41,8 +41,7 @@ class EarlyReplies:
         if (result := self._recorded(method, params)) is None:
             return None
         if method == "resources/list" and self._may_have_runs():
-            # Claude Code asks for this before the tools. It changes nothing, so they can go first.
-            return b"" if self.opening else None
+            return None
         if method == "tools/list":
             result = result | {"tools": self._offer.tools(self._generated["tools"])}
         elif "instructions" in result:
