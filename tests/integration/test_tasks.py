@@ -143,12 +143,21 @@ def test_a_batchs_result_fits_and_what_is_left_out_stays_unsent(tmp_path):
     assert 0 < reply["remaining"] == len(rest["finished"]) + rest.get("remaining", 0)
 
 
-def test_an_unknown_task_has_a_final_status(host):
-    task = host.request("tasks/get", {"taskId": "of an earlier server"})
+METHODS = ("tasks/get", "tasks/update", "tasks/cancel")
+OF_AN_EARLIER_SERVER = {"taskId": "2-runs.task-0123456789abcdef"}
+
+
+def codes_of(host, params):
+    return {host.submit(method, params).result()["error"]["code"] for method in METHODS}
+
+
+def test_a_task_of_an_earlier_server_has_a_final_status_and_any_other_id_is_refused(host):
+    task = host.request("tasks/get", OF_AN_EARLIER_SERVER)
 
     assert task["status"] == "failed" and "list_agents" in task["error"]["message"]
-    for method in ("tasks/update", "tasks/cancel"):
-        assert host.request(method, {"taskId": "gone"})["resultType"] == "complete"
+    for method in METHODS[1:]:
+        assert host.request(method, OF_AN_EARLIER_SERVER)["resultType"] == "complete"
+    assert codes_of(host, {"taskId": "made up"}) == {-32602}
 
 
 @pytest.mark.parametrize(("era", "declared"), [(STATELESS, {}), (HANDSHAKE, TASKS)])
@@ -159,6 +168,7 @@ def test_any_other_client_is_told_at_once_that_it_must_wait(tmp_path, era, decla
         waiting = host.call("wait_agents", background=True)
         host.open("gate")
 
+        assert codes_of(host, OF_AN_EARLIER_SERVER) == {-32021 if era == STATELESS else -32601}
         assert host.call("wait_agents")["finished"][0]["invocation_id"] == started["invocation_id"]
     assert started.keys() == {"invocation_id", "state", "wake", "hint"}
     for reply in (started, waiting):

@@ -63,20 +63,25 @@ def caller_of(context: Context, settings: Settings, sent: SentReplies | None = N
     host = params.client_info.name if params else ""
     wants_progress = context.meta is not None and "progress_token" in context.meta
     declared = context.session.client_capabilities
-    extensions, forms = (declared.extensions, declared.elicitation) if declared else (None, None)
-    is_stateless = context.protocol_version not in HANDSHAKE_PROTOCOL_VERSIONS
+    forms = declared.elicitation if declared else None
     return Caller(
         client=_client(context),
         room=settings.max_output_chars,
         max_wait_seconds=settings.max_wait_seconds or longest_wait(host),
         on_progress=_progress_reporter(context) if wants_progress else None,
-        takes_tasks=is_stateless and TASKS_EXTENSION in (extensions or {}),
+        takes_tasks=takes_tasks(context),
         # A client that names no mode of elicitation has forms.
         shows_forms=forms is not None and (forms.form is not None or forms.url is None),
         cuts_forms=host == HOSTS["claude"].client_name,
         thread=_lasting_thread(context) if host == HOSTS["codex"].client_name else None,
         watch_reply=partial(sent.watch, request_id) if sent and request_id is not None else None,
     )
+
+
+def takes_tasks(context: Context) -> bool:
+    declared = context.session.client_capabilities
+    is_stateless = context.protocol_version not in HANDSHAKE_PROTOCOL_VERSIONS
+    return is_stateless and declared is not None and TASKS_EXTENSION in (declared.extensions or {})
 
 
 def _lasting_thread(context: Context) -> str | None:

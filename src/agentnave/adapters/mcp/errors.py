@@ -21,6 +21,12 @@ class MissingResource(RequestError):
         self.uri = uri
 
 
+class UndeclaredExtension(RequestError):
+    def __init__(self, extension: str) -> None:
+        super().__init__(f"Use protocol 2026-07-28, and declare {extension} in clientCapabilities.")
+        self.data: dict[str, object] = {"requiredCapabilities": {"extensions": {extension: {}}}}
+
+
 def explain(error: Exception) -> str:
     """What went wrong and what to do next. An unexpected exception is also logged."""
     if isinstance(error, RequestError):
@@ -38,6 +44,9 @@ def explain(error: Exception) -> str:
 
 def code_of(error: Exception, protocol_version: str) -> int:
     """The JSON-RPC code that this revision of the specification gives to the error."""
-    if isinstance(error, MissingResource) and protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
+    has_handshake = protocol_version in HANDSHAKE_PROTOCOL_VERSIONS
+    if isinstance(error, MissingResource) and has_handshake:
         return _RESOURCE_NOT_FOUND
+    if isinstance(error, UndeclaredExtension):
+        return types.METHOD_NOT_FOUND if has_handshake else types.MISSING_REQUIRED_CLIENT_CAPABILITY
     return types.INVALID_PARAMS if isinstance(error, RequestError) else types.INTERNAL_ERROR

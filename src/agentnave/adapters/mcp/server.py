@@ -8,7 +8,7 @@ from mcp import MCPError, types
 from mcp.server import Server
 
 from agentnave.adapters.mcp.callers import TASKS_EXTENSION, Caller, Context, caller_of
-from agentnave.adapters.mcp.errors import MissingResource, code_of, explain
+from agentnave.adapters.mcp.errors import MissingResource, UndeclaredExtension, code_of, explain
 from agentnave.adapters.mcp.fitting import fit
 from agentnave.adapters.mcp.offer import Offer, hidden_tools, how_to_have
 from agentnave.adapters.mcp.prompts import get_prompt, list_prompts
@@ -103,7 +103,9 @@ def build_server(
                 return await handler(context, params)
             except Exception as error:
                 code = code_of(error, context.protocol_version)
-                data = {"uri": refusal(error.uri)} if isinstance(error, MissingResource) else None
+                data = error.data if isinstance(error, UndeclaredExtension) else None
+                if isinstance(error, MissingResource):
+                    data = {"uri": refusal(error.uri)}
                 raise MCPError(code, refusal(explain(error)), data) from None
 
         return handle

@@ -16,7 +16,14 @@ from mcp import types
 from pydantic import ValidationError
 
 from agentnave.adapters.mcp.arguments import TASK_MARK
-from agentnave.adapters.mcp.callers import Caller, Context, progress_line
+from agentnave.adapters.mcp.callers import (
+    TASKS_EXTENSION,
+    Caller,
+    Context,
+    progress_line,
+    takes_tasks,
+)
+from agentnave.adapters.mcp.errors import UndeclaredExtension
 from agentnave.adapters.mcp.reply import Json, Reply
 from agentnave.adapters.mcp.waiting.forms import Form, Forms, forms_for
 from agentnave.adapters.mcp.waiting.wait import Wait, closing_remarks
@@ -85,8 +92,8 @@ class Tasks:
         self._tasks[task_id] = task
         return {"resultType": "task"} | _described(task_id, task)
 
-    async def get(self, _: Context, params: TaskParams) -> Json:
-        if (task := self._tasks.get(params.task_id)) is None:
+    async def get(self, context: Context, params: TaskParams) -> Json:
+        if (task := self._find(context, params)) is None:
             # Claude Code takes a protocol error for a passing fault, and polls for ever.
             error = {"code": types.INVALID_PARAMS, "message": _UNKNOWN}
             state = {"status": "failed", "statusMessage": _UNKNOWN, "error": error}
@@ -98,9 +105,9 @@ class Tasks:
                 task.move_to(self._completed(error))
         return _described(params.task_id, task)
 
-    async def update(self, _: Context, params: TaskParams) -> Json:
+    async def update(self, context: Context, params: TaskParams) -> Json:
         """A response to anything but the open form is ignored, as the extension requires."""
-        task, responses = self._tasks.get(params.task_id), params.input_responses or {}
+        task, responses = self._find(context, params), params.input_responses or {}
         if task and not task.is_final and (form := task.form) and form.request_id in responses:
             task.form, response = None, None
             with suppress(ValidationError):
@@ -108,8 +115,8 @@ class Tasks:
             await task.forms.settle(form, response)
         return {}
 
-    async def cancel(self, _: Context, params: TaskParams) -> Json:
-        task = self._tasks.get(params.task_id)
+    async def cancel(self, context: Context, params: TaskParams) -> Json:
+        task = self._find(context, params)
         if task and not task.is_final:
             task.move_to({"status": "cancelled"})
             # The task is final now, so nobody could ask again if this request were cancelled.
@@ -118,6 +125,14 @@ class Tasks:
                     for invocation_id in task.invocation_ids if task.wait.owns_runs else ():
                         group.start_soon(self._cancel_run, invocation_id)
         return {}
+
+    def _find(self, context: Context, params: TaskParams) -> _Task | None:
+        """None for a task that this server has forgotten, or that an earlier one made."""
+        if not takes_tasks(context):
+            raise UndeclaredExtension(TASKS_EXTENSION)
+        if TASK_MARK not in params.task_id:
+            raise RequestError("There is no such task. Pass the taskId that a call returned.")
+        return self._tasks.get(params.task_id)
 
     async def _cancel_run(self, invocation_id: str) -> None:
         with suppress(RequestError):
