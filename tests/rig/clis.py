@@ -60,6 +60,19 @@ PINS = {
 }
 PROVIDERS = tuple(PINS)
 NODE = Pin("node-{platform}", "22.24.0", "22.24.0", "node-{platform}/bin/node")
+# What the live tests need besides the CLIs. Only the suite's alpha knows the stateless protocol.
+OTHER_PINS = {
+    "node": NODE,
+    "conformance": Pin(
+        "@modelcontextprotocol/conformance",
+        "0.2.0-alpha.12",
+        None,
+        "@modelcontextprotocol/conformance/dist/index.js",
+    ),
+    "mcp-client": Pin(
+        "@modelcontextprotocol/client", "2.6.0", None, "@modelcontextprotocol/client/dist/index.mjs"
+    ),
+}
 
 # Package versions. A provider that is not listed has no older version than its pinned one.
 OLDEST = {
@@ -86,7 +99,7 @@ def pinned_link(name: str, pin: Pin) -> Path:
 
 
 def is_installed() -> bool:
-    return all(pinned_link(name, pin).exists() for name, pin in {**PINS, "node": NODE}.items())
+    return all(pinned_link(name, pin).exists() for name, pin in (PINS | OTHER_PINS).items())
 
 
 def pinned_executable(name: str, pin: Pin) -> Path:

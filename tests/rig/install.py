@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tests.rig.clis import (
     NODE,
+    OTHER_PINS,
     PINS,
     Pin,
     copy_directory,
@@ -28,8 +29,8 @@ fs.writeFileSync(target, require("zlib").brotliDecompressSync(fs.readFileSync(so
 
 
 def install_clis() -> Path:
-    """Install each pinned CLI that is missing, and the pinned Node, under the folder returned."""
-    install_pins({**PINS, "node": NODE})
+    """Install each pinned CLI that is missing, and the other pins, under the folder returned."""
+    install_pins(PINS | OTHER_PINS)
     return rig_directory() / "pinned"
 
 
