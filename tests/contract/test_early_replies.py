@@ -57,6 +57,7 @@ VALUES = {
         "ARGS_CLAUDE": "--verbose",
         "ACP_OWN": "own --acp",
         "ACP_ANOTHER": "another",
+        "AUTH_OWN": "key",
         "REMOTE_FAR": "carrier",
         "REMOTE_AWAY": "carrier",
     }.items()
