@@ -13,7 +13,7 @@ from agentnave.adapters.providers.registry import BUILT_IN
 from agentnave.domain.access import LEVELS
 from agentnave.domain.overview import Overview
 from agentnave.settings import FIXED, NAMED, PER_PROVIDER, TOOLSETS, Settings, read_settings
-from tests.support.early import CLIENT, line_of, opening_lines, sdk_replies
+from tests.support.early import CLIENT, IF_STALE, line_of, opening_lines, sdk_replies
 from tests.support.server import HANDSHAKE, STATELESS
 
 DEFAULT = Offer(Settings(), Overview())
@@ -92,7 +92,7 @@ def answered_early(offer, folder, lines):
         if reply:
             answered[line] = json.loads(reply)
     if answered:
-        assert list(answered.values()) == sdk_replies(offer, folder, answered)
+        assert list(answered.values()) == sdk_replies(offer, folder, answered), IF_STALE
     return [reply["id"] for reply in answered.values()]
 
 
@@ -102,7 +102,7 @@ def ids_of(lines):
 
 def test_every_setting_of_a_server_on_stdio_is_tried_here():
     tried = {name if name in FIXED else name.partition("_")[0] for name in VALUES}
-    assert tried == {*FIXED, *PER_PROVIDER, *NAMED} - {"HTTP", "HTTP_TOKEN"}
+    assert tried == {*FIXED, *PER_PROVIDER, *NAMED} - {"HTTP", "HTTP_TOKEN"}, "Add it to VALUES"
 
 
 @settings(SEEDED, max_examples=60)

@@ -20,7 +20,7 @@ from agentnave.domain.access import LEVELS, Access
 from agentnave.domain.failure import Reason
 from agentnave.domain.policy import Policy
 from agentnave.domain.result import ErrorCode
-from tests.support.early import generate
+from tests.support.early import IF_STALE, generate
 from tests.support.server import PATIENCE
 from tests.support.standin import standin_env
 from tests.support.standin_server import StandinServer
@@ -70,7 +70,7 @@ def test_the_data_of_the_early_replies_is_up_to_date(tmp_path):
     if os.environ.get("UPDATE_SNAPSHOTS"):
         file.write_text(generate(tmp_path))
 
-    assert file.read_text() == generate(tmp_path), f"Run UPDATE_SNAPSHOTS=1 pytest {__file__}"
+    assert file.read_text() == generate(tmp_path), IF_STALE
 
 
 @pytest.mark.parametrize("path", GENERATED)

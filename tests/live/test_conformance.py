@@ -52,6 +52,7 @@ def url(tmp_path_factory, pinned_clis):
         yield found
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("column", "choice"),
     [(0, ["--spec-version", HANDSHAKE]), (1, ["--spec-version", STATELESS]), (2, [])],

@@ -18,6 +18,10 @@ from tests.support.server import HANDSHAKE, STATELESS
 
 LISTS = ("prompts/list", "resources/templates/list", "tools/list", "resources/list")
 CLIENT = {"name": "tests", "version": "1"}
+IF_STALE = (
+    "After a change to a tool, a provider or the SDK, write early/generated.json anew: "
+    "UPDATE_SNAPSHOTS=1 pytest tests/integration/test_public_interface.py"
+)
 
 
 def line_of(request_id, method, params=None):
