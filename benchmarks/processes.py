@@ -2,7 +2,6 @@
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 
@@ -37,15 +36,6 @@ def family(pid: int) -> list[int]:
     for member in members:
         members += children.pop(member, [])
     return members
-
-
-def working_in(folder: Path) -> list[int]:
-    found: list[int] = []
-    for pid in _all_pids():
-        with suppress(OSError):
-            if os.readlink(f"/proc/{pid}/cwd") == str(folder):
-                found.append(pid)
-    return found
 
 
 def command_line(pid: int) -> str:

@@ -1,7 +1,7 @@
 """What can happen to a run, and the result that each must give.
 
 A script is Python for `tests/support/standin_cli.py`. TOKEN stands for a word that no other run
-has, which is also the name of the file that its stray's process id goes to.
+has, and PIDS for the file that its stray's process id goes to.
 """
 
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ class Fault:
 
 
 ANSWER = "answer('TOKEN')"
-_STRAY = "stray('TOKEN')"
+_STRAY = "stray(PIDS)"
 _IGNORE_TERM = "signal.signal(signal.SIGTERM, signal.SIG_IGN)"
 _SCHEMA = {"output_schema": {"type": "string", "pattern": "^run"}}
 

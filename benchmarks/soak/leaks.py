@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 
 from agentnave.domain.limits import KEPT_RESULTS
 from benchmarks import processes
+from tests.support.features import Features
 from tests.support.waiting import eventually
 
 # Memory rightly grows until the server keeps as many results as it ever will.
@@ -26,11 +26,10 @@ class Holdings:
         return cls(len(processes.family(pid)) - 1, processes.descriptors(pid))
 
 
-def left_in(work: Path, temporary: Path) -> list[str]:
-    return [
-        *(f"leftover process {_named(pid)}" for pid in processes.working_in(work)),
-        *(f"temporary file {path.name}" for path in temporary.iterdir()),
-    ]
+def left_by(pid: int, features: Features) -> list[str]:
+    """`gained_by` judges the server's own descendants."""
+    strays = features.processes().keys() - set(processes.family(pid))
+    return [*(f"leftover process {_named(stray)}" for stray in strays), *features.files_left()]
 
 
 def gained_by(pid: int, before: Holdings) -> list[str]:

@@ -2,10 +2,10 @@
 
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from benchmarks.soak.faults import ANSWER, FAULTS, SUCCEEDED, Fault, Manager
+from tests.support.features import Features
 from tests.support.server import PATIENCE, Server
 from tests.support.waiting import eventually, is_alive
 
@@ -18,16 +18,20 @@ class Case:
     fault_name: str
     delay: float
     """Before a cancel that races with the run."""
+    used: frozenset[str]
+    """Its features."""
+    action: str
+    """For its worktree."""
 
 
-def play(server: Server, work: Path, case: Case) -> None:
-    fault, pid_file = FAULTS[case.fault_name], work / case.token
-    prompt = fault.script.replace("TOKEN", case.token)
-    run = server.start(provider="claude", cwd=str(work), prompt=prompt, **fault.arguments)
+def play(server: Server, features: Features, case: Case) -> None:
+    fault, pid_file = FAULTS[case.fault_name], features.notes / f"{case.token}.pids"
+    script = fault.script.replace("TOKEN", case.token).replace("PIDS", repr(str(pid_file)))
+    run = server.start(**features.task(case.used, case.token, script), **fault.arguments)
     cancelled = None
     match fault.manager:
         case Manager.CANCELS_ONCE_IT_RUNS:
-            eventually(pid_file.exists, PATIENCE)
+            eventually(lambda: pid_file.exists() or _has_ended(server, run), PATIENCE)
             cancelled = server.call("cancel_agent", invocation_id=run)["result"]
         case Manager.CANCELS_AT_ANY_TIME:
             time.sleep(case.delay)
@@ -43,12 +47,19 @@ def play(server: Server, work: Path, case: Case) -> None:
     if pid_file.exists():
         alive = [pid for pid in pid_file.read_text().split() if is_alive(int(pid))]
         assert not alive, f"processes {alive} outlived the result"
+    features.check(case.used, case.token, result)
     if fault.manager is Manager.FOLLOWS_UP:
         token = f"{case.token}-again"
         reply = server.call("send_agent", invocation_id=run, message=ANSWER.replace("TOKEN", token))
         second = _result(server, reply["invocation_id"])
         _check(second, fault, token)
         assert second["session_id"] == result["session_id"], "the follow-up lost its session"
+        assert second.get("worktree") == result.get("worktree"), "it lost its worktree"
+    features.resolve(server, run, case.token, result, case.action)
+
+
+def _has_ended(server: Server, run: str) -> bool:
+    return "result" in server.call("wait_agent", invocation_id=run, wait_timeout_seconds=0.2)
 
 
 def _result(server: Server, run: str) -> Result:

@@ -42,19 +42,47 @@ def tool(command):
 
 
 def ran(command, output="", code=0):
-    """Reports a command and its end, as Claude Code does: only a failure states its code."""
+    report_end(tool(command), output, code)
+
+
+def report_end(call_id, output, code):
+    """As in Claude Code, only a failure states its code."""
     text = f"Exit code {code}\n{output}" if code else output
-    end = {"type": "tool_result", "tool_use_id": tool(command), "content": text}
+    end = {"type": "tool_result", "tool_use_id": call_id, "content": text}
     raw(line(type="user", message={"content": [{**end, "is_error": bool(code)}]}))
 
 
 def ask(command):
     """Asks to run a command, and gives "allow" or "deny"."""
+    return permission(command, tool(command))["behavior"]
+
+
+def begin_shell(command, call_id=None):
+    """Asks to run a command, and starts it as the reply has rewritten it."""
+    # Without this, the question would be the CLI's own, which the sandbox does not settle.
+    reply = permission(
+        command, call_id or tool(command), decision_reason_rule_source="flagSettings"
+    )
+    rewritten = reply["updatedInput"]["command"]
+    return subprocess.Popen(
+        rewritten, shell=True, stdin=subprocess.DEVNULL, stdout=-1, stderr=-2, text=True
+    )
+
+
+def shell(command):
+    """Runs a command in the sandbox. It must succeed."""
+    process = begin_shell(command, call_id := tool(command))
+    output = process.communicate()[0]
+    assert process.returncode == 0, output
+    report_end(call_id, output, 0)
+
+
+def permission(command, call_id, **fields):
     request = {"subtype": "can_use_tool", "tool_name": "Bash", "input": {"command": command}}
-    request["tool_use_id"] = tool(command)
+    request |= {"tool_use_id": call_id, **fields}
     raw(line(type="control_request", request_id=str(uuid.uuid4()), request=request))
     replies = (r for r in map(json.loads, sys.stdin.buffer) if r["type"] == "control_response")
-    return next(replies)["response"]["response"]["behavior"]
+    return next(replies)["response"]["response"]
 
 
 def answer(text, **fields):
