@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from tests.support.hosts import FORMS, Host, choice
+from tests.support.manual import example
 from tests.support.plugin import write_program
 from tests.support.server import PATIENCE
 from tests.support.waiting import eventually, is_alive
@@ -58,7 +59,8 @@ def test_only_a_result_that_was_not_read_is_queued_and_for_its_own_thread(tmp_pa
         codex.result(unread)
 
         (line,) = codex.lines_until(unread)
-        assert line.startswith(f"queue --thread={thread} --message=[AgentNave")
+        message = example("background", "Codex").strip().replace("…", unread)
+        assert line == f"queue --thread={thread} --message={message}"
         codex.thread = thread
         reply = codex.call("wait_agents", background=True)
 

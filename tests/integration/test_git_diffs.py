@@ -12,6 +12,7 @@ import pytest
 
 from agentnave.adapters.posix.keeper.snapshot import FILE_BYTES, patch, state
 from agentnave.application.ports.changes import ChangesUnknown
+from tests.support.manual import example
 from tests.support.repositories import (
     ENV,
     baseline,
@@ -42,13 +43,7 @@ LINES = [
     b"\r",
 ]
 ODD_LINES = [b"caf\xe9\n", b"\0\1\n", b"\xed\xa0\x80\n"]
-# As docs/results.md gives it.
-WITHOUT_CONVERSIONS = """
-plain=$(mktemp -d)
-git init -q --bare --template= --object-format="$(git rev-parse --show-object-format)" "$plain"
-mkdir "$plain/info"
-echo '* -text -filter -ident -working-tree-encoding' > "$plain/info/attributes"
-git --git-dir="$plain" --work-tree=. apply -R --whitespace=nowarn"""
+WITHOUT_CONVERSIONS = example("results", "Reversing the diff").replace(" < run.patch", "")
 
 
 async def assert_reversible(repo, edit, *, converts=False, **environ):

@@ -12,6 +12,7 @@ import pytest
 
 import agentnave
 from agentnave.application.team import list_sessions
+from tests.support.manual import example, play
 from tests.support.standin import standin_env
 from tests.support.standin_server import StandinServer
 from tests.support.waiting import eventually, is_alive
@@ -62,6 +63,13 @@ def site(tmp_path):
 
 def titles(reply):
     return {session["session_id"]: session["title"] for session in reply["sessions"]}
+
+
+def test_the_manual_shows_a_real_list(site):
+    site.claude("5eea01a1-0001", site.said("Fix the build"), modified=1798282975)
+
+    with site.serve() as server:
+        play(example("team", "list_sessions"), server, site.work)
 
 
 def test_transcripts_are_listed_newest_first_with_their_best_title(site):

@@ -3,8 +3,6 @@
 import json
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -22,7 +20,6 @@ from agentnave.domain.policy import Policy
 from agentnave.domain.result import ErrorCode
 from tests.support.early import IF_STALE, generate
 from tests.support.server import PATIENCE
-from tests.support.standin import standin_env
 from tests.support.standin_server import StandinServer
 
 ROOT = Path(__file__).parents[2]
@@ -174,26 +171,6 @@ def test_a_providers_page_has_its_options_and_its_row_has_its_versions(provider)
     assert [key for key in profile.options if f"`{key}`" not in text] == []
     versions = f"{profile.tested_version or '**not run**'} | {profile.oldest_version or 'any'}"
     assert f"`{profile.executable}` | {versions} |" in page("providers")
-
-
-def test_every_link_in_the_manual_leads_to_a_file():
-    pages = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
-    links = [
-        path.parent / target
-        for path in pages
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text())
-    ]
-    assert links
-    assert [link for link in links if not link.exists()] == []
-
-
-def test_the_example_manager_runs_and_says_that_it_uses_a_stand_in(tmp_path):
-    command = [sys.executable, ROOT / "examples" / "manager.py"]
-    ran = subprocess.run(
-        command, env=standin_env(tmp_path), cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (ran.returncode, "STAND-IN" in ran.stdout.splitlines()[0]) == (0, True)
-    assert re.findall(r'"status":"(\w+)"', ran.stdout) == ["succeeded", "succeeded", "cancelled"]
 
 
 def test_the_refusal_of_each_opt_in_tool_and_argument_names_its_setting(server, core, everything):

@@ -1,7 +1,6 @@
 """The Python API as a program meets it. test_front_ends.py has the scenarios that it shares."""
 
 import asyncio
-import re
 import signal
 import subprocess
 import sys
@@ -11,11 +10,16 @@ import anyio
 import pytest
 
 import agentnave
+from tests.support.manual import example
 from tests.support.standin import standin_env
 from tests.support.waiting import eventually, is_alive
 
 ROOT = Path(__file__).parents[2]
-SAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python-api.md").read_text(), re.DOTALL)
+SAMPLES = (
+    example("python-api", "Python API"),
+    example("python-api", "Answering approvals"),
+    example("python-api", "Testing your own code"),
+)
 
 
 def run_python(folder, *arguments, **settings):

@@ -13,6 +13,7 @@ import pytest
 from tests.live.lab import answer_of, server_environment
 from tests.rig import Sandbox, ScriptedModel
 from tests.support.http_server import TOKEN, HttpServer
+from tests.support.manual import example
 from tests.support.server import PATIENCE, Server
 
 pytestmark = pytest.mark.usefixtures("pinned_clis")
@@ -132,8 +133,8 @@ def test_a_subagent_that_has_agentnave_registered_cannot_start_another(subagent,
 
 def test_claude_code_delegates_over_http_with_the_token_left_in_the_environment():
     with user_with("claude", "codex") as (model, box), HttpServer(server_environment(box)) as web:
-        header = "--header=Authorization: Bearer ${AGENTNAVE_HTTP_TOKEN}"
-        execute(box, ["claude", "mcp", "add", "--transport=http", "agentnave", web.url, header])
+        adding = example("http", "Streamable HTTP", 1).replace("8765", str(web.port))
+        execute(box, ["sh", "-e"], stdin=adding)
         turn = [
             "claude",
             "-p",
@@ -144,6 +145,18 @@ def test_claude_code_delegates_over_http_with_the_token_left_in_the_environment(
         execute(box, turn, box.env | {"AGENTNAVE_HTTP_TOKEN": TOKEN})
 
     assert json.loads(outputs_seen(model, "claude")[-1])["result"]["output"] == "far"
+
+
+def test_the_manuals_line_for_codex_works_the_first_time_and_again():
+    with user_with("codex") as (_, box):
+        (box.bin / "agentnave-mcp").symlink_to(INSTALLED)
+        line = example("install", "Register it with a host", 1)
+        for level in ("edit", "full"):
+            execute(box, ["sh", "-e"], server_environment(box, MAX_ACCESS=level), stdin=line)
+
+        entry = json.loads(execute(box, ["codex", "mcp", "get", "agentnave", "--json"]).stdout)
+
+    assert entry["transport"]["env"]["AGENTNAVE_MAX_ACCESS"] == "full"
 
 
 def test_a_check_reads_the_real_clis_without_a_model_turn():

@@ -3,7 +3,8 @@
 import json
 
 from tests.live.lab import Lab, answer_of, server_environment
-from tests.support.server import COMMAND
+from tests.live.test_hosts import INSTALLED, execute
+from tests.support.manual import example
 
 
 def mcp(tool, **arguments):
@@ -12,16 +13,10 @@ def mcp(tool, **arguments):
 
 def test_a_subagent_exchanges_messages_but_cannot_start_another(pinned_clis):
     with Lab("claude") as lab:
-        shared = {"STATE_DIR": lab.box.root / "state", "TOOLSETS": "team"}
-        settings = {
-            name: str(value)
-            for name, value in server_environment(lab.box, **shared).items()
-            if name.startswith("AGENTNAVE_")
-        }
-        registration = {"command": COMMAND[0], "args": COMMAND[1:], "env": settings}
-        config = lab.box.home / ".claude.json"
-        known = json.loads(config.read_text()) if config.exists() else {}
-        config.write_text(json.dumps(known | {"mcpServers": {"agentnave": registration}}))
+        shared = {"STATE_DIR": lab.box.home / ".local/state/agentnave", "TOOLSETS": "team"}
+        (lab.box.bin / "agentnave-mcp").symlink_to(INSTALLED)
+        registering = example("team", "From a subagent")
+        execute(lab.box, ["sh", "-ec", registering], server_environment(lab.box))
         tools = ("read_messages", "post_message", "start_agent", "start_agents")
         allowed = {"permissions": {"allow": [f"mcp__agentnave__{tool}" for tool in tools]}}
         (lab.work / ".claude").mkdir()
@@ -32,8 +27,8 @@ def test_a_subagent_exchanges_messages_but_cannot_start_another(pinned_clis):
         run = manager.start(
             **lab.task(
                 mcp("read_messages", mailbox="worker"),
-                mcp("start_agent", **lab.task("nested work")),
-                mcp("start_agents", tasks=[lab.task("nested work")]),
+                mcp("start_agent", **lab.task("nested work", provider="codex")),
+                mcp("start_agents", tasks=[lab.task("nested work", provider="codex")]),
                 mcp("post_message", mailbox="manager", message="gap minded", sender="worker"),
             )
         )

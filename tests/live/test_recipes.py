@@ -5,7 +5,8 @@ from contextlib import ExitStack
 import pytest
 
 from tests.live.jobs import start_afresh
-from tests.live.lab import server_environment, times_heard
+from tests.live.lab import Lab, server_environment, times_heard
+from tests.live.terminal.windows import no_tmux_left
 from tests.rig import Sandbox
 from tests.rig.cued_model import CuedModel
 from tests.support.manual import example, play
@@ -94,3 +95,9 @@ def test_a_hand_off(reader):
     reader.play(example("recipes", "A hand-off when a quota runs out"))
 
     assert all(times_heard(reader.last_request("grok"), text) for text in (TASK, "sed -i"))
+
+
+def test_a_window(pinned_clis):
+    with Lab("claude") as lab, no_tmux_left(lab.box.env), lab.serve(TOOLSETS="terminal") as server:
+        play(example("terminal", "Terminal mode"), server, lab.work)
+        lab.await_request("Fix the build")

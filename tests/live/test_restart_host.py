@@ -2,21 +2,17 @@
 
 import json
 import os
-import re
-from pathlib import Path
 
 from tests.live.host_tui import HostTui, processes_in
 from tests.live.lab import server_environment, times_heard
 from tests.live.test_hosts import INSTALLED, execute, merge, user_with
+from tests.support.manual import example
 from tests.support.server import PATIENCE
 from tests.support.waiting import eventually, is_alive
 
-MANUAL = Path(__file__).parents[2] / "docs/terminal.md"
-
 
 def test_a_host_in_tmux_restarts_itself_with_its_conversation(pinned_clis):
-    section = MANUAL.read_text().partition("### A host in tmux")[2]
-    recipe = re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]
+    recipe = example("terminal", "A host in tmux")
     with user_with("claude") as (model, box):
         (box.bin / "agentnave-mcp").symlink_to(INSTALLED)
         allowed = {"permissions": {"allow": ["mcp__agentnave"]}}

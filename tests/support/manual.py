@@ -7,6 +7,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
+PAGES = ["README", *(str(p.relative_to(ROOT / "docs"))[:-3] for p in ROOT.glob("docs/**/*.md"))]
 PROJECT = "/src/app"
 """Where the manual's reader has their project."""
 

@@ -18,6 +18,7 @@ from agentnave.domain.errors import RequestError
 from agentnave.domain.hints import Alternatives, Hints
 from agentnave.domain.result import Report, Snapshot
 from agentnave.domain.sandbox import Stop
+from tests.support.manual import example
 from tests.unit.world import anything_as, world
 
 pytestmark = pytest.mark.anyio
@@ -126,6 +127,12 @@ def form(detail, preview=None, *, is_cramped=False):
     approval = ev.ApprovalRequested("1", "Bash", detail, preview)
     report = Report("0123456789", Snapshot("running", 0, approval=approval), None, "SAFE", "codex")
     return form_for(report, is_cramped)
+
+
+def test_the_manual_shows_a_real_form():
+    made = form('git add -A\ngit commit -m "Fix the parser"')
+
+    assert f"{made.message}\n" == example("background", "A person as approver")
 
 
 def test_nothing_in_a_command_can_hide_or_pass_for_the_forms_own_text():

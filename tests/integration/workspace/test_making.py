@@ -7,6 +7,7 @@ import time
 import pytest
 
 from agentnave import RequestError
+from tests.support.manual import example
 from tests.support.repositories import commit_all, git, repository, write
 from tests.support.workspace import Workspace, exactly, git_state, numbered, registered, status
 
@@ -193,6 +194,13 @@ async def test_worktreeinclude_brings_ignored_files(workspace, dirty, rules):
     repository(dirty / "out/kept/cloned", "file")
     await workspace.isolated(dirty, same_as(dirty, but=["old.log"]))
     assert not workspace.path.exists()
+
+
+async def test_the_manuals_worktreeinclude_brings_the_usual_environments(workspace, dirty):
+    write(dirty, example("workspace", "Making tests run there"), ".worktreeinclude")
+    write(dirty, "*.log\n.env\n.venv\nnode_modules\n", ".gitignore")
+    write(dirty, "x", ".env", ".venv/pyvenv.cfg", "sub/node_modules/a/index.js")
+    await workspace.isolated(dirty, same_as(dirty, but=["old.log"]))
 
 
 async def test_an_included_environment_leads_to_the_worktree(workspace, dirty):
