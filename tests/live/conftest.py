@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.live.slow_clis import is_extended
 from tests.rig import PROVIDERS, executable
 from tests.rig.clis import chosen_version
 
@@ -20,11 +21,14 @@ from tests.live.lab import Lab  # noqa: E402 - its assertions must be registered
 from tests.live.traits import traits_of  # noqa: E402
 
 
+@pytest.hookimpl(tryfirst=True)  # `-m` selects in the same hook
 def pytest_collection_modifyitems(items):
-    # A test here launches a CLI several times, and a busy machine makes each launch slow.
     for item in items:
         if "pinned_clis" in item.fixturenames:
+            # A test here launches a CLI several times, and a busy machine makes each launch slow.
             item.add_marker(pytest.mark.timeout(600))
+            if is_extended(item):
+                item.add_marker(pytest.mark.extended)
 
 
 @pytest.fixture(scope="session")

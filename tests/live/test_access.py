@@ -99,6 +99,7 @@ def test_a_command_that_ran_unasked_above_the_ceiling_brings_a_warning(provider)
 
 
 @pytest.mark.oldest
+@pytest.mark.every_cli
 def test_the_table_of_cases_holds_and_a_commands_end_is_reported(provider):
     with Lab(provider) as lab, lab.serve(MAX_ACCESS="full") as server:
 

@@ -11,6 +11,7 @@ from tests.rig.scenarios import SCHEMA
 
 
 @pytest.mark.oldest
+@pytest.mark.every_cli
 def test_a_run_answers_without_narration_and_a_resume_recalls_it(lab):
     made, answer = unique("made"), "Permission denied, rate limit: só 漢字 🙂"
 

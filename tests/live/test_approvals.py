@@ -38,6 +38,7 @@ def test_with_default_settings_a_subagent_edits_code_and_runs_its_tests(lab):
 
 
 @pytest.mark.oldest
+@pytest.mark.every_cli
 def test_a_denied_command_does_not_run_even_if_the_user_config_allows_it(provider):
     with Lab(provider, permissive=True) as lab:
         target = lab.folder("outside") / "file"

@@ -3,6 +3,8 @@
 import itertools
 import time
 
+import pytest
+
 from tests.live.lab import answer_of, times_heard, unique
 from tests.rig.script import NARRATION
 from tests.support.waiting import eventually, is_alive
@@ -24,6 +26,7 @@ def assert_ended_early(lab, result, status, child):
     assert result["session_id"]
 
 
+@pytest.mark.every_cli
 def test_a_cancel_and_a_time_out_leave_nothing_but_the_session_and_the_last_text(lab):
     began = time.monotonic()
     run, child = start_hanging(lab, lab.server)

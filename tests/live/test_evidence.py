@@ -4,6 +4,8 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from tests.live.evidence import (
     CHECK,
     QUOTED,
@@ -32,6 +34,7 @@ def code_outside_the_sandbox(provider, code):
     return code if is_stated else None
 
 
+@pytest.mark.every_cli
 def test_a_false_claim_fails_with_its_command_and_its_diff_and_is_handed_back(provider):
     with Lab(provider) as lab, lab.serve_warm() as server:
         add_check(lab.work)

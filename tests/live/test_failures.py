@@ -38,6 +38,7 @@ def test_a_retry_shows_while_it_lasts_and_does_not_spoil_the_answer(lab):
         assert len(patient.model.requests) == 2
 
 
+@pytest.mark.every_cli
 def test_a_signed_out_cli_blocks_and_says_how_to_sign_in(provider):
     with Lab(provider, signed_in=False) as lab:
         result = lab.run("SAY:hello")

@@ -37,6 +37,7 @@ def test_a_reply_that_goes_wrong(lab, case):
     assert fits(lab, case, result), (case.outcome_of(result), result)
 
 
+@pytest.mark.every_cli
 def test_each_http_error_gives_its_reason_and_keeps_the_session(lab):
     wrong = {}
     with lab.serve_warm() as server:

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.usefixtures("pinned_clis")
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.every_cli
 def test_a_cli_reports_the_version_that_was_chosen(provider: str) -> None:
     with ScriptedModel() as model, Sandbox(model.url, provider) as box:
         printed = subprocess.check_output(

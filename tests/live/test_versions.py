@@ -25,5 +25,6 @@ def test_a_run_hears_the_version_before_the_model_acts(lab):
     assert (pin_of(lab.provider).version or ".") in stated[0].version
 
 
+@pytest.mark.every_cli
 def test_the_rig_has_the_oldest_version_that_the_driver_accepts(lab):
     assert OLDEST.get(lab.provider) == lab.profile.oldest_version

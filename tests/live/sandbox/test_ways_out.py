@@ -10,6 +10,7 @@ from tests.support.ways_out import KEY_VARIABLES, Targets, ways_allowed_by
 @pytest.mark.parametrize(
     "uid", [pytest.param(0, marks=pytest.mark.oldest), ORDINARY_USER], ids=["root", "user"]
 )
+@pytest.mark.every_cli
 def test_no_way_leads_out_of_the_sandbox(provider, uid):
     with (
         Lab(provider, permissive=True) as lab,

@@ -10,6 +10,7 @@ from tests.live.lab import Lab, answer_of, verdict
 from tests.live.sandbox.steps import DENIED, outputs_heard, run_steps, running
 
 
+@pytest.mark.every_cli
 def test_a_bug_is_fixed_and_tested_in_one_call_with_default_settings(provider):
     with Lab(provider) as lab, lab.serve() as server:
         for name, text in PROJECT.items():
