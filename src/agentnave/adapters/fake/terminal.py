@@ -69,7 +69,6 @@ class FakeWindow:
         self.is_alive = self.is_discarded = False
         self.holder: FakeMultiplexer | None = None
         self.prompts: list[str] = []
-        self.closes_at: float | None = None
         self._number = number
         self._draft = self._screen = ""
         self._signals = self._saved = b""
@@ -85,7 +84,7 @@ class FakeWindow:
         self.pane, self.is_alive = f"%{self._number}", True
 
     def close_at(self, moment: float) -> None:
-        self.closes_at = moment
+        """No keeper runs here, so only the server closes the window."""
 
     async def look(self) -> Screen | None:
         return Screen(self._screen) if self.is_alive else None

@@ -12,8 +12,7 @@ from agentnave.application.ports.changes import (
 from agentnave.application.running.run import Run
 from agentnave.domain.access import Access
 from agentnave.domain.lifecycle import Ending
-
-_MOST_NAMED = 3
+from agentnave.domain.text import some_of
 
 
 @dataclass(slots=True)
@@ -68,7 +67,7 @@ class ChangeWatch:
         if others := watched.shared_with:
             notices.append(
                 "Other runs used this work tree meanwhile, and their changes cannot be told apart "
-                f"from this run's in changed_files and the diff: {_some(others)}."
+                f"from this run's in changed_files and the diff: {some_of(others)}."
             )
         if changes.left_out:
             notices.append(_about_left_out(changes))
@@ -77,7 +76,7 @@ class ChangeWatch:
 
 async def _keep_for_undo(run: Run, watched: _Watched) -> None:
     others = watched.shared_with
-    overlap = f"other runs used the work tree meanwhile ({_some(others)})" if others else None
+    overlap = f"other runs used the work tree meanwhile ({some_of(others)})" if others else None
     try:
         await watched.baseline.keep_for_undo(run.id, overlap)
     except ChangesUnknown as error:
@@ -88,9 +87,5 @@ def _about_left_out(changes: Changes) -> str:
     by_reason: dict[str, list[str]] = {}
     for path, reason in zip(changes.left_out, changes.reasons, strict=True):
         by_reason.setdefault(reason, []).append(path)
-    groups = "; ".join(f"{_some(paths)} ({reason})" for reason, paths in by_reason.items())
+    groups = "; ".join(f"{some_of(paths)} ({reason})" for reason, paths in by_reason.items())
     return f"The diff leaves out {len(changes.left_out)} of the changed files: {groups}."
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (", …" if names[_MOST_NAMED:] else "")

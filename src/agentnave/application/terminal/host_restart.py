@@ -17,7 +17,7 @@ from agentnave.application.running.background import Background
 from agentnave.application.running.registry import RunRegistry
 from agentnave.domain.errors import RequestError
 from agentnave.domain.redaction import Redactor
-from agentnave.domain.text import start_and_end, without_colours
+from agentnave.domain.text import some_of, start_and_end, without_colours
 
 REPLY_SECONDS = 10
 GRACE_SECONDS = 2
@@ -68,9 +68,8 @@ class HostRestarter:
         if self._due:
             raise RequestError(_IS_DUE)
         if ids := [run.id for run in self._registry.live.values() if not run.outlives_server]:
-            more = f" and {len(ids) - _MOST_NAMED} more" if ids[_MOST_NAMED:] else ""
             raise RequestError(
-                f"A restart would end these runs: {', '.join(ids[:_MOST_NAMED])}{more}. "
+                f"A restart would end these runs: {some_of(ids, _MOST_NAMED)}. "
                 "Use wait_agents or cancel_agent, and then retry."
             )
         return RestartPlan(self._redactor.mask_suspected(self._command.text), self._last_attempt)

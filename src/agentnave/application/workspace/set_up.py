@@ -4,10 +4,8 @@ from agentnave.application.ports.sandbox import Sandbox, SandboxSpec
 from agentnave.application.running.deadline import Deadline
 from agentnave.application.running.own_command import OwnCommand
 from agentnave.application.running.run import Run
-from agentnave.application.use_cases.commands.confine import ShellParser
+from agentnave.application.use_cases.commands.confine import ShellParser, gets_sandbox
 from agentnave.domain.access import Access
-from agentnave.domain.command_prefixes import cover
-from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.failure import LaunchError
 from agentnave.domain.lifecycle import Ending
 from agentnave.domain.policy import Policy
@@ -23,14 +21,9 @@ class SetUp:
         self._parts_of = parts_of
 
     async def check(self, access: Access, sandbox: Sandbox) -> None:
-        """Where no sandbox works, it has the rule of `verify`."""
-        if access is Access.FULL or (problem := (await sandbox.report()).problem) is None:
-            return
-        if not cover(self._policy.approved_commands, self._parts_of(self._command)):
-            raise InvalidRequest(
-                f"{_SETTING} needs a sandbox, and there is none: {problem}. Leave isolate out, or "
-                "ask the user to add its command to AGENTNAVE_ALLOW_COMMANDS"
-            )
+        if access is not Access.FULL:
+            parts, instead = self._parts_of(self._command), "Leave isolate out"
+            await gets_sandbox(parts, sandbox, self._policy, name=_SETTING, instead=instead)
 
     async def execute(self, run: Run, deadline: Deadline, worktree: str) -> None:
         """Raises `LaunchError` unless it succeeds."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from agentnave.application.ports.sandbox import PrivatePaths
+from agentnave.application.ports.sandbox import PrivatePaths, Sandbox
 from agentnave.application.running.machines import Machine
 from agentnave.domain.access import Access
 from agentnave.domain.command_prefixes import Words, cover
@@ -62,15 +62,25 @@ async def confine_verify(
 ) -> Request:
     """Decides where the check runs. It is AgentNave's own command, so no CLI's sandbox has it."""
     if request.access is not Access.FULL:
-        if (problem := (await machine.sandbox.report()).problem) is None:
+        parts = parts_of(request.options.verify)
+        full = ', use access "full"' if policy.allows(Access.FULL) else ""
+        instead = f"Omit verify{full}"
+        if await gets_sandbox(parts, machine.sandbox, policy, name="verify", instead=instead):
             return request
-        if not cover(policy.approved_commands, parts_of(request.options.verify)):
-            full = ', use access "full"' if policy.allows(Access.FULL) else ""
-            raise InvalidRequest(
-                f"verify needs a sandbox, and there is none: {problem}. Omit verify{full}, or ask "
-                "the user to add its command to AGENTNAVE_ALLOW_COMMANDS"
-            )
     return replace(request, confinement=replace(request.confinement, sandboxes_verify=False))
+
+
+async def gets_sandbox(
+    parts: Sequence[Words], sandbox: Sandbox, policy: Policy, *, name: str, instead: str
+) -> bool:
+    """For a command of AgentNave's own. With no sandbox, only an approved one is not refused."""
+    problem = (await sandbox.report()).problem
+    if problem is not None and not cover(policy.approved_commands, parts):
+        raise InvalidRequest(
+            f"{name} needs a sandbox, and there is none: {problem}. {instead}, or ask the user to "
+            "add its command to AGENTNAVE_ALLOW_COMMANDS"
+        )
+    return problem is None
 
 
 async def _why_no_sandbox(profile: Profile, machine: Machine) -> str | None:
