@@ -199,7 +199,7 @@ def test_a_windows_deadline_does_not_count_the_time_asleep(tmp_path, monkeypatch
         SimpleNamespace(time=lambda: clocks["time"], monotonic=lambda: clocks["monotonic"]),
     )
     pane.put(str(tmp_path), pane.DEADLINE, marshal.dumps(5060.0))
-    deadline = pane.Deadline(str(tmp_path))
+    deadline = pane.WindowDeadline(str(tmp_path))
     assert not deadline.has_passed()
 
     clocks["time"] += 3600

@@ -67,7 +67,7 @@ def main(folder: str) -> None:
     PaneKeeper(folder).run()
 
 
-class Deadline:
+class WindowDeadline:
     """The window's deadline. As for the server, time does not count while the machine sleeps."""
 
     def __init__(self, folder: str) -> None:
@@ -88,7 +88,7 @@ class PaneKeeper:
         self._is_subreaper = become_subreaper()
         self._signals = Signals()
         self._scratch = Scratch(os.path.join(folder, "private"))
-        self._deadline = Deadline(folder)
+        self._deadline = WindowDeadline(folder)
         self._confinement = LaunchConfinement()
         # The CLI gets the foreground. Using the terminal from the background must not stop us.
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
