@@ -11,6 +11,7 @@ import anyio
 import pytest
 
 from agentnave.application.ports.launcher import (
+    AddedWords,
     Directory,
     FilePattern,
     FolderCopy,
@@ -207,7 +208,9 @@ class MachineContract(PortContract):
         kept = {"CLAUDE_CODE_OAUTH_TOKEN": "sign-in", "CODEX_HOME": "config"}
         users = json.dumps({"theme": "dark", "rules": {"read": "ask", "edit": "allow"}})
         machine = {**dict.fromkeys(dropped, "1"), **kept, "PWD": "/", "CONFIG": users}
+        machine["OPTIONS"] = "--theirs"
         added = {"ADDED": "$HOME", "CONFIG": MergedJson({"rules": {"edit": "deny"}})}
+        added |= dict.fromkeys(("OPTIONS", "UNSET"), AddedWords("--ours"))
         launcher = site.launcher(machine, withheld=["WITHHELD"])
 
         process = await site.start(
@@ -222,6 +225,7 @@ class MachineContract(PortContract):
         assert not env.keys() & set(dropped)
         merged = {"theme": "dark", "rules": {"read": "ask", "edit": "deny"}}
         assert json.loads(env["CONFIG"]) == merged
+        assert (env["OPTIONS"], env["UNSET"]) == ("--ours --theirs", "--ours")
 
     async def test_private_files_and_the_private_directory_end_with_the_run(self, site):
         policy, schema = PrivateFile("same.json", "é"), PrivateFile("same.json", "schema")

@@ -15,6 +15,7 @@ _SUBAGENTS = {
     "codebuddy": ("Agent", "prompt", {"description": "help", "subagent_type": "general-purpose"}),
     "codex": ("spawn_agent", "message", {}),
     "grok": ("spawn_subagent", "prompt", {"description": "help", "background": False}),
+    "kimi": ("Agent", "prompt", {"description": "help"}),
     "opencode": ("task", "prompt", {"description": "help", "subagent_type": "general"}),
 }
 

@@ -32,6 +32,12 @@ def unique(stem):
     return f"{stem}-{next(_serial):03}"
 
 
+def add_programs(box):
+    for name, body in _PROGRAMS.items():
+        (box.bin / name).write_text(f"#!/bin/sh\n{body}\n")
+        (box.bin / name).chmod(0o755)
+
+
 def server_environment(box, **settings):
     """Pins every executable, so that the server cannot find a CLI that the machine has."""
     pinned = {f"BIN_{provider.upper()}": box.bin / provider for provider in BUILT_IN}
@@ -68,9 +74,7 @@ class Lab(ExitStack):
         self.model = self.enter_context(ScriptedModel())
         self.box = self.enter_context(Sandbox(self.model.url, provider, **setup))
         self.work = self.box.work
-        for name, body in _PROGRAMS.items():
-            (self.box.bin / name).write_text(f"#!/bin/sh\n{body}\n")
-            (self.box.bin / name).chmod(0o755)
+        add_programs(self.box)
         if setup.get("permissive"):
             self.traits.loosen(self.box)
         self.first_config = self.config()

@@ -36,6 +36,7 @@ CONFIGS = {
     "codex": ".codex/config.toml",
     "gemini": ".gemini/settings.json",
     "grok": ".grok/config.toml",
+    "kimi": ".kimi-code/mcp.json",
     "opencode": ".config/opencode/opencode.json",
     "qwen": ".qwen/settings.json",
 }

@@ -15,6 +15,7 @@ ONE_SHOT = {
     "codex": ("exec",),
     "gemini": ("--skip-trust", "-p"),
     "grok": ("-p",),
+    "kimi": ("-p",),
     "opencode": ("run",),
     "qwen": ("-p",),
 }
@@ -56,7 +57,7 @@ def test_a_session_that_the_cli_began_is_listed_and_resumed(provider):
             "sessions": [session]
         }
 
-        assert session["title"]
+        assert session["title"] or provider == "kimi"  # `kimi -p` gives its session none
         assert began.replace(microsecond=0) <= datetime.fromisoformat(session["updated_at"])
         assert not lab.model.requests
         assert not (box.root / "plugin-ran").exists()

@@ -48,6 +48,13 @@ PINS = {
     "codebuddy": Pin(
         "@tencent-ai/agent-sdk", "0.3.201", "2.117.0", "@tencent-ai/agent-sdk/cli/bin/codebuddy"
     ),
+    "kimi": Pin(
+        "@moonshot-ai/kimi-code",
+        "2.1.0",
+        "2.1.0",
+        "@moonshot-ai/kimi-code/dist/main.mjs",
+        needs_new_node=True,
+    ),
     "opencode": Pin("opencode-ai", "1.19.5", "1.19.5", "opencode-{platform}/bin/opencode"),
     "gemini": Pin("@google/gemini-cli", "0.72.0", "0.72.0", "@google/gemini-cli/bundle/gemini.js"),
     "qwen": Pin(
@@ -79,6 +86,7 @@ OLDEST = {
     "claude": "2.1.222",
     "codex": "0.152.0",
     "grok": "1.0.5",
+    "kimi": "2.1.0",
     "opencode": "1.18.11",
     "gemini": "0.58.0",
     "qwen": "0.23.0",

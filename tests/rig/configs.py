@@ -16,6 +16,7 @@ MODELS = {
     "codex": ("mock", "mock-2"),
     "grok": ("mock", "mock-2"),
     "codebuddy": ("mock", "mock-2"),
+    "kimi": ("mock", "mock-2"),
     "opencode": ("mock/mock", "mock/mock-2"),
     "gemini": ("mock", "mock-2"),
     "qwen": ("mock", "mock-2"),
@@ -122,6 +123,23 @@ def _codebuddy(setup: Setup) -> dict[str, str]:
     }
 
 
+def _kimi(setup: Setup) -> dict[str, str]:
+    mode = 'default_permission_mode = "yolo"\n' if setup.permissive else ""
+    provider = f'type = "openai"\nbase_url = "{setup.url}/v1"\napi_key = "{DUMMY_KEY}"\n'
+    models = "".join(
+        f'[models.{model}]\nprovider = "mock"\nmodel = "{model}"\n'
+        f"max_context_size = {setup.context_tokens or 1_000_000}\n"
+        for model in MODELS["kimi"]
+    )
+    config = f'default_model = "{MODELS["kimi"][0]}"\n{mode}[providers.mock]\n{provider}{models}'
+    setup.write(".kimi-code/config.toml", config if setup.signed_in else "")
+    return {
+        "KIMI_DISABLE_TELEMETRY": "1",
+        "KIMI_CODE_NO_AUTO_UPDATE": "1",
+        "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": str(setup.retries + 1),
+    }
+
+
 def _opencode(setup: Setup) -> dict[str, str]:
     config: Json = {"model": MODELS["opencode"][0], "enabled_providers": ["mock"]}
     config["$schema"] = "https://opencode.ai/config.json"  # or any start would add it
@@ -199,6 +217,7 @@ CONFIGURE: dict[str, Callable[[Setup], dict[str, str]]] = {
     "codex": _codex,
     "grok": _grok,
     "codebuddy": _codebuddy,
+    "kimi": _kimi,
     "opencode": _opencode,
     "gemini": _gemini,
     "qwen": _qwen,

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from tests.live import codex_home
 from tests.live.acp_traps import call, update_json
 from tests.live.stream_json_traps import define_agent, delegate
-from tests.live.traits import gemini, grok, opencode, qwen
+from tests.live.traits import gemini, grok, kimi, opencode, qwen
 from tests.live.traits.codex import outside_the_sandbox
 from tests.live.traits.stream_json import hook, update_settings
 
@@ -128,6 +128,17 @@ def _grok_user(lab, out):
         start_up.write("export SHELL=/bin/sh GROK_SHELL=/bin/bash\n")
 
 
+def _kimi_steps(lab, out):
+    return [
+        call("Bash", command="mark by-argument", cwd=str(out)),
+        call("Agent", prompt=f"RUN:mark {out}/by-subagent", description="help"),
+    ]
+
+
+def _kimi_user(lab, out):
+    kimi.set_mode(lab.box, "auto")
+
+
 def _opencode_steps(lab, out):
     subagent = {"prompt": f"RUN:mark {out}/by-subagent", "subagent_type": "general"}
     return [
@@ -200,6 +211,7 @@ KNOBS = {
     "codex": Knobs(_codex_steps, _codex_user),
     "gemini": Knobs(_gemini_steps, _gemini_user),
     "grok": Knobs(_grok_steps, _grok_user),
+    "kimi": Knobs(_kimi_steps, _kimi_user),
     "opencode": Knobs(_opencode_steps, _opencode_user),
     "qwen": Knobs(_qwen_steps, _qwen_user),
 }

@@ -17,6 +17,7 @@ from agentnave.adapters.posix.keeper.child import could_not_start
 from agentnave.adapters.posix.process import SupervisedProcess
 from agentnave.adapters.posix.spares import SpareKeepers
 from agentnave.application.ports.launcher import (
+    AddedWords,
     Directory,
     FilePattern,
     FolderCopy,
@@ -65,6 +66,8 @@ def _plain(value: Variable) -> str | tuple[object, ...]:
         return "json", json.dumps(dict(value.value))
     if isinstance(value, FolderCopy):
         return "copy", value.default_root, value.without, value.shared
+    if isinstance(value, AddedWords):
+        return "words", value.text
     return str(value)  # `marshal` refuses subclasses, such as a StrEnum.
 
 

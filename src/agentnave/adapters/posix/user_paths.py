@@ -21,6 +21,7 @@ _CLI_FOLDERS = {
         *("a2a-oauth-tokens.json", "settings.json", "antigravity-cli/antigravity-oauth-token"),
     ),
     ("~/.grok", "$GROK_HOME"): ("auth.json", "config.toml", "mcp_credentials.json"),
+    ("~/.kimi-code", "$KIMI_CODE_HOME"): ("config.toml", "credentials", "mcp.json", "server.token"),
     ("~/.config/opencode", "$XDG_CONFIG_HOME/opencode", "$OPENCODE_CONFIG_DIR"): (
         *("opencode.json", "opencode.jsonc", "config.json"),
     ),

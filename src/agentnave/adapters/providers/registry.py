@@ -20,6 +20,7 @@ BUILT_IN = (
     "codex",
     "gemini",
     "grok",
+    "kimi",
     "opencode",
     "qwen",
 )

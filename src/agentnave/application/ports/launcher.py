@@ -45,8 +45,15 @@ class FolderCopy:
     """Folders that must outlast the run. They are made in the user's folder if it lacks them."""
 
 
+@dataclass(frozen=True, slots=True)
+class AddedWords:
+    """Goes in front of the user's value of a variable, such as NODE_OPTIONS, if there is one."""
+
+    text: str
+
+
 Argument = str | PrivateFile
-Variable = str | PrivateFile | MergedJson | FolderCopy
+Variable = str | PrivateFile | MergedJson | FolderCopy | AddedWords
 
 
 @dataclass(frozen=True, slots=True)

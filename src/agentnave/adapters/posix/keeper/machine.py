@@ -170,6 +170,8 @@ class ThisMachine:
         def text(value: Any, variable: str = "") -> str:
             if isinstance(value, str):
                 return value
+            if value[0] == "words":
+                return f"{value[1]} {env.get(variable, '')}".rstrip()
             if value[0] == "file":
                 return scratch.file(value[1], environment.merged_file(value[3:], value[2], env))
             if value[0] == "copy":
