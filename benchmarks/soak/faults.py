@@ -34,6 +34,8 @@ class Fault:
     output: str = "TOKEN"
     """Of a run that succeeds."""
     weight: int = 1
+    in_sandbox: "Fault | None" = None
+    """Takes its place in the sandbox, where every run has called tools before its script."""
 
 
 ANSWER = "answer('TOKEN')"
@@ -59,7 +61,9 @@ FAULTS = {
     "rate limit": Fault(
         "answer('No.', is_error=True, api_error_status=429)", (("failed", "rate_limited"),)
     ),
-    "silent exit": Fault("sys.exit(0)", (("failed", "empty_answer"),)),
+    "silent exit": Fault(
+        "sys.exit(0)", (("failed", "empty_answer"),), in_sandbox=Fault("sys.exit(0)", (_CRASHED,))
+    ),
     "exit in mid-line": Fault("raw(text_line('cut')[:30]); sys.exit(3)", (_CRASHED,)),
     "killed, with a stray": Fault(f"{_STRAY}; os.kill(os.getpid(), 9)", (_CRASHED,)),
     "keeper killed": Fault("os.kill(os.getppid(), 9); hang()", (("failed", "supervision_lost"),)),

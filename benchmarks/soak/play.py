@@ -26,6 +26,8 @@ class Case:
 
 def play(server: Server, features: Features, case: Case) -> None:
     fault, pid_file = FAULTS[case.fault_name], features.notes / f"{case.token}.pids"
+    if "sandbox" in case.used:
+        fault = fault.in_sandbox or fault
     script = fault.script.replace("TOKEN", case.token).replace("PIDS", repr(str(pid_file)))
     run = server.start(**features.task(case.used, case.token, script), **fault.arguments)
     cancelled = None
