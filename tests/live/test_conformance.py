@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("pinned_clis")
 
 MANUAL = (Path(__file__).parents[2] / "docs/protocol.md").read_text()
 # What a check says when it needs a tool of the suite's own example server.
-NEEDS_A_FIXTURE = re.compile(r"no such tool|^Not testable: ")
+NEEDS_A_FIXTURE = re.compile(r"no such tool|^Not testable: |fixture from Check \d unavailable")
 
 
 def pinned(name):
