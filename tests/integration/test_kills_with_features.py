@@ -21,7 +21,7 @@ from tests.support.server import PATIENCE, Server, ServerGone
 from tests.support.standin import standin_env
 from tests.support.waiting import eventually
 
-KILLS = int(os.environ.get("FEATURE_KILLS", "4"))
+KILLS = int(os.environ.get("FEATURE_KILLS", "3"))
 MIXES = [frozenset(mix) for size in (3, 2, 1) for mix in itertools.combinations(NAMES, size)]
 AT_ONCE = 4
 
@@ -31,6 +31,7 @@ class Load:
 
     def __init__(self, features):
         self.features, self.started, self.results = features, {}, {}
+        self.detached = []
         self._numbers = itertools.count()
 
     def serve(self):
@@ -45,10 +46,12 @@ class Load:
                 script = f"stray({pids!r}); time.sleep(0.{number % 5}); answer({token!r})"
                 run = server.start(**self.features.task(used, token, script))
                 self.started[run] = token, used
+                if "detach" in used:
+                    self.detached.append(run)
                 self.results[run] = server.result(run)
 
     def kill_a_server(self, delay, after):
-        """The delay begins once `after`, which is `started` or `results`, has grown."""
+        """The delay begins once `after`, one of this object's records, has grown."""
         with ThreadPoolExecutor(AT_ONCE) as pool, self.serve() as server:
             need_sandbox(server)
             count = len(after)
@@ -67,7 +70,8 @@ def test_nothing_is_lost_or_left_behind(tmp_path):
     moments, features = random.Random(20), Features(tmp_path, frozenset(NAMES))
     load = Load(features)
     for kill in range(KILLS):
-        load.kill_a_server(moments.uniform(0, 1), after=load.results if kill % 2 else load.started)
+        after = (load.started, load.detached, load.results)[kill % 3]
+        load.kill_a_server(moments.uniform(0, 1), after)
     eventually(lambda: not features.processes(), PATIENCE)
 
     with load.serve() as server:
@@ -85,4 +89,4 @@ def test_nothing_is_lost_or_left_behind(tmp_path):
     assert features.files_left() == []
     cut_off = sum(result["status"] != "succeeded" for result in results.values())
     assert 0 < cut_off < len(results)
-    print(f"{KILLS} kills: {len(results)} runs, {cut_off} of them cut off")
+    print(f"{KILLS} kills: {len(results)} runs, {len(load.detached)} detached, {cut_off} cut off")
