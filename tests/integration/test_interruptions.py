@@ -12,6 +12,7 @@ import agentnave
 from agentnave.adapters.stores.sqlite import rows
 from agentnave.domain.views import View
 from tests.support.journal import SharedJournal, all_runs
+from tests.support.server import PATIENCE
 from tests.support.waiting import eventually, is_alive
 
 
@@ -64,19 +65,22 @@ def test_results_are_kept_after_the_journal_was_deleted_under_a_server(journal, 
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("how", ["task", "scope"])
-async def test_a_start_that_is_cancelled_while_it_is_written_leaves_no_trace(
+async def test_a_start_that_is_cancelled_while_it_is_written_leaves_no_trace_and_no_waiter(
     journal, monkeypatch, how
 ):
     loop, columns, scope = asyncio.get_running_loop(), rows.columns, anyio.CancelScope()
+    waits = []
 
     def cancel_during_the_write(record):
         monkeypatch.undo()
         cancel = starting.cancel if how == "task" else scope.cancel
-        asyncio.run_coroutine_threadsafe(call(cancel), loop).result()
+        asyncio.run_coroutine_threadsafe(wait_and(cancel, record.id), loop).result()
         return columns(record)
 
-    async def call(function):
-        function()
+    async def wait_and(cancel, run):
+        waits.append(asyncio.create_task(nave.wait(run)))
+        await anyio.wait_all_tasks_blocked()
+        cancel()
 
     async def start():
         with scope:
@@ -87,6 +91,7 @@ async def test_a_start_that_is_cancelled_while_it_is_written_leaves_no_trace(
         starting = asyncio.create_task(start())
         await asyncio.wait([starting])
         assert starting.cancelled() or scope.cancelled_caught
+        assert (await asyncio.wait_for(waits[0], PATIENCE)).result.status == "cancelled"
         again = await nave.start("claude", "pass", cwd=journal.work, session_id="session")
         assert (await nave.wait(again)).result.status == "succeeded"
     assert [run["invocation_id"] for run in all_runs(journal.serve())] == [again]

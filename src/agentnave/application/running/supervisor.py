@@ -60,6 +60,11 @@ class Supervisor:
         except BaseException:
             self._registry.discard(run)
             run.machine.slots.give_back(run.ticket)
+            # It was listed while it was being stored, so somebody may be waiting for its result.
+            run.end(Ending.CANCELLED)
+            outcome = RunOutcome(run.seconds, self._clock.wall())
+            run.invocation.settle(result_of(run.invocation, outcome))
+            run.changed()
             raise
 
     async def _supervise(self, run: Run, connector: Connector) -> None:
