@@ -19,6 +19,7 @@ import pytest
 import agentnave
 from agentnave.adapters.posix.client import launch_message
 from agentnave.adapters.posix.keeper import pane
+from agentnave.adapters.posix.keeper.process_table import ProcTable
 from agentnave.adapters.posix.launcher import keeper_command, machine_rules
 from agentnave.domain.failure import Exit
 from tests.support import imitated_mac, launching
@@ -64,7 +65,7 @@ async def job_of_a_shell_that_was_seen(mac, *traits):
     process = await mac.start("shell_tool", *traits)
     cli = await first_line(process)
     shell = await step(process)
-    await until(lambda: shell in process._tracked)
+    await until(lambda: shell in process._tracked.known)
     with suspended(parent_of(cli)):
         (mac.work / "go").touch()
         await until(lambda: not living([shell]))
@@ -88,15 +89,51 @@ async def test_a_job_in_a_session_of_its_own_is_found_by_its_parents_id(mac):
 
 
 @on(KERNEL)
+@pytest.mark.parametrize(("age", "is_ended"), [(0, True), (3600, False)])
+async def test_after_a_killed_keeper_a_past_members_session_counts_only_if_it_was_seen_lately(
+    mac, monkeypatch, age, is_ended
+):
+    monkeypatch.setattr(ProcTable, "carrying", lambda *_: set())  # For the server too.
+    process = await mac.start("shell_tool")
+    keeper, shell = parent_of(await first_line(process)), await step(process)
+    await until(lambda: shell in process._tracked.known)
+    os.kill(keeper, signal.SIGSTOP)
+    (mac.work / "go").touch()
+    await until((mac.work / "done").exists)
+    job = int((mac.work / "done").read_text())
+    process._tracked = process._tracked._replace(looked_at=process._tracked.looked_at - age)
+
+    os.kill(keeper, signal.SIGKILL)
+    ended = await process.stop()
+
+    monkeypatch.undo()
+    assert "SIGKILL" in ended.lost
+    assert living([job]) == ([] if is_ended else [job])
+
+
+@on(KERNEL, SLOW_PS, NO_TABLE)
+async def test_a_keeper_takes_no_second_run_even_after_one_that_left_nothing(mac, monkeypatch):
+    launcher, keepers = mac.launcher(), set()
+    monkeypatch.setattr(launcher, "_start_spare", lambda: None)
+    for _ in range(2):
+        process = await mac.start("shell_tool", launcher=launcher)
+        keepers.add(parent_of(await first_line(process)))
+        await process.stop()
+        await until(lambda: not living(keepers))
+
+    assert len(keepers) == 2
+
+
+@on(KERNEL)
 async def test_a_fork_makes_the_keeper_look_although_its_timer_never_runs_out(mac):
     (mac.root / "clock-stands").touch()
     try:
         process = await mac.start("shell_tool")
         cli = await first_line(process)
-        await until(lambda: cli in process._tracked)
+        await until(lambda: cli in process._tracked.known)
         shell = await step(process)
 
-        await until(lambda: shell in process._tracked)
+        await until(lambda: shell in process._tracked.known)
     finally:
         (mac.root / "clock-stands").unlink()
     await process.stop()

@@ -14,7 +14,7 @@ from agentnave.adapters.posix import descriptors
 from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import Refusal, frames, process_tag
 from agentnave.adapters.posix.keeper.child import could_not_start
-from agentnave.adapters.posix.process import SupervisedProcess
+from agentnave.adapters.posix.process import SupervisedProcess, Tracked
 from agentnave.adapters.posix.spares import SpareKeepers
 from agentnave.application.ports.launcher import (
     AddedWords,
@@ -179,7 +179,7 @@ class KeeperClient(ABC):
         connection: Connection,
         launch: LaunchMessage,
         ending: ConnectionEnd,
-        tracked: dict[int, str],
+        tracked: Tracked,
     ) -> Exit:
         """Deal with a keeper that ended without a report."""
 

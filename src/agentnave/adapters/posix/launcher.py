@@ -18,7 +18,7 @@ from agentnave.adapters.posix.keeper.executables import SYSTEM_FOLDERS
 from agentnave.adapters.posix.keeper.machine import ThisMachine
 from agentnave.adapters.posix.keeper.tree import ProcessTree
 from agentnave.adapters.posix.machine_rules import machine_rules
-from agentnave.adapters.posix.process import SupervisedProcess
+from agentnave.adapters.posix.process import SupervisedProcess, Tracked
 from agentnave.adapters.posix.spares import SpareKeepers
 from agentnave.application.ports.launcher import LaunchSpec, Program
 from agentnave.domain.failure import Exit, LaunchError
@@ -120,10 +120,10 @@ class PosixLauncher(KeeperClient):
         connection: Connection,
         launch: LaunchMessage,
         ending: ConnectionEnd,
-        tracked: dict[int, str],
+        tracked: Tracked,
     ) -> Exit:
         tree = ProcessTree(launch["invocation_id"], None, connection.pid, is_subreaper=False)
-        tree.known, tree.tag = tracked, launch["tag"]
+        tree.known, tree.looked_at, tree.tag = tracked.known, tracked.looked_at, launch["tag"]
         files = scratch.Scratch(launch["scratch_path"])
         try:
             report: dict[str, Any] = await asyncio.to_thread(stopping.stop, tree)

@@ -5,7 +5,7 @@ import asyncio
 import marshal
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import frames
@@ -20,7 +20,16 @@ _CHUNK_COST = 128
 _STOP_SECONDS = 10.0
 """A keeper stops within 2 s. One that takes this long is stuck, even on a busy machine."""
 
-CleanUp = Callable[[ConnectionEnd, dict[int, str]], Awaitable[Exit]]
+
+class Tracked(NamedTuple):
+    """What a keeper that is no subreaper last told of its `ProcessTree`."""
+
+    known: dict[int, str]
+    looked_at: float
+    """On the monotonic clock of the keeper's machine."""
+
+
+CleanUp = Callable[[ConnectionEnd, Tracked], Awaitable[Exit]]
 """Cleans up after a keeper that ended without a report, given the processes that it last saw."""
 
 
@@ -42,7 +51,7 @@ class SupervisedProcess:
         self._reuse = reuse
         self._keeper_is_reusable = False
         self._clean_up_task: asyncio.Task[None] | None = None
-        self._tracked: dict[int, str] = {}
+        self._tracked = Tracked({}, 0.0)
         self._unread: deque[Output] = deque()
         self._unread_size = 0
         self._changed = asyncio.Event()
@@ -108,7 +117,7 @@ class SupervisedProcess:
             if refusal:
                 self._finish(Exit())
         elif kind == frames.TRACKED:
-            self._tracked = parse_value(payload)
+            self._tracked = Tracked(*parse_value(payload))
         elif kind == frames.REUSABLE:
             self._keeper_is_reusable = True
         elif kind == frames.EXIT:

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from agentnave.adapters.posix.client import KeeperClient, LaunchMessage, refusal_from
 from agentnave.adapters.posix.connection import Connection, ConnectionEnd
 from agentnave.adapters.posix.keeper import frames, signals
-from agentnave.adapters.posix.process import parse_value
+from agentnave.adapters.posix.process import Tracked, parse_value
 from agentnave.adapters.posix.spares import SpareKeepers
 from agentnave.adapters.remote import bootstrap
 from agentnave.adapters.remote.environment import connection_environment
@@ -153,7 +153,7 @@ class RemoteLauncher(KeeperClient):
         connection: Connection,
         launch: LaunchMessage,
         ending: ConnectionEnd,
-        tracked: dict[int, str],
+        tracked: Tracked,
     ) -> Exit:
         return Exit(
             lost=f"The connection to remote {self._name} was lost: {self._describe(ending)}"

@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
     from .snapshot_link import SnapshotLink
 
+_REPORT_SECONDS = 10.0
+"""An unchanged list of members is sent again this often, as an old one is only partly trusted."""
+
 
 def main(
     portable: bool = False,
@@ -58,6 +61,7 @@ class Keeper:
         self._is_remote = snapshots is not None
         self._machine_from = machine_from
         self._reported: dict[int, str] = {}
+        self._reported_at = 0.0
         self._confinement = LaunchConfinement()
         self._inheritance: list[object] = []
 
@@ -177,6 +181,7 @@ class Keeper:
 
     def _tell_server_of(self, tree: ProcessTree) -> None:
         """The server uses the list if this keeper is killed. Only the portable path needs it."""
-        if tree.known != self._reported and not self._server.unsent:
-            self._reported = tree.known
-            self._server.send_value(frames.TRACKED, tree.known)
+        is_due = tree.looked_at - self._reported_at > _REPORT_SECONDS
+        if (is_due or tree.known != self._reported) and not self._server.unsent:
+            self._reported, self._reported_at = tree.known, tree.looked_at
+            self._server.send_value(frames.TRACKED, (tree.known, tree.looked_at))

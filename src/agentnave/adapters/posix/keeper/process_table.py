@@ -53,6 +53,8 @@ class ProcessTable:
     """Its name, for a person."""
     hides_environments = True
     """Whether `carrying` misses some of this user's programs, as it does Apple's own."""
+    checks_start_time = True
+    """Whether `still_runs` is right about an entry of any age."""
 
     def all(self) -> list[ProcessInfo]:
         raise NotImplementedError

@@ -22,6 +22,7 @@ _TIMEOUT_SECONDS = 4
 
 class PsTable(ProcessTable):
     source = "ps"
+    checks_start_time = False
 
     def all(self) -> list[ProcessInfo]:
         entries = _entries("-A")
@@ -33,7 +34,7 @@ class PsTable(ProcessTable):
         return next(iter(_entries("-p", str(pid))), None)
 
     def still_runs(self, entry: ProcessInfo) -> bool:
-        # A process that has reused the pid would have to be in the same session and group too.
+        # Any leader of a session passes for an earlier one with its pid, so `entry` must be recent.
         try:
             return (os.getsid(entry.pid), os.getpgid(entry.pid)) == (entry.session, entry.group)
         except OSError:

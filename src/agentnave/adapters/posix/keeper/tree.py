@@ -66,6 +66,8 @@ class ProcessTree:
         """The pid and start time of each member, and of past members that may lead to others."""
         self.last_seen: list[ProcessInfo] = []
         """The members at the latest look."""
+        self.looked_at = time.monotonic()
+        """When `known` and `last_seen` were last found to be right."""
         self.problem: str | None = None
         """Why the latest look failed, if it did."""
         self.tag: int | None = None
@@ -75,10 +77,11 @@ class ProcessTree:
         self._marker = invocation_id and f"{MARKER}={invocation_id}"
         self._keeper = keeper
         self._began = time.time() if cli else None
-        self._looked_at = self._reaped_at = time.monotonic()
+        self._reaped_at = time.monotonic()
         self._retry_at = 0.0
         self._orphans: list[ProcessInfo] = []
         self._foreign_sessions: set[int] = set()
+        self._first_pids: set[int] = set()
 
     def cli_is_running(self) -> bool:
         self._reap()
@@ -99,21 +102,22 @@ class ProcessTree:
         """
         if time.monotonic() >= self._retry_at:
             try:
-                entries = self.table.all()
                 if self.is_subreaper:
-                    self.last_seen = _descendants(entries)
+                    self.last_seen = _descendants(self.table.all(), os.getpid())
                 else:
-                    self._look(entries, by_marker)
+                    self._look(by_marker)
                 self.problem = None
                 return self.last_seen
             except TableError as error:
                 self.problem, self._retry_at = str(error), time.monotonic() + _RETRY_SECONDS
+        if self._is_stale() and not self.table.checks_start_time:
+            self.last_seen = [entry for entry in self.last_seen if entry.session == self._keeper]
         return list(filter(self.table.still_runs, self.last_seen))
 
     def note_newcomers(self) -> bool:
         """Add the members that are new since the last look. False if there is no quick way to."""
         try:
-            entries = self.table.quickly()
+            entries = None if self._is_stale() else self.table.quickly()
         except TableError:
             return False
         if entries is not None:
@@ -167,17 +171,24 @@ class ProcessTree:
                 os.close(handle)
         return True
 
-    def _look(self, entries: list[ProcessInfo], by_marker: bool) -> None:
+    def _is_stale(self) -> bool:
+        """Whether a pid from the latest look may be a stranger's by now, as after a suspension."""
+        return time.monotonic() - self.looked_at >= _TRUSTED_SECONDS
+
+    def _look(self, by_marker: bool) -> None:
+        began, entries = time.monotonic(), self.table.all()
         members = self._recognise(entries, by_marker)
         if not members and self.last_seen:
             # A list is not made in one instant. The last member may have forked and exited in it.
             entries = self.table.all()
             members = self._recognise(entries, by_marker)
-        # For that reason too, a member that has just gone is kept for one more look.
-        useful = {entry.pid for entry in self.last_seen} | {entry.session for entry in members}
+        useful = {entry.session for entry in members}
+        if not self._is_stale():
+            # For that reason too, a member that has just gone is kept for one more look.
+            useful |= {entry.pid for entry in self.last_seen}
         past = {pid: start for pid, start in self.known.items() if pid in useful}
         self.known = {**past, **{entry.pid: entry.start_time for entry in members}}
-        self.last_seen, self._looked_at = members, time.monotonic()
+        self.last_seen, self.looked_at = members, began
         self._note_orphans(entries, {entry.pid for entry in members})
 
     def _recognise(self, entries: list[ProcessInfo], by_marker: bool) -> list[ProcessInfo]:
@@ -192,7 +203,7 @@ class ProcessTree:
             ours |= self.table.carrying(self._marker, living - ours)
         # A living process with the pid of a past member, or of the keeper, is a stranger.
         sessions = {self._keeper} - (living - {me})
-        if time.monotonic() - self._looked_at < _TRUSTED_SECONDS:
+        if not self._is_stale():
             sessions |= self.known.keys() - living
         creators = set(self.known.values())
 
@@ -215,14 +226,25 @@ class ProcessTree:
         """Keep the processes that have no parent, and whose session nobody else is known to own."""
         others = [entry for entry in entries if entry.pid not in members]
         self._foreign_sessions &= {entry.session for entry in others}
-        self._foreign_sessions |= {e.pid for e in others if e.pid == e.session and e.parent != 1}
-        led = {entry.pid for entry in others} | self._foreign_sessions
+        led = {entry.pid for entry in others}
         self._orphans = [
             entry
             for entry in others
             if entry.parent == 1
-            and entry.session not in (self._foreign_sessions if entry.pid == entry.session else led)
+            and entry.session not in self._foreign_sessions
+            and (entry.session == entry.pid or entry.session not in led)
         ]
+        # Such an orphan may be ours, and so may a session that has started under it. Those of the
+        # first look are mostly services, from which nearly everything on the machine descends.
+        self._first_pids = self._first_pids or {entry.pid for entry in entries}
+        orphans = {entry.pid for entry in self._orphans}
+        below = _descendants(others, *(orphans - self._first_pids))
+        unknown = {1, *orphans, *(entry.pid for entry in below)}
+        self._foreign_sessions |= {
+            entry.pid
+            for entry in others
+            if entry.pid == entry.session and entry.parent not in unknown
+        }
 
     def _reap(self) -> bool:
         """Collect the children that have exited, and say whether any is left."""
@@ -239,11 +261,11 @@ class ProcessTree:
         return False
 
 
-def _descendants(entries: list[ProcessInfo]) -> list[ProcessInfo]:
+def _descendants(entries: list[ProcessInfo], *ancestors: int) -> list[ProcessInfo]:
     children: dict[int, list[ProcessInfo]] = {}
     for entry in entries:
         children.setdefault(entry.parent, []).append(entry)
-    found = children.pop(os.getpid(), [])
+    found = [entry for pid in ancestors for entry in children.pop(pid, ())]
     for entry in found:
         found.extend(children.pop(entry.pid, ()))
     return found
