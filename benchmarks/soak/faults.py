@@ -40,6 +40,8 @@ class Fault:
 
 ANSWER = "answer('TOKEN')"
 _STRAY = "stray(PIDS)"
+# If the keeper has gone, the parent is a stranger, which does not lead this session.
+_KILL_KEEPER = "(keeper := os.getppid()) == os.getsid(0) > 1 and os.kill(keeper, 9)"
 _IGNORE_TERM = "signal.signal(signal.SIGTERM, signal.SIG_IGN)"
 _SCHEMA = {"output_schema": {"type": "string", "pattern": "^run"}}
 
@@ -66,7 +68,7 @@ FAULTS = {
     ),
     "exit in mid-line": Fault("raw(text_line('cut')[:30]); sys.exit(3)", (_CRASHED,)),
     "killed, with a stray": Fault(f"{_STRAY}; os.kill(os.getpid(), 9)", (_CRASHED,)),
-    "keeper killed": Fault("os.kill(os.getppid(), 9); hang()", (("failed", "supervision_lost"),)),
+    "keeper killed": Fault(f"{_KILL_KEEPER}; hang()", (("failed", "supervision_lost"),)),
     "time-out": Fault(
         f"{_STRAY}; hang()", (("timed_out", "timed_out"),), arguments={"timeout_seconds": 3}
     ),

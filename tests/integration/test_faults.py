@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from agentnave.domain import limits
+from tests.support.launching import parent_of
 from tests.support.server import COMMAND
 from tests.support.waiting import eventually, is_alive
 
@@ -69,15 +70,14 @@ def test_nothing_outlives_the_server_however_it_goes(serve, tmp_path, how):
 
 
 @pytest.mark.parametrize(
-    ("victim", "code"), [("os.getpid()", "provider_error"), ("os.getppid()", "supervision_lost")]
+    ("victim", "code"), [("cli", "provider_error"), ("keeper", "supervision_lost")]
 )
 def test_a_killed_cli_or_keeper_is_a_failure_that_names_the_signal(server, tmp_path, victim, code):
     child = "subprocess.Popen(['/bin/sleep', '600'], start_new_session=True).pid"
-    run = server.begin(
-        f"write('{tmp_path}/pids', f'{{{victim}}} {{os.getpid()}} ' + str({child})); hang()"
-    )
+    run = server.begin(f"write('{tmp_path}/pids', f'{{os.getpid()}} ' + str({child})); hang()")
     pids = pids_in(tmp_path / "pids")
-    os.kill(pids[0], signal.SIGKILL)
+    pids.append(parent_of(pids[0]) if victim == "keeper" else pids[0])
+    os.kill(pids[-1], signal.SIGKILL)
     error = server.result(run)["error"]
     assert not any(map(is_alive, pids))
     assert (error["code"], "SIGKILL" in error["message"]) == (code, True)

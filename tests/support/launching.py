@@ -138,4 +138,11 @@ def living(pids):
 
 
 def parent_of(pid):
-    return open_table().get(pid).parent
+    """For a test to signal. If the parent has gone, this fails, and never names the adopter."""
+    table, ancestors = open_table(), [pid]
+    while ancestors[-1] != os.getpid():
+        entry = table.get(ancestors[-1]) if ancestors[-1] > 1 else None
+        assert entry, f"{pid} has gone, or no longer descends from this test"
+        ancestors.append(entry.parent)
+    assert len(ancestors) > 2, f"{pid} is this test's own child"
+    return ancestors[1]

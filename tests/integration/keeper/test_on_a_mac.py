@@ -98,12 +98,13 @@ async def test_after_a_killed_keeper_a_past_members_session_counts_only_if_it_wa
     keeper, shell = parent_of(await first_line(process)), await step(process)
     await until(lambda: shell in process._tracked.known)
     os.kill(keeper, signal.SIGSTOP)
-    (mac.work / "go").touch()
-    await until((mac.work / "done").exists)
-    job = int((mac.work / "done").read_text())
-    process._tracked = process._tracked._replace(looked_at=process._tracked.looked_at - age)
-
-    os.kill(keeper, signal.SIGKILL)
+    try:
+        (mac.work / "go").touch()
+        await until((mac.work / "done").exists)
+        job = int((mac.work / "done").read_text())
+        process._tracked = process._tracked._replace(looked_at=process._tracked.looked_at - age)
+    finally:
+        os.kill(keeper, signal.SIGKILL)
     ended = await process.stop()
 
     monkeypatch.undo()

@@ -14,7 +14,7 @@ from agentnave.adapters.posix.keeper import stopping
 from agentnave.adapters.posix.keeper.process_table import open_table
 from agentnave.adapters.posix.keeper.ps_table import PsTable
 from agentnave.adapters.posix.keeper.tree import ProcessTree
-from tests.support.launching import TINY_PROGRAMS, living
+from tests.support.launching import TINY_PROGRAMS, living, parent_of
 
 needs_ps = pytest.mark.skipif(not shutil.which("ps", path=os.defpath), reason="needs ps")
 NO_KEEPER = -1
@@ -90,3 +90,17 @@ def test_a_process_that_may_not_be_signalled_is_reported_as_a_survivor(start, mo
 
     [survivor] = report["survivors"]
     assert (survivor.endswith(f"(pid {process.pid})"), report["leftovers"]) == (True, ())
+
+
+def test_a_test_is_never_given_the_adopter_of_an_orphan_to_signal():
+    script = "cat <&3 >/dev/null & echo $!; read -r line"
+    reader, writer = os.pipe()
+    command = ["/bin/sh", "-c", f"exec 3</dev/fd/{reader}; {script}"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "pass_fds": [reader]}
+    with open(reader), open(writer, "w"):
+        with subprocess.Popen(command, **pipes) as shell:
+            job = int(shell.stdout.readline())
+            assert parent_of(job) == shell.pid
+
+        with pytest.raises(AssertionError, match="no longer descends"):
+            parent_of(job)

@@ -107,7 +107,9 @@ async def test_nothing_of_a_run_reaches_the_next_under_the_same_keeper(plain_sit
 async def test_a_keeper_that_its_run_has_touched_takes_no_other(plain_site, one_keeper, change):
     launcher = plain_site.launcher()
     before, _, after = change.partition("; ")
-    code = f"import os, resource, signal, time; keeper = os.getppid(); {before}; print(keeper)"
+    # If the keeper has gone, the parent is a stranger, which does not lead this session.
+    find = "keeper = os.getppid(); assert keeper == os.getsid(0) > 1"
+    code = f"import os, resource, signal, time; {find}; {before}; print(keeper)"
     spec = LaunchSpec(("-uISc", f"{code}; {after}"))
     process = await launcher.launch(launching.PYTHON, spec, None, plain_site.id)
     keeper = await first_line(process)

@@ -70,9 +70,9 @@ async def test_stopping_the_run_leaves_nothing(site):
 
 async def test_a_killed_keeper_leaves_nothing(site):
     cli, folder = await start_stubborn(site)
-    _, keeper = await cli.outcome(cli.begin_program("sh", "-c", "grep PPid /proc/$PPID/status"))
+    _, cli_pid = await cli.outcome(cli.begin_program("sh", "-c", "echo $PPID"))
 
-    os.kill(int(keeper.split()[1]), signal.SIGKILL)
+    os.kill(launching.parent_of(int(cli_pid)), signal.SIGKILL)
     assert (await cli.process.exit).lost
 
     await until(lambda: not sleepers(site))

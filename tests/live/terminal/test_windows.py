@@ -183,6 +183,7 @@ def test_a_window_that_fails_says_why_and_leaves_nothing(room):
     assert is_gone(facts)
 
     started, facts = room.start(server, "report think"), room.report()
+    assert facts["keeper"] == os.getsid(facts["pid"])  # and not what adopts the CLI after it
     os.kill(facts["keeper"], signal.SIGKILL)
     assert server.result(started["invocation_id"])["error"]["code"] == "supervision_lost"
     assert is_gone(facts)
