@@ -5,6 +5,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -129,7 +130,7 @@ class PosixLauncher(KeeperClient):
             report: dict[str, Any] = await asyncio.to_thread(stopping.stop, tree)
         finally:
             files.remove()
-        return Exit(**{**report, "leftovers": ()}, lost=_describe(ending))
+        return replace(Exit(**report), leftovers=(), lost=_describe(ending))
 
 
 def _describe(ending: ConnectionEnd) -> str:
