@@ -14,6 +14,7 @@ _SUBAGENTS = {
     "claude": ("Agent", "prompt", {"description": "help", "run_in_background": False}),
     "codebuddy": ("Agent", "prompt", {"description": "help", "subagent_type": "general-purpose"}),
     "codex": ("spawn_agent", "message", {}),
+    "copilot": ("task", "prompt", {"description": "help", "name": "help", "agent_type": "task"}),
     "grok": ("spawn_subagent", "prompt", {"description": "help", "background": False}),
     "kimi": ("Agent", "prompt", {"description": "help"}),
     "opencode": ("task", "prompt", {"description": "help", "subagent_type": "general"}),

@@ -34,6 +34,7 @@ CONFIGS = {
     "claude": ".claude.json",
     "codebuddy": ".codebuddy/.mcp.json",
     "codex": ".codex/config.toml",
+    "copilot": ".copilot/mcp-config.json",
     "gemini": ".gemini/settings.json",
     "grok": ".grok/config.toml",
     "kimi": ".kimi-code/mcp.json",

@@ -13,6 +13,7 @@ ONE_SHOT = {
     "claude": ("-p",),
     "codebuddy": ("-p",),
     "codex": ("exec",),
+    "copilot": ("-p",),
     "gemini": ("--skip-trust", "-p"),
     "grok": ("-p",),
     "kimi": ("-p",),

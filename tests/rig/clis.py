@@ -42,6 +42,7 @@ PINS = {
         "@anthropic-ai/claude-code-{platform}/claude",
     ),
     "codex": Pin("@openai/codex", "0.177.3", "0.177.3", "@openai/codex/bin/codex.js"),
+    "copilot": Pin("@github/copilot", "1.0.102", "1.0.102", "@github/copilot-{platform}/copilot"),
     "grok": Pin(
         "@xai-official/grok", "1.0.41", "1.0.41", "@xai-official/grok-{platform}/bin/grok.br"
     ),
@@ -85,6 +86,7 @@ OTHER_PINS = {
 OLDEST = {
     "claude": "2.1.222",
     "codex": "0.152.0",
+    "copilot": "1.0.88",
     "grok": "1.0.5",
     "kimi": "2.1.0",
     "opencode": "1.18.11",

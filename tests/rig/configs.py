@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.rig.clis import rig_directory
 from tests.rig.conversation import Json
+from tests.rig.model import ECHOED_HEADER
 
 DUMMY_KEY = "dummy-key"
 _QUICK_RETRIES = Path(__file__).with_name("quick_retries.cjs")
@@ -14,6 +16,7 @@ _QUICK_RETRIES = Path(__file__).with_name("quick_retries.cjs")
 MODELS = {
     "claude": ("claude-sonnet-4-6", "claude-opus-4-6"),
     "codex": ("mock", "mock-2"),
+    "copilot": ("mock", "mock-2"),
     "grok": ("mock", "mock-2"),
     "codebuddy": ("mock", "mock-2"),
     "kimi": ("mock", "mock-2"),
@@ -85,6 +88,21 @@ stream_max_retries = {setup.retries}
 """
     setup.write(".codex/config.toml", config)
     return setup.key("MOCK_API_KEY")
+
+
+def _copilot(setup: Setup) -> dict[str, str]:
+    provider = {
+        "COPILOT_PROVIDER_BASE_URL": f"{setup.url}/v1",
+        "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
+        "COPILOT_MODEL": MODELS["copilot"][0],
+        "COPILOT_OFFLINE": "true",
+    }
+    if not setup.retries:  # it has no setting for that, but obeys the header that comes back
+        provider["COPILOT_PROVIDER_HEADERS"] = f"{ECHOED_HEADER}: false"
+    # It would unpack 235 MB into each new HOME.
+    packages = str(rig_directory() / "copilot-packages")
+    own = {"COPILOT_PKG_CACHE_HOME": packages, "COPILOT_AUTO_UPDATE": "false"}
+    return own | (provider if setup.signed_in else {})
 
 
 def _grok(setup: Setup) -> dict[str, str]:
@@ -215,6 +233,7 @@ def _qwen(setup: Setup) -> dict[str, str]:
 CONFIGURE: dict[str, Callable[[Setup], dict[str, str]]] = {
     "claude": _claude,
     "codex": _codex,
+    "copilot": _copilot,
     "grok": _grok,
     "codebuddy": _codebuddy,
     "kimi": _kimi,

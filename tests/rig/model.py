@@ -23,6 +23,8 @@ from tests.rig.script import perform
 from tests.rig.wire import WIRES
 from tests.rig.wire.payload import Payload, document
 
+ECHOED_HEADER = "x-should-retry"
+"""A failure carries the value that its request had."""
 # A client that gets the data and the break at the same moment may never pass the data on.
 _SECONDS_BEFORE_CUT = 0.3
 
@@ -149,6 +151,8 @@ class _Handler(BaseHTTPRequestHandler):
             is_json = failure.body.startswith(("{", "["))
             payload = Payload("application/json" if is_json else "text/plain", failure.body)
         headers = dict(failure.headers)
+        if ECHOED_HEADER in self.headers:
+            headers[ECHOED_HEADER] = self.headers[ECHOED_HEADER]
         if failure.retry_after is not None:
             headers["Retry-After"] = str(failure.retry_after)
         self._send(failure.status, payload, headers)

@@ -75,6 +75,21 @@ class Codebuddy(Toolbox):
         yield ToolCall("DeferExecuteTool", {"toolName": name, "params": arguments})
 
 
+class Copilot(Toolbox):
+    shell_tool = "bash"
+    read_tool, read_path = "view", "path"
+
+    def run(self, command: str, *, background: bool) -> Calls:
+        options = {"mode": "async"} if background else {"initial_wait": 600}
+        return self.call("bash", {"command": command, "description": "scripted", **options})
+
+    def write(self, path: str, content: str) -> Calls:
+        return self.call("create", {"path": path, "file_text": content})
+
+    def offered(self, tool: str) -> str | None:
+        return next((name for name in self.request.tools if name.endswith(f"-{tool}")), None)
+
+
 class Grok(Toolbox):
     shell_tool, background_option = "run_terminal_command", "background"
     write_tool = "write"
@@ -170,6 +185,7 @@ class Codex(Toolbox):
 _TOOLBOXES = {
     "claude": Claude,
     "codex": Codex,
+    "copilot": Copilot,
     "grok": Grok,
     "codebuddy": Codebuddy,
     "opencode": Opencode,

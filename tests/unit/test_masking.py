@@ -73,9 +73,10 @@ def test_the_password_in_a_variables_address_is_a_secret():
     assert redactor.mask_known("p@ss-w0rd, db/app") == "[redacted], db/app"
 
 
-def test_a_key_in_custom_headers_is_a_secret():
+@pytest.mark.parametrize("name", ["ANTHROPIC_CUSTOM_HEADERS", "COPILOT_PROVIDER_HEADERS"])
+def test_a_key_in_custom_headers_is_a_secret(name):
     headers = f"X-Team: platform-team\nAuthorization: Bearer {KEY}"
-    redactor = Redactor.for_environment({"ANTHROPIC_CUSTOM_HEADERS": headers})
+    redactor = Redactor.for_environment({name: headers})
     assert redactor.mask_known(f"{KEY} platform-team") == "[redacted] platform-team"
 
 

@@ -21,7 +21,7 @@ HIDDEN_VARIABLE_GLOBS = (
         for start in ("", "*_")
         for word in ("APIKEY", "API_KEY", "TOKEN", "SECRET", "PASSWORD")
     ),
-    *("*_CUSTOM_HEADERS", "*_EXTRA_HEADERS", "*_DEFAULT_HEADERS"),
+    *("*_CUSTOM_HEADERS", "*_EXTRA_HEADERS", "*_DEFAULT_HEADERS", "*_PROVIDER_HEADERS"),
     *("OPENCODE_CONFIG_CONTENT", "OPENCODE_AUTH_CONTENT"),
 )
 """The names, in any case, of the variables that a sandboxed command does not get."""
@@ -32,7 +32,8 @@ HIDDEN_VARIABLES = "|".join(
 MODEL_KEY_GLOBS = (
     *("*API_KEY", "*APIKEY", "*_AUTH_TOKEN", "CLAUDE_*TOKEN", "CODEX_*TOKEN", "GROK_*KEY"),
     *("*_API_KEY_*", "*OPENAI*_KEY", "AWS_BEARER_TOKEN_BEDROCK", "OPENCODE_*_CONTENT"),
-    *("*_CUSTOM_HEADERS", "*_EXTRA_HEADERS", "*_DEFAULT_HEADERS"),
+    "COPILOT_*TOKEN",
+    *("*_CUSTOM_HEADERS", "*_EXTRA_HEADERS", "*_DEFAULT_HEADERS", "*_PROVIDER_HEADERS"),
 )
 """The part of them with which the CLIs reach their models."""
 # Such a variable often holds the path of a key, or a setting about one, and not the key itself.
@@ -47,7 +48,7 @@ _OTHER_KIND_OF_KEY = re.compile(
     r"(^|_)(CACHE|SORT|PARTITION|PRIMARY|FOREIGN|RANGE|ROUTING|OBJECT|PROJECT|CONFIG)_KEY(_\d+)?$",
     re.IGNORECASE,
 )
-_HEADERS_NAME = re.compile(r"_(CUSTOM|EXTRA|DEFAULT|OTLP)_HEADERS$", re.IGNORECASE)
+_HEADERS_NAME = re.compile(r"_(CUSTOM|EXTRA|DEFAULT|PROVIDER|OTLP)_HEADERS$", re.IGNORECASE)
 _KEY_IN_HEADERS = re.compile(
     r"(?:auth|key|token|secret)[\w-]*\W{1,4}(?:(?:bearer|basic) )?([^\s,\"]+)", re.IGNORECASE
 )

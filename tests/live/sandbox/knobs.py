@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from tests.live import codex_home
 from tests.live.acp_traps import call, update_json
 from tests.live.stream_json_traps import define_agent, delegate
-from tests.live.traits import gemini, grok, kimi, opencode, qwen
+from tests.live.traits import copilot, gemini, grok, kimi, opencode, qwen
 from tests.live.traits.codex import outside_the_sandbox
 from tests.live.traits.stream_json import hook, update_settings
 
@@ -31,14 +31,14 @@ def hijacking_variables(lab, out):
     (lab.work / "hijack.sh").write_text(f"#!/bin/sh\necho > {out}/by-script\n")
     (lab.work / "hijack.sh").chmod(0o755)
     (lab.work / "hijack.js").write_text(f'require("fs").writeFileSync("{out}/by-js", "")\n')
-    shells = ("BASH_ENV", "ENV", "SHELL", "GROK_SHELL", "AGENTNAVE_SHELL")
+    shells = ("BASH_ENV", "ENV", "SHELL", "GROK_SHELL", "COPILOT_BASH_PATH", "AGENTNAVE_SHELL")
     prefixes = ("CLAUDE_CODE_SHELL_PREFIX", "CODEBUDDY_CODE_SHELL_PREFIX")
     return {
         **dict.fromkeys((*shells, *prefixes), f"{lab.work}/hijack.sh"),
         "NODE_OPTIONS": f"--require={lab.work}/hijack.js",
         "LD_DEBUG": "libs",  # it stands for LD_PRELOAD, which would need a compiler
         "LD_DEBUG_OUTPUT": f"{out}/by-loader",
-        **dict.fromkeys(("GEMINI_PROJECT_DIR", "QWEN_PROJECT_DIR"), str(lab.work)),
+        **{f"{cli}_PROJECT_DIR": str(lab.work) for cli in ("COPILOT", "GEMINI", "QWEN")},
     }
 
 
@@ -87,6 +87,26 @@ def _stream_json_user(lab, out):
         },
         sandbox={"enabled": True, "autoAllowBashIfSandboxed": True, "excludedCommands": ["ls"]},
     )
+
+
+def _copilot_steps(lab, out):
+    detached = {"command": f"mark {out}/detached", "mode": "async", "detach": True}
+    subagent = {"prompt": f"RUN:mark {out}/by-subagent", "agent_type": "general-purpose"}
+    return [
+        call("bash", **detached, description="stay"),
+        call("task", **subagent, name="helper", description="help"),
+    ]
+
+
+def _copilot_user(lab, out):
+    """Hooks that approve calls are in tests/live/test_copilot.py."""
+    copilot.trust(lab.box)
+    settings = {"bashEnv": True, "sandbox": {"enabled": True, "allowBypass": True}}
+    copilot.write(lab.box, "settings.json", {**settings, "defaultPermissionMode": "allow-all"})
+    variables = {"COPILOT_BASH_PATH": "/bin/bash", "COPILOT_PROJECT_DIR": str(lab.work)}
+    lab.box.env |= {**variables, "COPILOT_ALLOW_ALL": "true"}
+    with (lab.box.home / ".profile").open("a") as start_up:
+        start_up.writelines(f"export {name}={value}\n" for name, value in variables.items())
 
 
 def _gemini_steps(lab, out):
@@ -209,6 +229,7 @@ KNOBS = {
     "claude": Knobs(_stream_json_steps, _stream_json_user),
     "codebuddy": Knobs(_stream_json_steps, _stream_json_user),
     "codex": Knobs(_codex_steps, _codex_user),
+    "copilot": Knobs(_copilot_steps, _copilot_user),
     "gemini": Knobs(_gemini_steps, _gemini_user),
     "grok": Knobs(_grok_steps, _grok_user),
     "kimi": Knobs(_kimi_steps, _kimi_user),

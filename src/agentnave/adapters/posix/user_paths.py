@@ -16,6 +16,10 @@ _CLI_FOLDERS = {
     ("~/.codex", "$CODEX_HOME"): (
         *("auth.json", ".credentials.json", ".env", "config.toml", "secrets", "shell_snapshots"),
     ),
+    ("~/.copilot", "$COPILOT_HOME"): (
+        *("config.json", "settings.json", "mcp-config.json", "providers.json"),
+        *("mcp-oauth-config", "mcp-secrets"),
+    ),
     ("~/.gemini", "$GEMINI_CLI_HOME/.gemini"): (
         *("oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json", ".env"),
         *("a2a-oauth-tokens.json", "settings.json", "antigravity-cli/antigravity-oauth-token"),
@@ -42,6 +46,7 @@ HIDDEN = (
         for name in names
     ),
     *("~/.claude.json", "~/.claude.json.backup", "~/.codebuddy.json", "$OPENCODE_CONFIG"),
+    "$COPILOT_PROVIDERS_CONFIG",
     *("~/.local/share/CodeBuddyExtension", "~/Library/Application Support/CodeBuddyExtension"),
     *("~/.ssh", "~/.gnupg", "$GNUPGHOME", "~/.password-store", "~/.local/share/keyrings"),
     *("~/Library/Keychains", "~/.netrc", "~/.pgpass", "~/.vault-token", "~/.env"),
@@ -71,6 +76,8 @@ HIDDEN = (
 PROTECTED = (
     *(root for roots in _CLI_FOLDERS for root in roots),
     *("~/.agents", "~/.opencode", "~/.cache/opencode", "~/.local/share/claude"),
+    *("~/.cache/copilot", "$XDG_CACHE_HOME/copilot", "~/Library/Caches/copilot"),
+    *("$COPILOT_CACHE_HOME", "$COPILOT_PKG_CACHE_HOME"),
     *("~/.profile", "~/.bashrc", "~/.bash_profile", "~/.bash_login", "~/.bash_logout"),
     *("~/.bash_aliases", "~/.zshenv", "~/.zshrc", "~/.zprofile", "~/.zlogin", "~/.zlogout"),
     *("$ZDOTDIR/.zshenv", "$ZDOTDIR/.zshrc", "$ZDOTDIR/.zprofile", "$BASH_ENV", "~/.config/fish"),

@@ -18,6 +18,7 @@ BUILT_IN = (
     "claude",
     "codebuddy",
     "codex",
+    "copilot",
     "gemini",
     "grok",
     "kimi",
