@@ -297,8 +297,20 @@ async def test_a_protected_link_that_was_replaced_is_put_back(site):
     code, _ = await cli.run("rm .claude && mkdir .claude && echo x > .claude/settings.json")
 
     assert (code, os.readlink(site.work / ".claude")) == (1, "shared")
-    assert (site.work / ".claude.blocked/settings.json").exists()
+    assert list((site.work / "shared").iterdir()) == []
     assert (await cli.run("touch shared/a"))[0] == 1
+
+
+async def test_what_replaced_a_protected_link_is_set_aside(site):
+    (site.work / "shared").write_text("old")
+    (site.work / ".envrc").symlink_to("shared")
+    cli = await SandboxedCli.start(site)
+
+    # In one step, because the link may be put back between two.
+    code, _ = await cli.run("printf new > next && mv next .envrc")
+
+    assert (code, (site.work / ".envrc").read_text()) == (1, "old")
+    assert (site.work / ".envrc.blocked").read_text() == "new"
 
 
 async def test_a_work_tree_inside_a_protected_folder_is_writable(site):
