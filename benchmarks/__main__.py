@@ -12,7 +12,7 @@ from pathlib import Path
 
 import agentnave
 from benchmarks.measures import NAMES, WITH_REAL_CLIS
-from benchmarks.peers import install_peers
+from benchmarks.peers import install_peers, install_release
 from benchmarks.report import Findings, markdown
 from tests.rig.clis import is_installed
 from tests.rig.install import install_clis
@@ -39,6 +39,7 @@ def parse_arguments() -> argparse.Namespace:
 def prepare(names: list[str]) -> None:
     """All that needs the network, and the bytecode without which a start takes twice as long."""
     install_peers()
+    install_release()
     if set(names) & set(WITH_REAL_CLIS) and not is_installed():
         install_clis()
     for folder in (Path(agentnave.__file__).parent, sysconfig.get_path("purelib")):

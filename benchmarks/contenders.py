@@ -1,4 +1,4 @@
-"""The four servers behind one interface. Every call goes over real stdio, with the same client."""
+"""The servers behind one interface. Every call goes over real stdio, with the same client."""
 
 import json
 import sys
@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from agentnave.adapters.providers.registry import BUILT_IN
-from benchmarks.peers import command_of
+from benchmarks.peers import RELEASE, command_of, folder_of
+from benchmarks.report import RELEASED
 from benchmarks.stage import Order, Stage
 from tests.support.server import COMMAND, Server
 
@@ -97,6 +98,20 @@ class AgentNave(Contender):
     def _answer(reply: dict[str, Any]) -> object:
         result = reply.get("result", {})
         return result["output"] if result.get("status") == "succeeded" else reply
+
+
+class Released(AgentNave):
+    name = RELEASED
+
+    def prepare(self, env: dict[str, str]) -> list[str]:
+        # Not PYTHONPATH, which every process of a run would inherit.
+        source = str(folder_of(RELEASE) / "src")
+        code = (
+            f"import sys; sys.path.insert(0, {source!a}); import agentnave.main as it; "
+            f"assert it.__file__.startswith({source!a}); sys.exit(it.main())"
+        )
+        super().prepare(env)
+        return [sys.executable, "-c", code]
 
 
 class AgentDispatch(Contender):

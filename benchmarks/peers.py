@@ -1,5 +1,6 @@
-"""Installs the three pinned rival servers beside the rig's CLIs, outside the project."""
+"""Installs the three pinned rivals and our last release, beside the rig's CLIs."""
 
+import compileall
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ PINS = {
     "agentprism": "agentprism==0.5.0",
     "claude-code-mcp": "@steipete/claude-code-mcp@1.10.12",
 }
+RELEASE = "0509ce4"
 
 
 def folder_of(peer: str) -> Path:
@@ -38,6 +40,21 @@ def install_peers() -> None:
         for step in _steps(pin, str(folder)):
             subprocess.run(step, cwd=folder, check=True, stdout=sys.stderr, timeout=600)
         stamp.write_text(wanted)
+
+
+def install_release() -> None:
+    """Its source, from this clone's history. It runs on the packages that are installed now."""
+    folder = folder_of(RELEASE)
+    if (stamp := folder / "installed").exists():
+        return
+    command = ["git", "archive", RELEASE, "src"]
+    archive = subprocess.run(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE)
+    if archive.returncode:
+        sys.exit(f"The benchmarks need commit {RELEASE}. In a shallow clone: git fetch --unshallow")
+    folder.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    compileall.compile_dir(folder, quiet=2)
+    stamp.touch()
 
 
 def _steps(pin: str, folder: str) -> list[list[str]]:

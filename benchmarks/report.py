@@ -13,6 +13,7 @@ from benchmarks import peers
 from tests.rig import PINS
 
 OURS = "AgentNave"
+RELEASED = "the last release"
 _SERVERS = (OURS, *peers.PINS)
 
 Unit = Callable[[float], str]
@@ -63,6 +64,8 @@ class Row:
     """By server. Any other key is a reference, and is shown with its name."""
     unit: Unit = ms
     target: Target | Rule | None = None
+    of_release: float | None = None
+    """A second target: at most this many times the last release's figure."""
 
     def cells(self) -> list[str]:
         shown = {
@@ -71,8 +74,11 @@ class Row:
         }
         servers = [shown.pop(name, "") for name in _SERVERS]
         references = "; ".join(f"{name} {text}" for name, text in shown.items())
-        judged = self.target.cells(self.figures[OURS]) if self.target else ["", "", ""]
-        return [self.title, *servers, references, *judged]
+        targets = [self.target] if self.target else []
+        if self.of_release:
+            targets.append(Target("release", float(self.figures[RELEASED]), self.of_release))
+        judged = [target.cells(self.figures[OURS]) for target in targets] or [["", "", ""]]
+        return [self.title, *servers, references, *map("; ".join, zip(*judged, strict=True))]
 
 
 @dataclass
@@ -112,6 +118,7 @@ def _versions() -> str:
     node = subprocess.check_output(["node", "--version"], text=True, timeout=30).strip()
     versions = [
         *(f"{name} {version(name)}" for name in ("agentnave", "mcp")),
+        f"release {peers.RELEASE}",
         f"Python {platform.python_version()}",
         f"Node {node.removeprefix('v')}",
         *(f"{peer} {re.split('[=@]', pin)[-1]}" for peer, pin in peers.PINS.items()),

@@ -3,6 +3,6 @@
 WITH_REAL_CLIS = ("real_clis", "warm", "manager_cost")
 NAMES = (
     *("overhead", "changed_files", "cancel", "events", "responsiveness"),
-    *("startup", "memory", "scale", "idle", "sandbox", "evidence", "isolate"),
+    *("startup", "memory", "scale", "idle", "opt_in", "sandbox", "evidence", "isolate"),
     *WITH_REAL_CLIS,
 )

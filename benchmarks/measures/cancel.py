@@ -5,17 +5,25 @@ import select
 import time
 from functools import partial
 
-from benchmarks.contenders import WITH_START_AND_WAIT, AgentDispatch, Contender, enter
-from benchmarks.report import OURS, Findings, Row, Target
+from benchmarks.contenders import (
+    WITH_START_AND_WAIT,
+    AgentDispatch,
+    AgentNave,
+    Contender,
+    Released,
+    enter,
+)
+from benchmarks.report import Findings, Row, Target
 from benchmarks.sampling import PAUSE_SECONDS, count_of, interleave, medians
 from benchmarks.stage import Order, Stage
 
 
 def measure(quick: bool) -> Findings:
     with Stage() as stage:
-        trials = {kind.name: partial(_cancel, enter(stage, kind)) for kind in WITH_START_AND_WAIT}
+        kinds = (*WITH_START_AND_WAIT, Released)
+        trials = {kind.name: partial(_cancel, enter(stage, kind)) for kind in kinds}
         with stage.gate_shut():
-            samples = interleave(trials, 2 if quick else 9, seconds=25)
+            samples = interleave(trials, 2 if quick else 15, seconds=40)
     times = medians(samples)
     target = Target(AgentDispatch.name, times[AgentDispatch.name], 2)
     note = (
@@ -23,7 +31,8 @@ def measure(quick: bool) -> Findings:
         "first, and replies once the whole tree is gone. agent-dispatch kills without asking or "
         "confirming. agentprism closes stdin and waits 2 s before it signals."
     )
-    return Findings([Row("Cancel, until the process is gone", times, target=target)], note)
+    row = Row("Cancel, until the process is gone", times, target=target, of_release=1)
+    return Findings([row], note)
 
 
 def _cancel(server: Contender) -> float:
@@ -39,7 +48,9 @@ def _cancel(server: Contender) -> float:
         assert not is_gone(0), "the stand-in left before the cancel"
         began = time.perf_counter()
         server.cancel(handle)
-        assert is_gone(0 if server.name == OURS else 10), f"{server.name} left the CLI running"
+        assert is_gone(0 if isinstance(server, AgentNave) else 10), (
+            f"{server.name} left the CLI running"
+        )
         return time.perf_counter() - began
     finally:
         os.close(process)

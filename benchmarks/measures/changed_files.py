@@ -7,14 +7,25 @@ from pathlib import Path
 
 from benchmarks.contenders import AgentNave, AgentPrism, enter
 from benchmarks.report import OURS, Findings, Row, Target
-from benchmarks.sampling import PAUSE_SECONDS, count_of, interleave, medians, timed
+from benchmarks.sampling import PAUSE_SECONDS, interleave, medians, timed
 from benchmarks.stage import Order, Stage
 
 _STATUS = "one `git status`"
+_SAMPLES = 15
 
 
 def measure(quick: bool) -> Findings:
-    files = 2000 if quick else 50_000
+    sizes, samples = ([2000], 2) if quick else ([30_000, 50_000], _SAMPLES)
+    note = (
+        f"Median of up to {samples}: a run that writes one file, less the same run "
+        "outside Git. AgentNave looks before and after the turn, and makes the diff; a real CLI "
+        "boots during the first look, but the stand-in does not hide it. agentprism looks only "
+        "afterwards, so it also lists what was changed before the run."
+    )
+    return Findings([_row(files, samples) for files in sizes], note)
+
+
+def _row(files: int, most: int) -> Row:
     with Stage() as stage:
         repository = stage.repository(files)
         # Files that were given an old mtime this very moment are compared the slow way.
@@ -35,17 +46,11 @@ def measure(quick: bool) -> Findings:
             prism.name: partial(_extra, run_prism, repository, stage.work),
             _STATUS: partial(timed, stage.git, repository, "status", "--porcelain"),
         }
-        samples = interleave(trials, 2 if quick else 9, seconds=15)
+        samples = interleave(trials, most, seconds=30)
         prism.tidy()
-    note = (
-        f"Median of {count_of(samples)}: a run that writes one file, less the same run outside "
-        "Git. AgentNave looks before and after the turn, and makes the diff; a real CLI boots "
-        "during the first look, but the stand-in does not hide it. agentprism looks only "
-        "afterwards, so it also lists what was changed before the run."
-    )
     times = medians(samples)
     target = Target(_STATUS, times[_STATUS], 4)
-    return Findings([Row(f"`changed_files` among {files:,} files", times, target=target)], note)
+    return Row(f"`changed_files` and the diff, among {files:,} files", times, target=target)
 
 
 def _extra(run: Callable[[Path], None], repository: Path, plain: Path) -> float:

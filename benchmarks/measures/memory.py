@@ -3,7 +3,7 @@
 import time
 
 from benchmarks import processes
-from benchmarks.contenders import ALL, Contender, minimal_server, warm_up
+from benchmarks.contenders import ALL, Contender, Released, minimal_server, warm_up
 from benchmarks.report import OURS, Findings, Row, Rule, Target, mib
 from benchmarks.stage import Order, Stage
 
@@ -18,16 +18,16 @@ def measure(quick: bool) -> Findings:
         # One at a time, since servers that share libraries would lower each other's PSS.
         with minimal_server(stage) as minimal:
             floor = _pss(stage, minimal.process.pid)
-        readings = {kind.name: _readings(stage, kind, live) for kind in ALL}
+        readings = {kind.name: _readings(stage, kind, live) for kind in (*ALL, Released)}
     fresh, used, per_run = (
         {name: figures[index] for name, figures in readings.items()} for index in range(3)
     )
     target = Target(_MINIMAL, floor, 1.15)
     rule = Rule(f"≤ {_MIB_A_RUN} MiB", per_run[OURS] <= _MIB_A_RUN)
     rows = [
-        Row("Memory after `tools/list`", fresh | {_MINIMAL: floor}, mib, target),
-        Row("Memory at rest after a run", used, mib, target),
-        Row(f"Memory for each of {live} live runs", per_run, mib, rule),
+        Row("Memory after `tools/list`", fresh | {_MINIMAL: floor}, mib, target, of_release=1),
+        Row("Memory at rest after a run", used, mib, target, of_release=1),
+        Row(f"Memory for each of {live} live runs", per_run, mib, rule, of_release=1),
     ]
     note = (
         "PSS of the server and its descendants, without the stand-ins; one reading each, with the "

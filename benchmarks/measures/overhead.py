@@ -18,15 +18,15 @@ _NOTE = (
     "Medians of up to {most} runs, less the bare run's. AgentNave's time includes the CLI's exit "
     "and the check that none of its descendants is left. agentprism replies with the CLI still "
     "alive (ending it is not timed), and calls `git` in any folder. agent-dispatch polls every "
-    "250 ms. claude-code-mcp reads plain text, in one blocking call. Paced runs are 100 ms apart, "
-    "so the spare keeper is ready; back to back, a run waits for its keeper to start."
+    "250 ms. claude-code-mcp reads plain text, in one blocking call. Paced runs are 100 ms apart; "
+    "back to back, each starts at the result of the last."
 )
 
 Runner = Callable[[Order, Path], object]
 
 
 def measure(quick: bool) -> Findings:
-    most = 5 if quick else 20
+    most = 5 if quick else 50
     with Stage() as stage:
         servers = {kind.name: enter(stage, kind) for kind in ALL}
         runners: dict[str, Runner] = {name: server.run for name, server in servers.items()}
@@ -41,7 +41,7 @@ def measure(quick: bool) -> Findings:
 
         def case(title: str, cwd: Path, length: int, bursts: int) -> list[Row]:
             trials = {name: partial(burst, runner, cwd, length) for name, runner in runners.items()}
-            samples = interleave(trials, bursts, seconds=20)
+            samples = interleave(trials, bursts, seconds=45)
             return _rows(title, {name: median(chain(*runs)) for name, runs in samples.items()})
 
         repository = stage.repository(files=100)

@@ -6,7 +6,7 @@ from functools import partial
 from statistics import median
 
 from benchmarks import processes
-from benchmarks.contenders import ALL, AT_ONCE, Contender, enter
+from benchmarks.contenders import ALL, AT_ONCE, Contender, Released, enter
 from benchmarks.report import OURS, Findings, Row, Target
 from benchmarks.sampling import count_of, interleave
 from benchmarks.stage import Order, Stage
@@ -15,8 +15,9 @@ from benchmarks.stage import Order, Stage
 def measure(quick: bool) -> Findings:
     few, many = (4, 16) if quick else (25, AT_ONCE)
     with Stage() as stage:
-        trials = {kind.name: partial(_both_sizes, enter(stage, kind), few, many) for kind in ALL}
-        samples = interleave(trials, 1 if quick else 3, seconds=30)
+        servers = [enter(stage, kind) for kind in (*ALL, Released)]
+        trials = {server.name: partial(_both_sizes, server, few, many) for server in servers}
+        samples = interleave(trials, 1 if quick else 5, seconds=80)
     few_wall, few_cpu, many_wall, many_cpu = (
         {name: median(costs[index] for costs in runs) for name, runs in samples.items()}
         for index in range(4)
@@ -24,9 +25,19 @@ def measure(quick: bool) -> Findings:
     base = f"at {few}"
     rows = [
         Row(f"Time a run, {few} at once", few_wall),
-        Row(f"Time a run, {many} at once", many_wall, target=Target(base, few_wall[OURS], 1.5)),
+        Row(
+            f"Time a run, {many} at once",
+            many_wall,
+            target=Target(base, few_wall[OURS], 1.5),
+            of_release=1,
+        ),
         Row(f"CPU a run, {few} at once", few_cpu),
-        Row(f"CPU a run, {many} at once", many_cpu, target=Target(base, few_cpu[OURS], 1.5)),
+        Row(
+            f"CPU a run, {many} at once",
+            many_cpu,
+            target=Target(base, few_cpu[OURS], 1.5),
+            of_release=1,
+        ),
     ]
     note = (
         f"Median of {count_of(samples)}: from a batch's first start to its last result, over "

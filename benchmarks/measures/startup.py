@@ -6,7 +6,7 @@ import time
 from functools import partial
 
 from agentnave.version import VERSION
-from benchmarks.contenders import ALL, ClaudeCodeMcp, Contender, minimal_server
+from benchmarks.contenders import ALL, ClaudeCodeMcp, Contender, Released, minimal_server
 from benchmarks.report import OURS, Findings, Row, Rule, Target
 from benchmarks.sampling import count_of, interleave, medians
 from benchmarks.stage import Order, Stage
@@ -17,9 +17,9 @@ _MINIMAL = "minimal SDK server"
 
 def measure(quick: bool) -> Findings:
     with Stage() as stage:
-        trials = {kind.name: partial(_list_tools_and_run, stage, kind) for kind in ALL}
+        trials = {kind.name: partial(_list_tools_and_run, stage, kind) for kind in (*ALL, Released)}
         trials[_MINIMAL] = partial(_list_minimal_tools, stage)
-        samples = interleave(trials, 1 if quick else 9, seconds=50, pause=0)
+        samples = interleave(trials, 1 if quick else 15, seconds=90, pause=0)
         loaded = _sdk_modules_for_version(stage)
     listed, answered = (
         medians({name: [pair[index] for pair in pairs] for name, pairs in samples.items()})
@@ -28,11 +28,7 @@ def measure(quick: bool) -> Findings:
     rival = ClaudeCodeMcp.name
     rows = [
         Row("Spawn to `tools/list`", listed, target=Target(rival, listed[rival], 1)),
-        Row(
-            "Spawn to a first run's result",
-            answered,
-            target=Target(_MINIMAL, answered[_MINIMAL], 1.15),
-        ),
+        Row("Spawn to a first run's result", answered, of_release=1),
         Row("SDK modules that `--version` imports", {OURS: loaded}, str, Rule("none", not loaded)),
     ]
     note = (
