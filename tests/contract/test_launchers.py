@@ -1,11 +1,12 @@
 import shlex
+import sys
 
 import pytest
 
 from agentnave.adapters.fake.launcher import FakeLauncher
 from agentnave.adapters.posix.clock import SystemClock
 from agentnave.domain.failure import Exit
-from tests.support import launching
+from tests.support import imitated_mac, launching
 
 pytest.register_assert_rewrite("tests.contract.launcher_suite")
 
@@ -25,6 +26,17 @@ class TestRealLaunchers(MachineContract):
     @pytest.fixture(params=BUILDERS)
     async def site(self, request, tmp_path):
         async with launching.Site(tmp_path, BUILDERS[request.param]) as site:
+            yield site
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the imitation is made from /proc")
+class TestOnAnImitatedMac(MachineContract):
+    @pytest.fixture
+    async def site(self, tmp_path, monkeypatch):
+        async with launching.Site(tmp_path, launching.local) as site:
+            interpreter = imitated_mac.interpreter(site.root, ps="refused")
+            monkeypatch.setattr(sys, "executable", interpreter)
+            (site.root / "parents-wait").touch()
             yield site
 
 

@@ -8,10 +8,11 @@ import sys
 
 import pytest
 
+from agentnave.adapters.posix.keeper.process_table import ProcTable
 from agentnave.application.ports.launcher import Output
 from agentnave.commands.self_test import try_clean_up
 from agentnave.domain.failure import Exit
-from tests.support import launching
+from tests.support import imitated_mac, launching
 
 pytestmark = pytest.mark.anyio
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it is a race")
@@ -28,6 +29,21 @@ async def test_on_linux_everything_is_ended(tmp_path):
         "when a run is stopped: a stubborn process tree was ended",
         "when its keeper is killed: a stubborn process tree was ended",
     )
+
+
+@linux_only
+async def test_on_an_imitated_mac_nothing_escapes_without_a_warning(tmp_path, monkeypatch):
+    monkeypatch.setattr(ProcTable, "carrying", lambda *_: set())  # For the server too.
+    monkeypatch.setattr(ProcTable, "hides_environments", True)
+    async with launching.Site(tmp_path, launching.local) as site:
+        monkeypatch.setattr(sys, "executable", imitated_mac.interpreter(site.root, ps="refused"))
+        report = await try_clean_up(site.launcher())
+
+    assert list(site.root.glob("watched-*")), "the imitation was not used"
+    faults = [line for line in report.lines if line.startswith("  ")]
+    assert all(line.startswith("  left running, with a warning") for line in faults), report
+    assert not any("a CLI that ignores" in line for line in faults), report
+    assert "can escape if its parent exits unseen" in report.lines[-1]
 
 
 class EndsOnlyTheCli:

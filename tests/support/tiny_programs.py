@@ -21,6 +21,14 @@ def idle():
     os._exit(0)
 
 
+def wait_to_be_seen():
+    """On macOS an orphan can be traced only if its parent was seen."""
+    if sys.platform == "darwin":
+        time.sleep(0.2)
+    while os.path.exists("../parents-wait") and not os.path.exists(f"../watched-{os.getpid()}"):
+        time.sleep(0.002)
+
+
 def child(*, session=False, bare=False, stubborn=False, orphan=False, job=False, piped=()):
     """Start a `sleep`, and return its pid once it is as described."""
     ready, tell = os.pipe()
@@ -28,8 +36,8 @@ def child(*, session=False, bare=False, stubborn=False, orphan=False, job=False,
     if first == 0:
         if session:
             os.setsid()
-        if orphan and sys.platform == "darwin":
-            time.sleep(0.2)  # There an orphan can be traced only if its parent was seen.
+        if orphan:
+            wait_to_be_seen()
         if orphan and os.fork():
             os._exit(0)
         if stubborn:

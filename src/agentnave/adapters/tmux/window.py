@@ -232,7 +232,7 @@ class TmuxWindow:
         # The keeper's pid is not used, because it may be days old and reused by now.
         tree = ProcessTree(self.id, None, -1, is_subreaper=False)
         report: dict[str, Any] = await anyio.to_thread.run_sync(stopping.stop, tree)
-        return Exit(**{**report, "leftovers": ()}, lost="The window's keeper process was killed.")
+        return replace(Exit(**report), leftovers=(), lost="The window's keeper process was killed.")
 
 
 async def _until(condition: Callable[[], object], seconds: float) -> None:
