@@ -86,7 +86,7 @@ class Site:
     async def spare_keeper(self, launcher):
         """Run something, and return the pid of the keeper that then waits for the next run."""
         await self.run(SHELL, "-c", ":", launcher=launcher)
-        while not (waiting := launcher._spares.waiting):
+        while not (waiting := list(launcher._spares.waiting())):
             await anyio.sleep(0.01)
         await waiting[-1].ready
         return waiting[-1].pid

@@ -76,7 +76,7 @@ class PosixLauncher(KeeperClient):
 
         def on_exit(_: object) -> None:
             timer.cancel()
-            if not self._spares.waiting:
+            if not any(self._spares.waiting()):
                 loop.call_later(_REPLY_DELAY, self._start_spare)
 
         process.exit.add_done_callback(on_exit)
@@ -86,7 +86,7 @@ class PosixLauncher(KeeperClient):
         self._spares.add(connection)
 
     def _start_spare(self) -> None:
-        if not self._spares.waiting:
+        if not any(self._spares.waiting()):
             # The next launch tries again, and reports the error to its caller.
             with contextlib.suppress(LaunchError):
                 self._spares.add(self._start_keeper())

@@ -1,6 +1,8 @@
 """The keepers that wait for a launch."""
 
 import asyncio
+from collections.abc import Iterator
+from itertools import islice
 
 from agentnave.adapters.posix.connection import Connection
 
@@ -13,9 +15,9 @@ class SpareKeepers:
         self._kept = kept
         self._timers: dict[Connection, asyncio.TimerHandle] = {}
 
-    @property
-    def waiting(self) -> list[Connection]:
-        return [connection for connection in self._timers if connection.is_open()]
+    def waiting(self) -> Iterator[Connection]:
+        """Lazy, since each costs a system call, and hundreds wait after a large batch."""
+        return (connection for connection in self._timers if connection.is_open())
 
     def add(self, connection: Connection) -> None:
         loop = asyncio.get_running_loop()
@@ -31,6 +33,6 @@ class SpareKeepers:
         return None
 
     def _expire(self, connection: Connection) -> None:
-        if len(self.waiting) > self._kept:
+        if any(islice(self.waiting(), self._kept, None)):
             del self._timers[connection]
             connection.close()
