@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # Each sandbox on Linux gets a /dev of its own, so no sandboxed command can see what is in here.
 _SHARED_MEMORY = "/dev/shm"
+UNREACHABLE_NAME = "agentnave-unreachable"
+"""Elsewhere, Seatbelt's profile closes every folder of this name."""
 _LONGEST_PATH = 700
 """One more name after it still fits in the 1,024 bytes that macOS allows."""
 
@@ -48,12 +50,13 @@ class Scratch:
         return path
 
     def unreachable_folder(self) -> str:
-        """A new empty folder that no sandboxed command can write to. Raises `OSError`."""
+        """A new empty folder that no sandboxed command can read or change. Raises `OSError`."""
         if sys.platform != "linux":
-            return self.folder()
-        if not os.path.isdir(self._in_shared_memory):
-            os.mkdir(self._in_shared_memory, 0o700)
-        path = os.path.join(self._in_shared_memory, os.urandom(4).hex())
+            path = os.path.join(self.folder(), UNREACHABLE_NAME)
+        else:
+            if not os.path.isdir(self._in_shared_memory):
+                os.mkdir(self._in_shared_memory, 0o700)
+            path = os.path.join(self._in_shared_memory, os.urandom(4).hex())
         os.mkdir(path, 0o700)
         return path
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 
+from ..scratch import UNREACHABLE_NAME
 from . import Unavailable, environment
 from .process import ConfinedProcess
 from .rules import has_something_to_hide, is_within
@@ -95,7 +96,10 @@ def _clauses(rules: Rules) -> Iterator[str]:
         yield f"(deny file-write-unlink (literal {_quoted(folder)}))"
     for path in filter(has_something_to_hide, rules.hidden):
         yield f"(deny file-read* (subpath {_quoted(path)}))"
-    yield '(deny file-write* (regex "/agentnave-[0-9a-f]+/"))'
+    # The private files of runs and of terminal windows, in case TMPDIR is in a writable folder.
+    yield '(deny file-write* (regex "/agentnave-([0-9a-f]+/|tmux-[0-9]+(/|$))"))'
+    # Such a folder may hold a copy of a CLI's credentials.
+    yield f'(deny file-read* file-write* (regex "/{UNREACHABLE_NAME}(/|$)"))'
     yield f"(allow file-read* file-write* (subpath {_quoted(rules.temp)}))"
 
 
