@@ -13,6 +13,7 @@ from agentnave.application.ports.launcher import Output
 from agentnave.commands.self_test import try_clean_up
 from agentnave.domain.failure import Exit
 from tests.support import imitated_mac, launching
+from tests.support.manual import example
 
 pytestmark = pytest.mark.anyio
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it is a race")
@@ -24,11 +25,8 @@ async def test_on_linux_everything_is_ended(tmp_path):
         report = await try_clean_up(site.launcher())
 
     assert report.holds
-    assert report.lines == (
-        "processes are found through /proc",
-        "when a run is stopped: a stubborn process tree was ended",
-        "when its keeper is killed: a stubborn process tree was ended",
-    )
+    _, *shown = example("cleanup", "The self-test").splitlines()
+    assert report.lines == tuple(map(str.strip, shown))
 
 
 @linux_only
