@@ -367,6 +367,11 @@ OTHER_PARTIES = [
     Row(MADE_UP, "Prompt is too long. Turn off an MCP server to make room.", LIMIT),
     Row(MADE_UP, "error: unknown option '--strict-mcp-config'", MISMATCH),
 ]
+VIBE = [
+    Row("vibe 3.0.2", "Rate limit exceeded for local (model: m1).", RATE),
+    Row("vibe 3.0.2", "Context too long for local (model: m1). Use /rewind to undo", LIMIT),
+    Row("vibe 3.0.2", "The model declined to respond for local (model: m1). Try", "refused"),
+]
 NEAR_MISSES = [
     Row(MADE_UP, "could not open the file: Invalid argument (os error 22)", UNKNOWN),
     Row(MADE_UP, "could not open https://example.invalid/login", UNKNOWN),
@@ -382,6 +387,7 @@ ROWS = [
     *OPENCODE,
     *CODEBUDDY,
     *ANTIGRAVITY,
+    *VIBE,
     *OTHER_PARTIES,
     *NEAR_MISSES,
 ]

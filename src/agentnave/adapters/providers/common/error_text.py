@@ -62,10 +62,13 @@ _WORDINGS = tuple(
         ),
         (
             Reason.LIMIT_REACHED,
-            r"max(imum)?[_ ]turns|context (window|length)|prompt is too long"
+            r"max(imum)?[_ ]turns|context (window|length|too long)|prompt is too long"
             r"|maximum prompt length|token count .{0,20}exceeds the maximum",
         ),
-        (Reason.REFUSED, r"content management policy|content_policy_violation"),
+        (
+            Reason.REFUSED,
+            r"content management policy|content_policy_violation|model declined to respond",
+        ),
         (
             Reason.PROVIDER_UNAVAILABLE,
             r"overloaded|service unavailable|bad gateway|internal server error|fetch failed"
