@@ -47,7 +47,7 @@ def test_each_http_error_gives_its_reason_and_keeps_the_session(lab):
             if stalls(lab, case):
                 result = run_alone(lab, case)
             else:
-                run = follow_up(server, run, *case.steps)
+                run = follow_up(server, run, "ANEW", *case.steps)
                 result = server.result(run)
                 assert result["session_id"] == session_id
             assert (result["output"], bool(result["error"]["hint"])) == ("", True), result

@@ -8,6 +8,7 @@ One directive a line, performed in order; its argument starts right after the co
     READ:path         the same with the file-reading tool
     TOOL:name:json    the same with any tool
     MCP:tool:json     the same with an MCP tool, by its bare name
+    ANEW              begin a script, for a CLI that joins this prompt to an unanswered one
     GATE:name         hold the reply until the test opens that gate, then go on
     FLAKY:code:n      fail n times with that HTTP status, then go on
     JSON:json         call StructuredOutput if it is offered, else answer with the JSON
@@ -78,7 +79,7 @@ _DIRECTIVE = re.compile(
     re.MULTILINE,
 )
 # Two CLIs wrap each prompt in this tag, and one merges unanswered prompts into one message.
-_PROMPT_BOUNDARY = re.compile(r"</?user_query>")
+_PROMPT_BOUNDARY = re.compile(r"</?user_query>|^ANEW$", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ const calls = {
     return refusal
   },
   shell: (usual) => standIn || usual,
+  // Plan mode refuses each edit, and no level below `ask` lets the model leave it.
+  mayBeginWithPlan: !asksAboutAll,
 }
 
 // Each text must be in the program exactly once, but an event may be made in several places.
@@ -50,6 +52,8 @@ const ONCE = [
     "if (reason !== void 0) event.veto(agentNave.veto(event, denyToolExecution(reason)));"],
   ['processService.spawn(env.shellPath, ["-c", shellCommand]',
     'processService.spawn(agentNave.shell(env.shellPath), ["-c", shellCommand]'],
+  ['if (this.config.get("defaultPlanMode") === true)',
+    'if (agentNave.mayBeginWithPlan && this.config.get("defaultPlanMode") === true)'],
 ]
 
 function withCalls(program) {

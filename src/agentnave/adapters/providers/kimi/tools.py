@@ -42,7 +42,7 @@ _OBJECTIONS = ("sensitive-file-access-ask", "user-configured-ask")
 _EXIT = re.compile(
     r"(?:^Process exited with code \d+)?\n?Command failed with exit code: (\d{1,3})\.\s*\Z"
 )
-_DENIED_BY_RULE = re.compile(r'Tool "[^"]+" was denied by permission rule')
+_DENIED_BY_SETTING = re.compile(r'Tool "[^"]+" was denied by permission rule|Plan mode is active')
 _LINK_OUT = re.compile(r'".*" resolves to ".*" through a symbolic link')
 
 
@@ -126,7 +126,7 @@ class KimiTools(AcpConversation):
     def is_users_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
         is_vetoed = call.id.rpartition("/")[2] in self._vetoed
         return is_vetoed or (
-            call.kind != "execute" and bool(_DENIED_BY_RULE.match(error_of(ending)))
+            call.kind != "execute" and bool(_DENIED_BY_SETTING.match(error_of(ending)))
         )
 
     def exit_code_in(self, ending: JsonObject) -> int | None:
