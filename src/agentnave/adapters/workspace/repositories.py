@@ -8,6 +8,7 @@ from agentnave.adapters.posix.keeper.snapshot import Unknown, listing
 from agentnave.adapters.posix.keeper.snapshot.git import Git, TimeLimit
 from agentnave.adapters.posix.keeper.snapshot.repository import is_work_tree
 from agentnave.adapters.workspace.files import Files
+from agentnave.adapters.workspace.registration_lock import registration_lock
 
 COMMAND_SECONDS = 120
 
@@ -77,7 +78,8 @@ class Repositories:
             commit = made.decode().strip()
         # With --force, Git replaces a registration that outlived its folder.
         options = ("--quiet", "--force", "--no-checkout", "--detach")
-        self._run(root, purpose, "worktree", "add", *options, path, commit)
+        with registration_lock(root, self.check_time):
+            self._run(root, purpose, "worktree", "add", *options, path, commit)
         return commit
 
     def index_path(self, root: str) -> str:
@@ -86,7 +88,8 @@ class Repositories:
 
     def forget_worktree(self, root: str, path: str) -> None:
         """For one whose folder is gone. `git worktree prune` would also drop the user's own."""
-        with suppress(Unknown):  # The repository may be gone too.
+        # The repository may be gone too.
+        with suppress(Unknown), registration_lock(root, self.check_time):
             self._run(root, "remove a worktree", "worktree", "remove", "--force", "--force", path)
 
     def blob(self, root: str, name: str) -> bytes | None:
