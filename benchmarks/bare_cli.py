@@ -1,17 +1,18 @@
 """One turn of a real CLI with no server and no keeper: its driver, over a plain subprocess."""
 
-import json
 import os
 import signal
 import subprocess
-import tempfile
 import threading
 from contextlib import suppress
-from pathlib import Path
 
+from agentnave.adapters.posix.client import launch_message
+from agentnave.adapters.posix.keeper.machine import ThisMachine
+from agentnave.adapters.posix.keeper.scratch import Scratch, new_path
+from agentnave.adapters.posix.machine_rules import machine_rules
 from agentnave.adapters.providers.registry import build_driver
 from agentnave.application.ports.driver import Conversation
-from agentnave.application.ports.launcher import MergedJson, PrivateFile, Variable
+from agentnave.application.ports.launcher import Program
 from agentnave.domain import events as ev
 from agentnave.domain.request import Request
 from tests.rig import Sandbox
@@ -23,10 +24,14 @@ def run_bare(provider: str, box: Sandbox, prompt: str) -> str:
     """The answer, once the CLI has exited."""
     conversation = build_driver(provider).open(Request(provider, prompt, str(box.work)))
     spec = conversation.launch_spec
+    # The keeper's own code makes the command line, the variables and the private files.
+    machine = ThisMachine(**machine_rules(box.env, {provider: str(box.bin / provider)}, (), (), ()))
+    launch = launch_message(Program(provider, provider), spec, str(box.work), "bare")
+    argv, env, cwd = machine.prepare(launch, Scratch(new_path({"TMPDIR": str(box.root)})))
     with subprocess.Popen(
-        [box.bin / provider, *(_spelt_out(argument, box) for argument in spec.args)],
-        env=box.env | {name: _spelt_out(value, box) for name, value in spec.env.items()},
-        cwd=box.work,
+        argv,
+        env=env,
+        cwd=cwd,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -63,14 +68,6 @@ def _take_turn(conversation: Conversation, cli: subprocess.Popen[bytes], prompt:
         line = cli.stdout.readline()
         assert line, "the CLI left before its turn ended"
         conversation.receive(line)
-
-
-def _spelt_out(value: Variable, box: Sandbox) -> str:
-    if isinstance(value, PrivateFile):
-        path = Path(tempfile.mkdtemp(dir=box.root), value.name)
-        path.write_text(value.content)
-        return str(path)
-    return json.dumps(dict(value.value)) if isinstance(value, MergedJson) else value
 
 
 def _signal_group(cli: subprocess.Popen[bytes], number: int) -> None:
