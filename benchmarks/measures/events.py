@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks import processes
-from benchmarks.contenders import WITH_START_AND_WAIT, Contender, enter
+from benchmarks.contenders import WITH_START_AND_WAIT, Contender, Released, enter
 from benchmarks.report import OURS, Findings, Row, Target, mib
 from benchmarks.sampling import count_of, interleave, medians, timed
 from benchmarks.stage import BLOCK_MB, Order, Stage
@@ -13,14 +13,14 @@ def measure(quick: bool) -> Findings:
     size = 10 if quick else 100
     with Stage() as stage:
         stage.write_events()
-        servers = {kind.name: enter(stage, kind) for kind in WITH_START_AND_WAIT}
+        servers = {kind.name: enter(stage, kind) for kind in (*WITH_START_AND_WAIT, Released)}
         trials = {name: partial(_flood, server, size) for name, server in servers.items()}
-        samples = interleave(trials, 1 if quick else 5, seconds=25)
+        samples = interleave(trials, 1 if quick else 7, seconds=45)
         peaks = {name: processes.peak_memory(server.pid) for name, server in servers.items()}
         tenfold = _flood(servers[OURS], 10 * size)
         tenfold_peak = processes.peak_memory(servers[OURS].pid)
     times = medians(samples)
-    best = min((name for name in times if name != OURS), key=times.__getitem__)
+    best = min((name for name in times if name not in (OURS, Released.name)), key=times.__getitem__)
     small, large = f"{size} MB", f"{10 * size:,} MB"
     rows = [
         Row(f"{small} of events", times, target=Target(best, times[best], 0.5)),
