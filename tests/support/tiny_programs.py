@@ -29,7 +29,9 @@ def wait_to_be_seen():
         time.sleep(0.002)
 
 
-def child(*, session=False, bare=False, stubborn=False, orphan=False, job=False, piped=()):
+def child(
+    *, session=False, bare=False, stubborn=False, orphan=False, job=False, piped=(), moved=False
+):
     """Start a `sleep`, and return its pid once it is as described."""
     ready, tell = os.pipe()
     first = os.fork()
@@ -45,6 +47,9 @@ def child(*, session=False, bare=False, stubborn=False, orphan=False, job=False,
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         for fd in piped:
             os.dup2(os.pipe()[fd], fd)
+        if moved:  # As a server of MCP's Python SDK does.
+            for source, target in (0, 12), (1, 13), (os.open(os.devnull, os.O_RDONLY), 0), (2, 1):
+                os.dup2(source, target)
         if job:
             for number in (signal.SIGINT, signal.SIGQUIT):
                 signal.signal(number, signal.SIG_IGN)
@@ -147,6 +152,9 @@ def with_helpers():
     from_a_shell = {"session": True, "orphan": True, "piped": [1]}
     leftovers = [child(), child(job=True, **from_a_shell)]
     servers = [child(piped=[0, 1], session=session) for session in (False, True)]
+    moved = {"session": True, "piped": [0, 1], "moved": True}
+    leftovers += child(job=True, **moved), child(session=True, moved=True)
+    servers.append(child(**moved))
     say([leftovers, [*servers, child(**from_a_shell)]])
     sys.stdin.read()
 

@@ -45,8 +45,21 @@ def _is_helper(tree: ProcessTree, entry: ProcessInfo) -> bool | None:
         name.startswith(("pipe:", "socket:")) and name not in tree.cli_pipes
         for name in (stdin, stdout)
     )
-    if reads and writes:  # An MCP or language server.
+    # An MCP or language server.
+    if (reads and writes) or _has_moved_its_pipes(tree, entry.pid):
         return True
     # A foreground step of a shell that the CLI cut short, such as the one that it runs at
     # start-up to take a snapshot of the user's profile.
     return writes and entry.session != entry.pid and not tree.table.is_shell_job(entry.pid)
+
+
+def _has_moved_its_pipes(tree: ProcessTree, pid: int) -> bool:
+    """A server of MCP's Python SDK, such as this one, copies its two pipes to free descriptors.
+
+    It then reads /dev/null and prints to stderr, as a shell's job often does.
+    """
+    stdin, stdout, stderr, *others = (tree.table.descriptor(pid, fd) or "" for fd in range(16))
+    if stdin != os.devnull or stdout != stderr or tree.table.is_shell_job(pid):
+        return False
+    pipes = {name for name in others if name.startswith("pipe:") and others.count(name) == 1}
+    return len(pipes - {*tree.cli_pipes}) >= 2
