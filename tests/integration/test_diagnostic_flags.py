@@ -55,7 +55,7 @@ def test_a_check_shows_versions_sign_in_and_the_settings_in_force(tmp_path):
     assert ended.returncode == 0
     for row in (
         r"claude +9\.8\.7 \(tested with .*\), signed in \(oauth\)",
-        r"codex +not installed.*AGENTNAVE_BIN_CODEX",
+        r"codex +not installed where AGENTNAVE_BIN_CODEX says.*",
         r"grok +excluded",
         r"when a run is stopped: .+",
         r"MAX_ACCESS +edit",

@@ -203,7 +203,10 @@ def test_a_person_installs_and_checks_with_the_readmes_command_and_no_host_insta
     write_program(user.bin / "server", 'echo "got=$*"')
     user.before_installing('echo >> "$HOME/installs"')
 
-    assert user.run(line).stdout == "got=--check\n"
+    first, second = user.run(line), user.run(line)
+
+    assert (first.stdout, first.stderr.startswith("Installing")) == ("got=--check\n", True)
+    assert (second.stdout, second.stderr) == (first.stdout, "")
     assert user.environment() == {"got": ""}
     assert (user.home / "installs").read_text() == "\n"
 

@@ -61,7 +61,7 @@ def check(settings: Settings, environ: Mapping[str, str]) -> CheckReport:
         f"AgentNave {VERSION}",
         "",
         "Providers",
-        *(f"  {line}" for report in reports for line in _provider_lines(report)),
+        *(f"  {line}" for report in reports for line in _provider_lines(report, settings)),
         "",
         "Clean-up",
         *(f"  {line}" for line in clean_up.lines),
@@ -155,20 +155,23 @@ def _is_usable(report: ProviderReport, settings: Settings) -> bool:
     return runs and findings.signed_in is not False
 
 
-def _provider_lines(report: ProviderReport) -> Iterator[str]:
-    state, *details = _facts(report)
+def _provider_lines(report: ProviderReport, settings: Settings) -> Iterator[str]:
+    state, *details = _facts(report, settings)
     yield f"{report.profile.name:<12} {state}"
     yield from (f"{'':<12} {detail}" for detail in details)
 
 
-def _facts(report: ProviderReport) -> Iterator[str]:
+def _facts(report: ProviderReport, settings: Settings) -> Iterator[str]:
     profile, findings, path = report.profile, report.findings, report.location.path
     if report.is_excluded:
         yield "excluded"
         return
     if path is None:
         setting = f"{PREFIX}BIN_{profile.name.upper()}"
-        yield f"not installed: install {profile.executable}, or set {setting}"
+        if profile.name in settings.bin:
+            yield f"not installed where {setting} says: correct that, or unset it"
+        else:
+            yield f"not installed: install {profile.executable}, or set {setting}"
         return
     version = one_line(findings.version or "gave no version", 80)
     if profile.tested_version and profile.tested_version not in version:
