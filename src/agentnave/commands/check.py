@@ -83,6 +83,7 @@ async def _inspect_all(
     container: Container,
 ) -> tuple[list[ProviderReport], SandboxReport, CleanUpReport]:
     reports: dict[str, ProviderReport] = {}
+    clean_up: CleanUpReport | None = None
 
     async def inspect(inspector: ProviderInspector, name: str) -> None:
         reports[name] = await inspector.inspect(name)
@@ -93,6 +94,7 @@ async def _inspect_all(
             for name in services.policy.permitted:
                 group.start_soon(inspect, services.inspector, name)
             clean_up = await try_clean_up(container.machines().get(None).launcher)
+        assert clean_up, "only a cancel of the group could skip it"
         return list(reports.values()), await services.inspector.sandbox(), clean_up
 
 
