@@ -14,7 +14,7 @@ CAUSE = "AGENTNAVE_SANDBOX is off"
 @pytest.mark.oldest
 def test_with_the_sandbox_off_only_a_cli_with_its_own_runs_commands(provider):
     with Lab(provider, permissive=True) as lab, lab.serve(SANDBOX="off") as server:
-        steps = "WRITE:edited", "RUN:mark ran", "SAY:tried"
+        steps = f"WRITE:{lab.work}/edited", "RUN:mark ran", "SAY:tried"
 
         result = server.run(**lab.task(*steps, access="edit"))
 
