@@ -5,7 +5,7 @@ import pytest
 from agentnave.adapters.providers.qwen.driver import QwenDriver
 from agentnave.application.ports.launcher import Directory
 from agentnave.domain.errors import InvalidRequest
-from agentnave.domain.events import ApprovalRequested, Retrying, ToolDenied
+from agentnave.domain.events import ApprovalRequested, Retrying, ToolDenied, ToolEnded
 from tests.contract.acp_peer import CWD, Peer, request_for
 
 GUARDED = {"protocolVersion": 1, "_meta": {"qwen-code/external-tool-guard-ready": "required-v1"}}
@@ -100,3 +100,15 @@ def test_without_statistics_the_answer_stands_and_has_no_usage():
     qwen.reply(STATISTICS, error={"code": -32601, "message": "Method not found"})
 
     assert (qwen.verdict(), qwen.usage()) == (("succeeded", None), {})
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [({"outcome": "completed"}, 0), ({"outcome": "cancelled"}, None), ({"signal": 9}, None)],
+)
+def test_a_command_that_was_killed_has_no_exit_code(ending, code):
+    qwen = guarded("edit")
+    result = {"type": "shell_result", "exitCode": 0, **ending}
+    qwen.update("tool_call", toolCallId="call", kind="execute", status="failed", rawOutput=result)
+
+    assert [ended.exit_code for ended in qwen.reported(ToolEnded)] == [code]

@@ -142,7 +142,10 @@ class GuardedConversation(AcpConversation):
         return not error_of(ending).startswith("Blocked by auto")
 
     def exit_code_in(self, ending: JsonObject) -> int | None:
-        return count_at(ending, "rawOutput", "exitCode")
+        result = object_at(ending, "rawOutput")
+        # It gives 0 for a command that a signal ended.
+        was_killed = result.get("signal") or result.get("outcome") in ("cancelled", "timed_out")
+        return None if was_killed else count_at(result, "exitCode")
 
     def output_in(self, call: AcpToolCall, ending: JsonObject) -> str:
         is_result = text_at(ending, "rawOutput", "type") == "shell_result"
