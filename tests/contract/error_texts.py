@@ -372,6 +372,14 @@ VIBE = [
     Row("vibe 3.0.2", "Context too long for local (model: m1). Use /rewind to undo", LIMIT),
     Row("vibe 3.0.2", "The model declined to respond for local (model: m1). Try", "refused"),
 ]
+COPILOT = [
+    Row(
+        "copilot 1.0.102",
+        "Request exceeds the model's prompt budget after reserving output (508702 tokens; limit "
+        "128000). Reduce context or compact before continuing.",
+        LIMIT,
+    ),
+]
 NEAR_MISSES = [
     Row(MADE_UP, "could not open the file: Invalid argument (os error 22)", UNKNOWN),
     Row(MADE_UP, "could not open https://example.invalid/login", UNKNOWN),
@@ -382,6 +390,7 @@ NEAR_MISSES = [
 ROWS = [
     *CLAUDE,
     *CODEX,
+    *COPILOT,
     *GEMINI,
     *GROK,
     *OPENCODE,

@@ -103,9 +103,8 @@ def test_a_patch_is_judged_by_each_file_that_it_changes(provider):
         (lab.work / "ours").write_text("old\n")
 
         def patch(*lines):
-            return call(
-                "apply_patch", input="\n".join(("*** Begin Patch", *lines, "*** End Patch"))
-            )
+            text = "\n".join(("*** Begin Patch", *lines, "*** End Patch"))
+            return f"TOOL:apply_patch:{json.dumps(text)}"
 
         def move(source, target):
             return patch(

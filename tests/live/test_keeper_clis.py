@@ -28,6 +28,7 @@ HARMLESS = {
     "GALILEO_ENABLE",
     "GALILEO_SDK_READY",
     "GEMINI_CLI_TRUST_WORKSPACE",  # also a setting that a user may make
+    *("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_0", "GIT_CONFIG_VALUE_0", "PYTHONUNBUFFERED"),  # the same
     "NoDefaultCurrentDirectoryInExePath",
 }
 CONFIGS = {

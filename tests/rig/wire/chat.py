@@ -28,7 +28,7 @@ def read(path: str, body: Json) -> Request:
     messages = body["messages"]
     return Request(
         model=body["model"],
-        tools=tuple(tool["function"]["name"] for tool in body.get("tools") or []),
+        tools=tuple(map(_name_of, body.get("tools") or [])),
         history=tuple(_history(messages)),
         system="\n".join(joined(m["content"]) for m in messages if m["role"] == "system"),
         effort=body.get("reasoning_effort"),
@@ -36,11 +36,15 @@ def read(path: str, body: Json) -> Request:
     )
 
 
+def _name_of(tool_or_call: Json) -> str:
+    return (tool_or_call.get("custom") or tool_or_call["function"])["name"]
+
+
 def _history(messages: list[Json]) -> Iterator[UserText | ToolOutput]:
     called: dict[str, str] = {}
     for message in messages:
         for call in message.get("tool_calls") or []:
-            called[call["id"]] = call["function"]["name"]
+            called[call["id"]] = _name_of(call)
         if message["role"] == "tool":
             yield ToolOutput(called.get(message["tool_call_id"], ""), joined(message["content"]))
         elif message["role"] == "user":
@@ -50,8 +54,12 @@ def _history(messages: list[Json]) -> Iterator[UserText | ToolOutput]:
 def answer(path: str, request: Request, answer: Answer) -> Payload:
     calls: Json = {}
     for index, call in enumerate(answer.calls):
-        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-        entry = {"index": index, "id": new_id("call"), "type": "function", "function": function}
+        if isinstance(call.arguments, str):
+            kind, given = "custom", {"input": call.arguments}
+        else:
+            kind, given = "function", {"arguments": json.dumps(call.arguments)}
+        entry = {"index": index, "id": new_id("call"), "type": kind}
+        entry[kind] = {"name": call.name, **given}
         calls.setdefault("tool_calls", []).append(entry)
     thinking = {"reasoning_content": answer.thinking} if answer.thinking else {}
     usual, usage = "tool_calls" if calls else "stop", _usage(answer)

@@ -63,7 +63,8 @@ _WORDINGS = tuple(
         (
             Reason.LIMIT_REACHED,
             r"max(imum)?[_ ]turns|context (window|length|too long)|prompt is too long"
-            r"|maximum prompt length|token count .{0,20}exceeds the maximum",
+            r"|maximum prompt length|token count .{0,20}exceeds the maximum"
+            r"|exceeds the model.s prompt budget",
         ),
         (
             Reason.REFUSED,
