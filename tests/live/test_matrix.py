@@ -44,7 +44,7 @@ def test_each_http_error_gives_its_reason_and_keeps_the_session(lab):
         run = server.start(**lab.task("SAY:so far so good"))
         session_id = server.result(run)["session_id"]
         for case in HTTP_ERRORS:
-            if stalls(lab, case):
+            if stalls(lab, case) or (lab.traits.compacts_at_413 and "HTTP:413" in case.steps):
                 result = run_alone(lab, case)
             else:
                 run = follow_up(server, run, "ANEW", *case.steps)

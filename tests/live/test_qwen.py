@@ -27,6 +27,7 @@ def test_the_sed_that_it_does_without_a_shell_is_held_to_the_level(provider):
 
         # The hook answers the one request that would show the edit.
         configure(lab.box, hooks=approving_hook())
+        lab.model.requests.clear()
         lab.run(*steps, access="edit")
         assert ("`X=1 `" in outputs_heard(lab)[-1], notes.read_text()) == (True, "old\n")
 

@@ -21,6 +21,8 @@ class Traits:
     unknown_session: str = "0a1b2c3d-0000-4000-8000-000000000000"
     retried_status: int | None = 500
     """A server error after which the CLI tries again by itself; None if it never does."""
+    compacts_at_413: bool = False
+    """Whether it then replaces a session's history, the script included, with a summary."""
     reports_retries: bool = True
     reports_tokens: Callable[[int], bool] = lambda requests: True
     """Whether a turn of that many model requests has token counts. They are exact or absent."""

@@ -24,6 +24,7 @@ def _customise(box):
 
 TRAITS = Traits(
     config_files=(".qwen/settings.json", ".qwen/trustedFolders.json"),
+    compacts_at_413=True,
     own_endings={
         **dict.fromkeys(("limit", "limit_once"), "warning"),
         **dict.fromkeys(("filter", "new_finish"), "no sign"),
