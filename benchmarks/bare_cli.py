@@ -13,7 +13,9 @@ from agentnave.adapters.posix.machine_rules import machine_rules
 from agentnave.adapters.providers.registry import build_driver
 from agentnave.application.ports.driver import Conversation
 from agentnave.application.ports.launcher import Program
-from agentnave.domain import events as ev
+from agentnave.domain.event_log import EventLog
+from agentnave.domain.progress import Progress
+from agentnave.domain.redaction import Redactor
 from agentnave.domain.request import Request
 from tests.rig import Sandbox
 
@@ -54,17 +56,16 @@ def run_bare(provider: str, box: Sandbox, prompt: str) -> str:
 
 
 def _take_turn(conversation: Conversation, cli: subprocess.Popen[bytes], prompt: str) -> str:
-    said = ""
+    progress = Progress(None, EventLog(Redactor()), "", can_ask=False)
     conversation.begin_turn(prompt)
     while True:
         cli.stdin.write(conversation.take_input())
         cli.stdin.flush()
         for event in conversation.take_events():
-            assert not isinstance(event, ev.Failed), event
-            if isinstance(event, ev.Said):
-                said = said + event.text if event.continues else event.text
-            elif isinstance(event, ev.TurnEnded):
-                return said if event.answer is None else event.answer
+            progress.apply(event, 0)
+        assert not progress.failure, progress.failure
+        if progress.answer is not None:
+            return progress.answer
         line = cli.stdout.readline()
         assert line, "the CLI left before its turn ended"
         conversation.receive(line)
