@@ -106,7 +106,7 @@ def _denial_message(invocation: Invocation) -> str:
 
 
 def _denied_call(denial: ToolDenied) -> str:
-    call = _call(denial.tool, denial.detail)
+    call = call_named(denial.tool, denial.detail)
     if not denial.stop:
         return call
     evidence = denial.evidence and f" ({one_line(denial.evidence, _SUBJECT_CHARS)})"
@@ -119,7 +119,8 @@ def _time_out_message(invocation: Invocation) -> str:
     if invocation.verification:
         return f"{message} while verify ran, so the answer is unchecked."
     if asked:
-        return f"{message} while this waited for your approval: {_call(asked.tool, asked.detail)}."
+        call = call_named(asked.tool, asked.detail)
+        return f"{message} while this waited for your approval: {call}."
     if progress.dialog:
         return f"{message} while a dialog was open ({progress.dialog})."
     if progress.background_work:
@@ -127,7 +128,8 @@ def _time_out_message(invocation: Invocation) -> str:
     return f"{message}."
 
 
-def _call(tool: str, detail: str) -> str:
+def call_named(tool: str, detail: str) -> str:
+    """A tool call as an error's message names it."""
     return f"{tool} ({one_line(detail, _SUBJECT_CHARS)})" if detail else tool
 
 

@@ -12,7 +12,6 @@ from agentnave.domain.errors import InvalidRequest
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.permissions import Grant, can_run
 from agentnave.domain.request import Request
-from agentnave.domain.text import one_line
 from agentnave.domain.tool_call import ToolKind
 
 # Before this a resume lost the mode, and a second approval of one call hung.
@@ -22,7 +21,6 @@ ASKING_MODE = "default"
 # A prompt is always sent as plain text, which is all that the last one asks for.
 _OPTIONS = ("model", "effort", "disable_slash_commands")
 _HARMLESS_FLAGS = ("log-file", "disable-telemetry", "process-per-session")
-_SUBJECT_CHARS = 160
 
 TOO_OLD = Failure(
     Reason.CLI_MISMATCH,
@@ -58,10 +56,6 @@ def wrong_mode(mode: str) -> Failure:
         f"The access level cannot hold: agy's mode is {mode or 'unknown'}, not {ASKING_MODE}.",
         hint="Check cwd for changes, and use another provider.",
     )
-
-
-def call_named(tool: str, subject: str) -> str:
-    return f"{tool} ({one_line(subject, _SUBJECT_CHARS)})" if subject else tool
 
 
 def breach(access: Access, call: str, *, is_sure: bool) -> Failure:

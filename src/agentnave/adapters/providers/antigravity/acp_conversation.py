@@ -31,6 +31,7 @@ from agentnave.domain.permissions import Decision, Grant, decide
 from agentnave.domain.provider import is_older
 from agentnave.domain.request import Request
 from agentnave.domain.sandbox import is_within
+from agentnave.domain.status import call_named
 from agentnave.domain.tool_call import ToolCall, ToolKind
 
 _RELEASE = re.compile(r"[1-9]\d*\.\d+\.\d+")
@@ -191,7 +192,7 @@ class AntigravityAcpConversation(AcpConversation):
         """Without `has_run`, the call was announced and nothing shows how far it got."""
         if call.allowed or (not call.asked and tools.writes_own_notes(call, self.session_id)):
             return
-        described, name = self.describe(call), access.call_named(call.name, self.subject(call))
+        described, name = self.describe(call), call_named(call.name, self.subject(call))
         settle = partial(self._on_judged, call.id, name, has_run)
         if call.asked:
             settle(Decision.DENY, None)
