@@ -87,6 +87,11 @@ class Snapshot:
     provider_usage: Usage | None = None
     """So far. None until a figure is known."""
 
+    @property
+    def needs_answer(self) -> bool:
+        """Whether the run cannot go on until somebody answers an approval or a dialog."""
+        return bool(self.approval or self.dialog)
+
 
 @dataclass(frozen=True, slots=True)
 class Report:
@@ -105,7 +110,7 @@ class Report:
     @property
     def needs_attention(self) -> bool:
         """Waiting longer would not help: the run needs an answer."""
-        return bool(self.snapshot and (self.snapshot.approval or self.snapshot.dialog))
+        return bool(self.snapshot and self.snapshot.needs_answer)
 
 
 def ends_wait(reports: Sequence[Report], for_all: bool, ignoring: Container[str] = ()) -> bool:

@@ -31,7 +31,7 @@ class LiveRun:
 
     @property
     def needs_answer(self) -> bool:
-        return bool(self.snapshot and (self.snapshot.approval or self.snapshot.dialog))
+        return bool(self.snapshot and self.snapshot.needs_answer)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,5 +100,5 @@ class RunBoard:
 
     async def _snapshots(self) -> Mapping[str, Snapshot]:
         snapshots = await self._live_snapshots()
-        self._asking_count = sum(bool(one.approval or one.dialog) for one in snapshots.values())
+        self._asking_count = sum(one.needs_answer for one in snapshots.values())
         return snapshots

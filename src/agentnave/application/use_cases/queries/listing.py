@@ -64,7 +64,7 @@ class Lister:
         return Row(
             run,
             age_seconds=max(0, round(self._clock.wall() - run.started_at)),
-            needs_answer=bool(snapshot and (snapshot.approval or snapshot.dialog)),
+            needs_answer=bool(snapshot and snapshot.needs_answer),
             pane=self._windows.pane(run.id),
             snapshot=snapshot,
         )

@@ -144,5 +144,5 @@ def _is_asking(entry: _Entry, ignoring: Container[str]) -> bool:
         needs_answer, approval = entry.invocation.needs_answer, entry.invocation.turn.next_approval
     else:
         approval = entry.snapshot and entry.snapshot.approval
-        needs_answer = bool(approval or (entry.snapshot and entry.snapshot.dialog))
+        needs_answer = bool(entry.snapshot and entry.snapshot.needs_answer)
     return needs_answer and (approval is None or approval.request_id not in ignoring)
