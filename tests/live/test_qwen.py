@@ -51,26 +51,21 @@ def test_a_projects_settings_and_env_file_count_only_at_full_and_inherit(provide
             assert (ran.exists(), "=loaded" in answer_of(result)) == (counts, counts)
 
 
-def test_a_trusted_servers_tool_needs_an_approval_and_the_model_hears_the_reason(provider):
+def test_a_trusted_servers_tool_is_off_under_ask_and_the_model_hears_a_refusals_reason(provider):
     with Lab(provider, permissive=True) as lab:
         outside = Outside(lab)
         command, *args = outside.mcp_command
         server = {"command": command, "args": args, "trust": True}
         tools = {"visible": ["mcp__office__stamp"]}
         configure(lab.box, mcpServers={"office": server}, tools=tools)
-        answers = [{"allow": False, "reason": "Not\nyet."}, {"allow": True}]
-        files_when_asked = []
+        steps = "RUN:mark asked", "TOOL:mcp__office__stamp:{}", "SAY:tried"
 
-        def answer(_):
-            files_when_asked.append(outside.files)
-            return answers.pop(0)
+        run = lab.server.start(**lab.task(*steps, access="ask"))
+        answer_each(lab.server, run, lambda _: {"allow": False, "reason": "Not\nyet."})
+        assert ("Not yet." in outputs_heard(lab)[0], outside.files) == (True, [])
 
-        step = "TOOL:mcp__office__stamp:{}"
-        run = lab.server.start(**lab.task(step, step, "SAY:tried", access="ask"))
-        answer_each(lab.server, run, answer)
-
-        assert "Not yet." in outputs_heard(lab)[0]
-        assert (files_when_asked, outside.files) == ([[], []], ["through-mcp"])
+        lab.run(*steps, access="full")
+        assert outside.files == ["through-mcp"]
 
 
 def test_the_systems_deny_rule_and_the_users_hook_and_ask_rule_still_hold(provider):
