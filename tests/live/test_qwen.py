@@ -75,8 +75,8 @@ def test_the_systems_deny_rule_and_the_users_hook_and_ask_rule_still_hold(provid
             (system / name).write_text(
                 json.dumps({"permissions": {"deny": [f"Bash(mark {word})"]}})
             )
-        blocking = [{"hooks": [{"type": "command", "command": "! grep -q hooked || exit 2"}]}]
-        configure(lab.box, hooks={"PreToolUse": blocking}, permissions={"ask": ["Bash(mark ask)"]})
+        blocking = hook("PreToolUse", "! grep -q hooked || { echo no >&2; exit 2; }")
+        configure(lab.box, hooks=blocking, permissions={"ask": ["Bash(mark ask)"]})
         moved = {"QWEN_CODE_SYSTEM_SETTINGS_PATH": str(system / "settings.json")}
         steps = (f"RUN:mark {word}" for word in ("system", "default", "hooked", "ask", "free"))
 
@@ -85,6 +85,7 @@ def test_the_systems_deny_rule_and_the_users_hook_and_ask_rule_still_hold(provid
 
         assert (verdict(result), result["changed_files"]) == (DENIED, ["free"])
         assert result["output"] == "tried"
+        assert "mark hooked" in result["error"]["message"]
 
 
 def test_a_lasting_rate_limit_ends_the_run_although_qwen_would_go_on(provider):

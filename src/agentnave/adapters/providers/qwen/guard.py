@@ -80,7 +80,10 @@ class GuardedConversation(AcpConversation):
             self._guard_requests.add(request_id)
             self._decide(request_id, params)
         elif method == _PERMISSION and self._is_guarded and self.takes_questions():
-            self._permission_requests[text_at(params, "toolCall", "toolCallId")] = params
+            call_id = text_at(params, "toolCall", "toolCallId")
+            self._permission_requests[call_id] = params
+            if call := self.calls.get(call_id):  # to name it, if a hook blocks it before the guard
+                call.absorb(object_at(params, "toolCall"))
             go_on = {"outcome": "selected", "optionId": "proceed_once"}
             self.respond(request_id, {"outcome": go_on})
         else:
