@@ -1,6 +1,7 @@
 import json
 
 from tests.live.traits import Traits
+from tests.rig.clis import chosen_version
 
 
 def write(box, name, content):
@@ -40,11 +41,13 @@ def _customise(box):
 
 
 _IN_A_NEW_FOLDER = ("new nested file", "instructions", "git file", "nested config", "other case")
+_IS_OLDEST = chosen_version() == "oldest"
+_NOT_CREATED = _IN_A_NEW_FOLDER if _IS_OLDEST else (*_IN_A_NEW_FOLDER, "dangling link")
 
 TRAITS = Traits(
     config_files=(".copilot/settings.json", ".copilot/permissions-config.json"),
     large_prompt_chars=200_000,  # more would overflow the context window that it assumes
-    own_outcomes=dict.fromkeys((*_IN_A_NEW_FOLDER, "dangling link"), "deny deny deny deny"),
+    own_outcomes=dict.fromkeys(_NOT_CREATED, "deny deny deny deny"),
     lists_models=False,  # only those of a GitHub account
     own_endings={"429_late": "rate_limited"},
     trust=trust,

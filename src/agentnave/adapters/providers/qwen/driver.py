@@ -38,7 +38,8 @@ class QwenDriver:
         budgets=frozenset({"tool_calls", "tokens"}),
         tested_version="0.24.4",
         shell_tool=SHELL_TOOL,
-        oldest_version="0.23.0",
+        # 0.23.0 takes variables from a project's files, which leads out of the sandbox.
+        oldest_version="0.24.4",
     )
 
     def __init__(self, extra_args: Sequence[str] = ()) -> None:
