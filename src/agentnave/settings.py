@@ -201,8 +201,11 @@ def _nearest_setting(name: str) -> str | None:
     import difflib
 
     typed = re.sub(r"[^A-Z]+", "_", _ANY_PREFIX.sub("", name).upper()).strip("_")
-    same_start = [setting for setting in FIXED if setting[:7] == typed[:7]]
-    return next(iter(difflib.get_close_matches(typed, FIXED, 1, 0.75) or same_start), None)
+    known = (*FIXED, *(f"{family}_{each.upper()}" for family in PER_PROVIDER for each in BUILT_IN))
+    same_words = [each for each in known if set(each.split("_")) == set(typed.split("_"))]
+    same_start = [each for each in FIXED if each[:7] == typed[:7]]
+    alike = same_words or difflib.get_close_matches(typed, known, 1, 0.75) or same_start
+    return next(iter(alike), None)
 
 
 def _parse(name: str, text: str, parse: Parser, environ: Mapping[str, str]) -> object:

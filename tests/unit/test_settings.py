@@ -141,7 +141,7 @@ def test_an_address_is_not_a_url():
 
 
 @pytest.mark.parametrize(
-    ("name", "guard"),
+    ("name", "meant"),
     [
         ("AGENTNAVE_MAX_ACESS", "MAX_ACCESS"),
         ("AGENTNAVE_ACCESS", "MAX_ACCESS"),
@@ -152,13 +152,15 @@ def test_an_address_is_not_a_url():
         ("AGENTNAVE_EXCLUDE", "EXCLUDED_PROVIDERS"),
         ("AGENTNAVE_WITHOLD_ENV", "WITHHOLD_ENV"),
         ("AGENTNAVE_MAX_CONCURRENCY", "MAX_CONCURRENT"),
+        ("AGENTNAVE_BIN_KIMMI", "BIN_KIMI"),
+        ("AGENTNAVE_QWEN_ARGS", "ARGS_QWEN"),
     ],
 )
-def test_the_warning_of_a_misspelt_guard_names_the_right_spelling(name, guard, caplog):
+def test_the_warning_of_a_misspelt_setting_names_the_right_spelling(name, meant, caplog):
     warn_of_unknown_names(read_settings({name: "1"}))
 
     assert caplog.messages == [
-        f"{name} is not a setting, and is ignored. Did you mean AGENTNAVE_{guard}?"
+        f"{name} is not a setting, and is ignored. Did you mean AGENTNAVE_{meant}?"
     ]
 
 
