@@ -117,6 +117,31 @@ def test_the_verdict_does_not_trust_exit_codes_or_the_word_success(server, scrip
     assert outcome(server.finish(script)) == expected
 
 
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [
+        ("#!/usr/bin/env node", "node"),
+        ("#!/bin/sh\nprintf 'cli.mjs:20\nSyntaxError\n  at run' >&2; exit 1", "SyntaxError"),
+    ],
+)
+def test_a_cli_that_cannot_start_is_not_worth_a_retry_and_is_listed_with_why(
+    serve, tmp_path, program, cause
+):
+    (broken := tmp_path / "broken").write_text(f"{program}\n")
+    broken.chmod(0o755)
+    server = serve(BIN_CLAUDE=broken)
+
+    error = server.finish("hello")["error"]
+    [warning] = server.call("list_providers", provider="claude")["providers"][0]["warnings"]
+
+    assert (error["reason"], cause in error["details"], cause in warning) == ("crashed", True, True)
+    assert error["hint"].startswith("claude failed as it started")
+
+
+def test_a_cli_that_crashes_later_may_have_done_some_work(server):
+    assert "half-done" in server.finish("say('Half'); sys.exit('oops')")["error"]["hint"]
+
+
 def test_a_rejected_flag_gives_stderr_and_the_tested_version(server):
     error = server.finish("sys.exit('error: unknown option --verbose')")["error"]
     tested = server.call("list_providers", provider="claude")["providers"][0]["tested_version"]

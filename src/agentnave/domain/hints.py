@@ -79,6 +79,11 @@ class Hints:
                 return f"See what it did with read_agent, then ask again {again}."
             case Reason.CLI_MISMATCH:
                 return self._for_mismatch()
+            case Reason.CRASHED if has_stderr and not self._invocation.has_heard_from_cli:
+                return (
+                    f"{profile.executable} failed as it started; the host's PATH may lack what it "
+                    f"needs, such as a recent Node. Show the user error.details{or_another}."
+                )
             case Reason.CRASHED if has_stderr:
                 return 'See read_agent(view="stderr"), check cwd for half-done work, then retry.'
             case Reason.CRASHED:

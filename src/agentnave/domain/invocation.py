@@ -82,6 +82,10 @@ class Invocation:
         return self.progress.session_id or self.request.session_id
 
     @property
+    def has_heard_from_cli(self) -> bool:
+        return self._last_event_at is not None
+
+    @property
     def needs_answer(self) -> bool:
         """Whether the run cannot go on until somebody answers an approval or a dialog."""
         return not self.ending and bool(self.turn.next_approval or self.progress.dialog)

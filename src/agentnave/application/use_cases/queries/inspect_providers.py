@@ -1,5 +1,6 @@
 """What is installed, and what each CLI says of itself. No model turn is taken."""
 
+import re
 import uuid
 from dataclasses import dataclass, field
 
@@ -20,6 +21,9 @@ from agentnave.domain.text import without_colours
 
 PROBE_SECONDS = 40
 _PROBE_OUTPUT_BYTES = 4 * limits.MIB
+# A longer line is skipped and not cut, since half of a secret would not be masked.
+_COMPLAINT_CHARS = 160
+_ERROR_LINE = re.compile(r"\w*error\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,12 +66,17 @@ class ProviderInspector:
         program = Program(provider, report.profile.executable)
         probes = self._drivers(provider).probes()
         learnt, problems = [ProbeResult()] * len(probes), set[str]()
+        failed: list[ProbeOutput] = []
 
         async def ask(index: int) -> None:
             try:
-                learnt[index] = await self._run_probe(program, probes[index])
+                output = await self._run_probe(program, probes[index])
             except LaunchError as error:
                 problems.add(str(error))
+                return
+            learnt[index] = probes[index].parse(output)
+            if output.exit_code:
+                failed.append(output)
 
         async with anyio.create_task_group() as group:
             for index in range(len(probes)):
@@ -75,6 +84,9 @@ class ProviderInspector:
         findings = ProbeResult()
         for later in learnt:
             findings |= later
+        # A CLI that works may still fail one probe, as when it is signed out.
+        if not findings.version and len(failed) == len(probes):
+            problems.update(map(_complaint_in, failed))
         return ProviderReport(
             report.profile,
             report.location,
@@ -93,7 +105,7 @@ class ProviderInspector:
             last_limit=self._rate_limits.last(provider),
         )
 
-    async def _run_probe(self, program: Program, probe: Probe) -> ProbeResult:
+    async def _run_probe(self, program: Program, probe: Probe) -> ProbeOutput:
         stdout, stderr = bytearray(), bytearray()
         process = await self._launcher.launch(program, probe.spec, None, str(uuid.uuid4()))
         try:
@@ -109,7 +121,15 @@ class ProviderInspector:
             exit = await shielded(process.stop())
         if patience.cancelled_caught:
             raise LaunchError(f"The CLI did not answer a probe within {PROBE_SECONDS} s.")
-        return probe.parse(ProbeOutput(_text(stdout), _text(stderr), exit.code))
+        return ProbeOutput(_text(stdout), _text(stderr), exit.code)
+
+
+def _complaint_in(output: ProbeOutput) -> str:
+    """A crash's own line is usually followed by a stack trace."""
+    lines = (line.strip() for line in output.stderr.splitlines())
+    short = [line for line in lines if 0 < len(line) <= _COMPLAINT_CHARS]
+    said = next(filter(_ERROR_LINE.match, short), short[-1] if short else "it gave no reason")
+    return f"The CLI exited with code {output.exit_code}: {said}"
 
 
 def _text(output: bytearray) -> str:
