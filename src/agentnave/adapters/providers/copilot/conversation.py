@@ -22,7 +22,7 @@ from agentnave.domain.tool_call import ToolCall, ToolKind, spelt_paths
 _MOST_REFUSALS = 20
 _GO_ON = "That call was refused.{} Go on without it, or say what you need. The task is unchanged."
 _NOT_OFFERED = re.compile(r"Tool '.*' does not exist\.")
-_EXIT_LINE = re.compile(r"\n?<shellId: \S+ completed with exit code \d+>\Z")
+_EXIT_LINE = re.compile(r"\n?<shellId: \S+ completed with exit code (\d{1,3})>\Z")
 _RAN_UNASKED = Failure(
     Reason.PERMISSION_DENIED,
     "Copilot ran a tool without asking, so the access level did not hold. The run was stopped.",
@@ -99,8 +99,10 @@ class CopilotConversation(CopilotReplies):
             self.give_up(_RAN_UNASKED)
 
     def exit_code_in(self, ending: JsonObject) -> int | None:
-        parts = list_at(ending, "rawOutput", "contents")
-        return count_at(parts[-1], "exitCode") if parts else None
+        if parts := list_at(ending, "rawOutput", "contents"):
+            return count_at(parts[-1], "exitCode")
+        line = _EXIT_LINE.search(text_of(ending))  # 1.0.88 states it only there
+        return int(line[1]) if line else None
 
     def output_in(self, call: AcpToolCall, ending: JsonObject) -> str:
         return _EXIT_LINE.sub("", text_of(ending)) or text_at(ending, "rawOutput", "message")
