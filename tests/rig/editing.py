@@ -15,6 +15,8 @@ _LONGEST_TEXT, _LONGEST_LIST, _MOST_KEYS = 160, 3, 24
 
 def anonymous(fixture, lab):
     text = json.dumps(fixture)
+    # Copilot cuts off the start of a long path.
+    text = re.sub(rf'\.\.\.[^\s"]*/{re.escape(lab.box.root.name)}\b', "/box", text)
     places = {lab.box.root: "/box", rig_directory(): "/rig", Path.cwd(): "/project"}
     for path, name in places.items():
         # CLIs also name folders after a path, in several spellings.
