@@ -47,7 +47,7 @@ _ERROR_TYPES = {
 
 
 @dataclass(slots=True)
-class _Reply:
+class _ModelRequest:
     """The latest request to the model."""
 
     has_text: bool = False
@@ -65,7 +65,7 @@ class CopilotReplies(ConversationWithNotices):
         super().__init__(launch_spec, request)
         self.awaits_prompt = False
         """A call was refused, and the model has not been asked since."""
-        self._reply = _Reply()
+        self._reply = _ModelRequest()
         self._skips_chunk = False
 
     def labels_its_notices(self) -> bool:
@@ -91,7 +91,7 @@ class CopilotReplies(ConversationWithNotices):
             # A hook, or the end of a background command, makes the model go on after an answer.
             if reply.has_text and reply.finish_reason == "stop":
                 self.emit(AnswerHeld())
-            self._reply, self.awaits_prompt = _Reply(), False
+            self._reply, self.awaits_prompt = _ModelRequest(), False
         elif kind == "assistant.usage" and text_at(data, "initiator") in ("user", "agent"):
             reply.finish_reason = text_at(data, "finishReason")
             reply.failure = reply.status = None
@@ -128,11 +128,11 @@ class CopilotReplies(ConversationWithNotices):
         return None
 
     def end_turn(self, failure: Failure | None = None, structured: str | None = None) -> None:
-        self._reply, self.awaits_prompt = _Reply(), False
+        self._reply, self.awaits_prompt = _ModelRequest(), False
         super().end_turn(failure, structured)
 
 
-def _failure_in(error: JsonObject, reply: _Reply) -> Failure:
+def _failure_in(error: JsonObject, reply: _ModelRequest) -> Failure:
     message, status = text_at(error, "message"), count_at(error, "statusCode") or reply.status
     if message.startswith("No response was returned"):
         return Failure(Reason.EMPTY_ANSWER, message)
