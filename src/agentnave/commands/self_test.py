@@ -72,9 +72,11 @@ async def _faults(
                 await anyio.sleep(_LOOK_SECONDS)
             # A keeper leads its CLI's session, so no other process can have this pid.
             os.kill(keeper, signal.SIGKILL)
-    finally:
+    except BaseException:
         with anyio.CancelScope(shield=True):
-            ended = await process.stop()
+            await process.stop()
+        raise
+    ended = await process.stop()
     faults: list[str] = []
     for what, entry in started.items():
         if entry is None:

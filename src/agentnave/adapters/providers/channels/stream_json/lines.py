@@ -1,6 +1,6 @@
 """Builds and reads the parts of stream-json lines that are alike in both CLIs."""
 
-from typing import Any
+from typing import cast
 
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
 
@@ -12,13 +12,11 @@ def control_request(request_id: str, subtype: str, **fields: object) -> JsonObje
 
 def blocks_in(body: JsonObject) -> list[JsonObject]:
     """The content of a message, less anything that is no object."""
-    blocks: Any = body.get("content")
-    if not isinstance(blocks, list):
-        return []
+    blocks = list_at(body, "content")
     for block in blocks:
         if type(block) is not dict:
             return [object_at(block) for block in blocks]
-    return blocks
+    return cast("list[JsonObject]", blocks)
 
 
 def content_text(holder: object) -> str:
