@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from agentnave.adapters.hosts.table import HOSTS
 from agentnave.commands.log import start_log
+from agentnave.commands.streams import open_closed_streams, print_out
 from agentnave.settings import (
     FLAGS,
     LISTS,
@@ -66,7 +67,12 @@ def _port(text: str) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    given = vars(_parser().parse_args(argv))
+    open_closed_streams()
+    try:
+        given = vars(_parser().parse_args(argv))
+    except SystemExit:
+        print_out("")  # argparse leaves the text of --help and --version unflushed.
+        raise
     start_log(os.environ)
     environ = dict(os.environ)
     flags = {
@@ -81,7 +87,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             from agentnave.commands.check import check
 
             report = check(settings, environ)
-            sys.stdout.write(report.text)
+            print_out(report.text)
             return 0 if report.passed else 1
         if (provider := given["check_provider"]) is not None:
             from agentnave.commands.check_provider import check_provider

@@ -1,6 +1,7 @@
 """`--check` and `--print-config`. tests/live/test_hosts.py gives the latter to the real hosts."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -254,6 +255,42 @@ def test_an_unknown_host_is_refused_with_the_known_ones(tmp_path):
 
     assert (ended.returncode, ended.stdout) == (2, "")
     assert all(host in ended.stderr for host in HOSTS)
+
+
+@pytest.mark.parametrize(
+    "flag", ["--version", "--help", "--check", "--print-config=codex", "--check-provider=claude"]
+)
+def test_a_flag_ends_quietly_when_its_reader_has_gone(tmp_path, flag):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as stdout:
+        ended = subprocess.run(
+            [*COMMAND, flag],
+            env=standin_env(tmp_path),
+            input=b"yes\n",
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+        )
+
+    assert ended.returncode == 141
+    assert b"BrokenPipeError" not in ended.stderr
+
+
+def redirected(how):
+    return ("/bin/sh", "-c", f'exec "$@" {how}', "sh", *COMMAND)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_registration_that_cannot_be_written_is_one_line_and_a_failure(tmp_path):
+    ended = run(tmp_path, "--print-config=codex", command=redirected(">/dev/full"))
+
+    assert ended.returncode == 1
+    assert ended.stderr == "Could not write to stdout: No space left on device.\n"
+
+
+@pytest.mark.parametrize("flags", [[], ["--print-config=codex"]])
+def test_closed_streams_count_as_dev_null(tmp_path, flags):
+    assert run(tmp_path, *flags, command=redirected("<&- >&- 2>&-")).returncode == 0
 
 
 @pytest.mark.parametrize("flags", [["--check"], ["--print-config", "claude"]])

@@ -18,6 +18,7 @@ import anyio
 from agentnave.api import Client
 from agentnave.api_values import ProviderInfo
 from agentnave.commands.provider_contract import Check, Finding, ProviderContract, Verdict
+from agentnave.commands.streams import print_out
 from agentnave.container import Container, running
 from agentnave.domain.access import Access
 from agentnave.domain.errors import RequestError
@@ -74,7 +75,7 @@ def check_provider(name: str, settings: Settings, environ: Mapping[str, str]) ->
         line = one_line(anonymous(masked, str(root), environ.get("HOME", "")), _LINE_CHARS)
         return visible(line)
 
-    sys.stdout.writelines(f"{line}\n" for line in _report(info, findings, shown))
+    print_out("".join(f"{line}\n" for line in _report(info, findings, shown)))
     verdicts = {finding.verdict for _, finding in findings}
     return 0 if Verdict.PASSED in verdicts and Verdict.FAILED not in verdicts else 1
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from agentnave.adapters.hosts.registration import located, register
 from agentnave.adapters.hosts.table import HOSTS, NAME, Host
+from agentnave.commands.streams import print_out
 from agentnave.settings import Settings, SettingsError
 
 
@@ -20,8 +21,7 @@ def print_config(
             f"To replace it, run `{HOSTS[host].removal}`, and then this command again."
         )
     registration = register(HOSTS[host], settings, environ, flags)
-    sys.stdout.write(registration.text)
-    sys.stdout.flush()
+    print_out(registration.text)
     sys.stderr.write(f"\n{registration.advice}")
 
 
