@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import tomllib
@@ -274,6 +275,23 @@ def test_a_flag_ends_quietly_when_its_reader_has_gone(tmp_path, flag):
 
     assert ended.returncode == 141
     assert b"BrokenPipeError" not in ended.stderr
+
+
+def test_ctrl_c_ends_a_check_with_one_word(tmp_path):
+    os.mkfifo(asked := tmp_path / "asked")
+    (slow := tmp_path / "slow").write_text(f"#!/bin/sh\necho >{asked}\nexec /bin/sleep 30\n")
+    slow.chmod(0o755)
+    with subprocess.Popen(
+        [*COMMAND, "--check"],
+        env=standin_env(tmp_path, BIN_CLAUDE=slow),
+        stderr=subprocess.PIPE,
+        # A shell's background job inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as check:
+        asked.read_text()
+        check.send_signal(signal.SIGINT)
+
+        assert (check.communicate()[1], check.returncode) == (b"\nInterrupted.\n", 130)
 
 
 def redirected(how):

@@ -42,7 +42,6 @@ _PERSONAL = {
         r"|(?<=\bprojects/)[\w-]+"
     ),
 }
-_INTERRUPTED = 130
 
 
 def check_provider(name: str, settings: Settings, environ: Mapping[str, str]) -> int:
@@ -57,17 +56,13 @@ def check_provider(name: str, settings: Settings, environ: Mapping[str, str]) ->
         container.policy().check_depth(container.depth()())
     except RequestError as error:
         raise SettingsError(f"--check-provider: {error}") from None
-    try:
-        _tell(_NOTICE.format(name=name))
-        if sys.stdin.readline().strip().lower() != "yes":
-            _tell("Nothing was run.\n")
-            return 1
-        with _new_folder(settings) as folder:
-            root = Path(folder).resolve()
-            info, findings = anyio.run(_run_checks, container, name, root)
-    except KeyboardInterrupt:
-        _tell("\nInterrupted.\n")
-        return _INTERRUPTED
+    _tell(_NOTICE.format(name=name))
+    if sys.stdin.readline().strip().lower() != "yes":
+        _tell("Nothing was run.\n")
+        return 1
+    with _new_folder(settings) as folder:
+        root = Path(folder).resolve()
+        info, findings = anyio.run(_run_checks, container, name, root)
 
     def shown(text: str) -> str:
         """Masked before it is cut, or half of a secret or a path could be left."""
