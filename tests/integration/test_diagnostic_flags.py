@@ -219,6 +219,7 @@ def test_a_second_registration_is_not_appended_to_a_file_that_it_would_break(tmp
 
 def test_a_host_that_filters_variables_is_given_the_names_that_providers_need(tmp_path):
     names = ("ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "CLAUDE_CODE_SESSION_ID", "BANK_TOKEN")
+    names += ("CODEX_THREAD_ID", "QWEN_CODE_MODEL")
     setup = {"variables": dict.fromkeys(names, "x"), "WITHHOLD_ENV": "OPENAI_API_KEY"}
 
     codex, gemini = (

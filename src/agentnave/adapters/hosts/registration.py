@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from agentnave.adapters.hosts.table import NAME, Host, ServerEntry
+from agentnave.adapters.posix.keeper.environment import inherited
 from agentnave.settings import PREFIX, Settings
 
 _COMMAND = "agentnave-mcp"
@@ -22,7 +23,7 @@ _NEEDED_BY_PROVIDERS = re.compile(
     r"|SSH_AUTH_SOCK|DBUS_SESSION_BUS_ADDRESS|(WAYLAND_)?DISPLAY",
     re.ASCII,
 )
-# These are set only because a coding CLI is running this command.
+# Like the markers that `inherited` drops, these are set only because a coding CLI is running.
 _SET_BY_A_SESSION = re.compile(
     r"SESSION_ID|MESSAGING|ENTRYPOINT|PROJECT_DIR|_PID$|_CLI$|SANDBOX|^COPILOT_CLI_"
 )
@@ -104,13 +105,10 @@ def _wanted_variables(settings: Settings, environ: Mapping[str, str]) -> list[st
     Only variables that are set are named, because Gemini CLI would pass on an unset one as an empty
     key.
     """
-    withheld = {name.upper() for name in settings.withhold_env}
     return sorted(
         name
-        for name in environ
-        if _NEEDED_BY_PROVIDERS.fullmatch(name)
-        and not _SET_BY_A_SESSION.search(name)
-        and name.upper() not in withheld
+        for name in inherited(environ, settings.withhold_env)
+        if _NEEDED_BY_PROVIDERS.fullmatch(name) and not _SET_BY_A_SESSION.search(name)
     )
 
 
