@@ -3,7 +3,6 @@
 import logging
 import os
 import secrets
-import signal
 import socket
 import stat
 import sys
@@ -14,6 +13,7 @@ import anyio
 
 from agentnave.adapters.http.server import WebServer, listen
 from agentnave.adapters.web.app import build_app
+from agentnave.commands.signals import stopping_unless_nohup
 from agentnave.container import Container, running
 from agentnave.settings import MOST_KEPT_DAYS, MOST_KEPT_RUNS, PREFIX, Settings, SettingsError
 
@@ -41,12 +41,9 @@ def serve_dashboard(port: int, settings: Settings, environ: Mapping[str, str]) -
 
 
 async def _serve(container: Container, listener: socket.socket) -> None:
-    stopping = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
-        stopping.append(signal.SIGHUP)
     # It is in no file, variable or argument, where a command could find it.
     token = secrets.token_urlsafe(32)
-    with anyio.open_signal_receiver(*stopping) as signals:
+    with anyio.open_signal_receiver(*stopping_unless_nohup()) as signals:
         async with running(container) as services, anyio.create_task_group() as group:
             web = WebServer(build_app(services, container.dashboard(), token, _ADDRESS))
             group.start_soon(web.serve, [listener])

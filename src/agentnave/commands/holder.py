@@ -5,7 +5,6 @@ Its stdin is a socket to the server that started it. That brings the settings, a
 
 import os
 import pickle
-import signal
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,6 +18,7 @@ from agentnave.adapters.control.listener import ControlCall
 from agentnave.application.ports.store import StoreError
 from agentnave.application.running.isolation import Batch
 from agentnave.application.running.run import wait_until
+from agentnave.commands.signals import STOPPING
 from agentnave.commands.until_signal import running_until
 from agentnave.container import Container
 from agentnave.domain.errors import RequestError
@@ -51,8 +51,7 @@ def _container(settings: Settings, environ: Mapping[str, str]) -> Container:
 
 
 async def _hold(container: Container, starter: socket.socket) -> None:
-    stopping = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
-    async with running_until(stopping, container) as (services, _):
+    async with running_until(STOPPING, container) as (services, _):
         listener = container.control_listener()
         assert listener is not None
 

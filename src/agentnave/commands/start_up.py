@@ -13,9 +13,8 @@ from agentnave.adapters.mcp.early.responder import answering_early
 from agentnave.adapters.mcp.offer import Offer
 from agentnave.adapters.mcp.transports.wire import Wire
 from agentnave.adapters.posix.survey import survey
+from agentnave.commands.signals import STOPPING, stopping_unless_nohup
 from agentnave.settings import Settings
-
-_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def start_serving(settings: Settings, environ: Mapping[str, str]) -> None:
@@ -44,7 +43,7 @@ def _serve_stdio(offer: Offer, environ: Mapping[str, str]) -> None:
         os._exit(0)
 
     # `serve` replaces these handlers before it starts anything.
-    for number in _STOPPING:
+    for number in STOPPING:
         signal.signal(number, stop)
     wire = Wire()
     with answering_early(wire, EarlyReplies(offer)):
@@ -52,7 +51,7 @@ def _serve_stdio(offer: Offer, environ: Mapping[str, str]) -> None:
         from agentnave.commands.serve import container_for, on_stdio, serve
 
         container = container_for(offer.settings, environ, journal)
-    serve(container, offer, on_stdio(wire), _STOPPING)
+    serve(container, offer, on_stdio(wire), STOPPING)
 
 
 def _serve_http(
@@ -62,12 +61,8 @@ def _serve_http(
     from agentnave.adapters.mcp.transports.http import HttpTransport
     from agentnave.commands.serve import container_for, serve
 
-    stopping = list(_STOPPING)
-    # Under nohup it is meant to outlast its terminal.
-    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
-        stopping.remove(signal.SIGHUP)
     transport = HttpTransport(*address, token).serve
-    serve(container_for(offer.settings, environ), offer, transport, stopping)
+    serve(container_for(offer.settings, environ), offer, transport, stopping_unless_nohup())
 
 
 def _speed_up_pydantic() -> None:
