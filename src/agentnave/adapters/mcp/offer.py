@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from string import Template
 from typing import Any
 
+from agentnave.adapters.mcp.hidden import hidden_task_arguments, hidden_tools
 from agentnave.adapters.mcp.instructions import instructions, providers_here
 from agentnave.adapters.providers.registry import TUIS
 from agentnave.domain.overview import Overview
@@ -17,14 +18,7 @@ Json = dict[str, Any]
 _Changes = Mapping[str, Json | None]
 """For each named argument, keywords to add to its schema, or None if it is not offered."""
 
-_TOOLSETS = {
-    "team": ("start_agents", "post_message", "read_messages", "replace_in_file", "list_sessions"),
-    "terminal": ("start_terminal_agent", "watch_agent", "press_keys", "restart_host"),
-    "workspace": ("resolve_changes",),
-}
 _WAIT_ARGUMENTS = ("wait_timeout_seconds", "background")
-_ADD_TOOLSET = "add {} to AGENTNAVE_TOOLSETS"
-_SET_JOURNAL = "set AGENTNAVE_STATE_DIR"
 _NOT_IN_TERMINAL = ("remote", "output_schema")
 _MOST_TASKS = 100
 # Every task must have room in the reply, for its id or for enough of its error.
@@ -87,37 +81,6 @@ class Offer:
 def most_tasks(settings: Settings) -> int:
     """How many tasks one call of `start_agents` may have."""
     return min(_MOST_TASKS, settings.max_output_chars // _CHARS_PER_TASK)
-
-
-def hidden_task_arguments(settings: Settings) -> Mapping[str, str]:
-    """Each with what the user would do to have it."""
-    needs = {
-        "remote": (settings.remote, "set AGENTNAVE_REMOTE_<NAME>"),
-        "team_memory": ("team" in settings.toolsets, _ADD_TOOLSET.format("team")),
-        "isolate": ("workspace" in settings.toolsets, _ADD_TOOLSET.format("workspace")),
-        "detach": (settings.state_dir, _SET_JOURNAL),
-    }
-    return {name: remedy for name, (is_met, remedy) in needs.items() if not is_met}
-
-
-def hidden_tools(settings: Settings) -> Mapping[str, str]:
-    """Each with the first thing that the user would do to have it."""
-    needs = {
-        "prune_agents": (settings.state_dir, _SET_JOURNAL),
-        "restart_host": (settings.host_command, "set AGENTNAVE_HOST_COMMAND"),
-    }
-    return {tool: remedy for tool, (is_met, remedy) in needs.items() if not is_met} | {
-        tool: _ADD_TOOLSET.format(name)
-        for name in _TOOLSETS.keys() - settings.toolsets
-        for tool in _TOOLSETS[name]
-    }
-
-
-def how_to_have(names: Iterable[str], hidden: Mapping[str, str]) -> str:
-    """Sentences to append to a refusal, for those of the names that a setting turns on."""
-    return "".join(
-        f". For {name}, ask the user to {hidden[name]}" for name in names if hidden.get(name)
-    )
 
 
 def _phrases(settings: Settings) -> Mapping[str, str]:

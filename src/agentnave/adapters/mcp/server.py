@@ -10,7 +10,8 @@ from mcp.server import Server
 from agentnave.adapters.mcp.callers import TASKS_EXTENSION, Caller, Context, caller_of
 from agentnave.adapters.mcp.errors import MissingResource, UndeclaredExtension, code_of, explain
 from agentnave.adapters.mcp.fitting import fit
-from agentnave.adapters.mcp.offer import Offer, hidden_tools, how_to_have
+from agentnave.adapters.mcp.hidden import hidden_tools, how_to_have
+from agentnave.adapters.mcp.offer import Offer
 from agentnave.adapters.mcp.prompts import get_prompt, list_prompts
 from agentnave.adapters.mcp.reply import Json, Reply, encode
 from agentnave.adapters.mcp.resources import Resources

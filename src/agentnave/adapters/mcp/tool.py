@@ -8,12 +8,10 @@ from mcp import types
 
 from agentnave.adapters.mcp.arguments import Arguments
 from agentnave.adapters.mcp.callers import Caller
-from agentnave.adapters.mcp.offer import how_to_have
+from agentnave.adapters.mcp.hidden import refuse_unknown_arguments
 from agentnave.adapters.mcp.reply import Json, Reply
 from agentnave.adapters.mcp.schema import input_schema, output_schema
 from agentnave.adapters.mcp.waiting.wait import Wait
-from agentnave.domain.errors import InvalidRequest
-from agentnave.domain.text import one_line
 
 A = TypeVar("A", bound=Arguments)
 R = TypeVar("R", bound=Reply)
@@ -65,12 +63,7 @@ class Tool(Generic[A, R]):
         self, given: Mapping[str, Any], caller: Caller, hidden: Mapping[str, str]
     ) -> R | Wait[R]:
         """Checks the arguments and runs the handler. `hidden` are those that are not offered."""
-        offered = [name for name in self.arguments.model_fields if name not in hidden]
-        if unknown := [name for name in given if name not in offered]:
-            raise InvalidRequest(
-                f"{self.name} has no argument {one_line(', '.join(unknown), 200)}; "
-                f"it takes {', '.join(offered)}{how_to_have(unknown, hidden)}"
-            )
+        refuse_unknown_arguments(self.name, given, self.arguments.model_fields, hidden)
         return await self.handler(self.arguments.checked(given), caller)
 
 

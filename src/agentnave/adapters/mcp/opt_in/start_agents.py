@@ -16,7 +16,8 @@ from agentnave.adapters.mcp.callers import Caller
 from agentnave.adapters.mcp.core.run_reply import RunReply, mark_sent
 from agentnave.adapters.mcp.core.start_agent import TaskArguments
 from agentnave.adapters.mcp.core.wait_agents import fitting_runs
-from agentnave.adapters.mcp.offer import hidden_task_arguments, how_to_have, most_tasks
+from agentnave.adapters.mcp.hidden import hidden_task_arguments, refuse_unknown_arguments
+from agentnave.adapters.mcp.offer import most_tasks
 from agentnave.adapters.mcp.reply import Json, Reply
 from agentnave.adapters.mcp.shortening import (
     KeepBothEnds,
@@ -120,11 +121,6 @@ def _task(entry: object, defaults: Json, hidden: Mapping[str, str]) -> Task:
     if not isinstance(entry, dict):
         raise InvalidRequest('a task must be an object, such as {"prompt": "..."}')
     merged = defaults | cast(Json, entry)
-    offered = [name for name in TaskArguments.model_fields if name not in hidden]
-    if unknown := [name for name in merged if name not in offered]:
-        raise InvalidRequest(
-            f"a task has no argument {unknown[0][:80]}; it takes {', '.join(offered)}"
-            + how_to_have(unknown, hidden)
-        )
+    refuse_unknown_arguments("a task", merged, TaskArguments.model_fields, hidden)
     given = {name: value for name, value in merged.items() if value is not None}
     return TaskArguments.checked(given).task()
