@@ -153,12 +153,7 @@ class ThisMachine:
     def prepare(
         self, launch: Mapping[str, Any], scratch: Scratch
     ) -> tuple[list[str], dict[str, str], str]:
-        """Turn the server's launch message into a command line, an environment and a directory.
-
-        In the message, `("file", name, content, *merged_into)` stands for the path of a private
-        file, `("json", text)` for an object to merge into the user's value of that variable, and
-        `("copy", default_root, without, shared)` for a copy of the folder that it names.
-        """
+        """Turn the server's launch message into a command line, an environment and a directory."""
         executable = self._executable(launch["provider"], launch["executable"])
         # Checked again: a run may have queued for long, and a link may have moved meanwhile.
         cwd = launch["cwd"]
@@ -166,28 +161,36 @@ class ThisMachine:
         env = environment.inherited(self._environ, self._withheld)
         env["PATH"] = self._search.path_for(executable)
         self._fit_to_worktree(env, cwd)
-
-        def text(value: Any, variable: str = "") -> str:
-            if isinstance(value, str):
-                return value
-            if value[0] == "words":
-                return f"{value[1]} {env.get(variable, '')}".rstrip()
-            if value[0] == "file":
-                return scratch.file(value[1], environment.merged_file(value[3:], value[2], env))
-            if value[0] == "copy":
-                source = os.path.join(cwd, self._expand(env.get(variable) or value[1]))
-                return scratch.copy_of(source, value[2], value[3])
-            try:
-                return environment.merged_json(env.get(variable), value[1])
-            except ValueError:
-                raise Refusal(
-                    f"{variable} is not a JSON object, so this run's settings cannot be added.",
-                    f"Correct {variable}, or name it in AGENTNAVE_WITHHOLD_ENV.",
-                ) from None
-
-        env.update({name: text(value, name) for name, value in launch["env"].items()})
+        given = launch["env"].items()
+        env.update({name: self._text(value, env, cwd, scratch, name) for name, value in given})
         env.update({"PWD": cwd, MARKER: launch["invocation_id"]})
-        return [executable, *map(text, launch["args"])], env, cwd
+        arguments = [self._text(value, env, cwd, scratch) for value in launch["args"]]
+        return [executable, *arguments], env, cwd
+
+    def _text(
+        self, value: Any, env: Mapping[str, str], cwd: str, scratch: Scratch, variable: str = ""
+    ) -> str:
+        """An argument, or the value of `variable`. The server's `_plain` makes the tuples."""
+        if isinstance(value, str):
+            return value
+        kind, *fields = value
+        users = env.get(variable, "")
+        if kind == "words":
+            return f"{fields[0]} {users}".rstrip()
+        if kind == "file":
+            name, content, *merged_into = fields
+            return scratch.file(name, environment.merged_file(merged_into, content, env))
+        if kind == "copy":
+            default_root, without, shared = fields
+            source = os.path.join(cwd, self._expand(users or default_root))
+            return scratch.copy_of(source, without, shared)
+        try:
+            return environment.merged_json(users, fields[0])
+        except ValueError:
+            raise Refusal(
+                f"{variable} is not a JSON object, so this run's settings cannot be added.",
+                f"Correct {variable}, or name it in AGENTNAVE_WITHHOLD_ENV.",
+            ) from None
 
     def _fit_to_worktree(self, environ: dict[str, str], cwd: str) -> None:
         if self._worktrees:
