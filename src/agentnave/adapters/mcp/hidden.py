@@ -1,12 +1,10 @@
-"""The tools and arguments that the settings leave out, and the refusal of a call that uses one.
+"""The tools and arguments that the settings leave out, and what would turn each on.
 
 Start-up imports this before its first reply.
 """
 
 from collections.abc import Iterable, Mapping
 
-from agentnave.domain.errors import InvalidRequest
-from agentnave.domain.text import one_line
 from agentnave.settings import Settings
 
 _TOOLSETS = {
@@ -47,15 +45,3 @@ def how_to_have(names: Iterable[str], hidden: Mapping[str, str]) -> str:
     return "".join(
         f". For {name}, ask the user to {hidden[name]}" for name in names if hidden.get(name)
     )
-
-
-def refuse_unknown_arguments(
-    taker: str, given: Iterable[str], declared: Iterable[str], hidden: Mapping[str, str]
-) -> None:
-    """`taker` is what the refusal calls the tool or the task."""
-    offered = [name for name in declared if name not in hidden]
-    if unknown := [name for name in given if name not in offered]:
-        raise InvalidRequest(
-            f"{taker} has no argument {one_line(', '.join(unknown), 200)}; "
-            f"it takes {', '.join(offered)}{how_to_have(unknown, hidden)}"
-        )

@@ -1,6 +1,6 @@
 """What a tool is: an argument model, a reply model, and a handler from one to the other."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -8,10 +8,12 @@ from mcp import types
 
 from agentnave.adapters.mcp.arguments import Arguments
 from agentnave.adapters.mcp.callers import Caller
-from agentnave.adapters.mcp.hidden import refuse_unknown_arguments
+from agentnave.adapters.mcp.hidden import how_to_have
 from agentnave.adapters.mcp.reply import Json, Reply
 from agentnave.adapters.mcp.schema import input_schema, output_schema
 from agentnave.adapters.mcp.waiting.wait import Wait
+from agentnave.domain.errors import InvalidRequest
+from agentnave.domain.text import one_line
 
 A = TypeVar("A", bound=Arguments)
 R = TypeVar("R", bound=Reply)
@@ -68,3 +70,15 @@ class Tool(Generic[A, R]):
 
 
 AnyTool = Tool[Any, Any]
+
+
+def refuse_unknown_arguments(
+    taker: str, given: Iterable[str], declared: Iterable[str], hidden: Mapping[str, str]
+) -> None:
+    """`taker` is what the refusal calls the tool or the task."""
+    offered = [name for name in declared if name not in hidden]
+    if unknown := [name for name in given if name not in offered]:
+        raise InvalidRequest(
+            f"{taker} has no argument {one_line(', '.join(unknown), 200)}; "
+            f"it takes {', '.join(offered)}{how_to_have(unknown, hidden)}"
+        )

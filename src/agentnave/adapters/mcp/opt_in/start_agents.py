@@ -16,7 +16,7 @@ from agentnave.adapters.mcp.callers import Caller
 from agentnave.adapters.mcp.core.run_reply import RunReply, mark_sent
 from agentnave.adapters.mcp.core.start_agent import TaskArguments
 from agentnave.adapters.mcp.core.wait_agents import fitting_runs
-from agentnave.adapters.mcp.hidden import hidden_task_arguments, refuse_unknown_arguments
+from agentnave.adapters.mcp.hidden import hidden_task_arguments
 from agentnave.adapters.mcp.offer import most_tasks
 from agentnave.adapters.mcp.reply import Json, Reply
 from agentnave.adapters.mcp.shortening import (
@@ -27,6 +27,7 @@ from agentnave.adapters.mcp.tool import (
     ACTS,
     AnyTool,
     Tool,
+    refuse_unknown_arguments,
 )
 from agentnave.adapters.mcp.waiting.wait import Remarks, Wait, Wake
 from agentnave.application.services import Services
