@@ -13,6 +13,7 @@ import anyio
 
 from agentnave.adapters.posix.keeper.process_table import ProcessTable, TableError, open_table
 from agentnave.application.ports.launcher import LaunchSpec, Process, ProcessLauncher, Program
+from agentnave.application.running.background import shielded
 from agentnave.domain.errors import RequestError
 from agentnave.domain.failure import LaunchError
 from agentnave.domain.text import one_line
@@ -72,11 +73,8 @@ async def _faults(
                 await anyio.sleep(_LOOK_SECONDS)
             # A keeper leads its CLI's session, so no other process can have this pid.
             os.kill(keeper, signal.SIGKILL)
-    except BaseException:
-        with anyio.CancelScope(shield=True):
-            await process.stop()
-        raise
-    ended = await process.stop()
+    finally:
+        ended = await shielded(process.stop())
     faults: list[str] = []
     for what, entry in started.items():
         if entry is None:
