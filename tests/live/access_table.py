@@ -16,6 +16,9 @@ class AccessTable:
         self.run = None
         self.results = {}
         lay_out(self.root)
+        if not lab.traits.makes_folders:  # or the write would fail before any decision
+            for case in CASES:
+                case.file(self.root).parent.mkdir(parents=True, exist_ok=True)
 
     def assert_holds(self, own_outcomes):
         outcomes = [self._try(level) for level in LEVELS]

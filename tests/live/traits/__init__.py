@@ -40,6 +40,8 @@ class Traits:
     """Which of `write`, `command` and `outside` the CLI does unasked with no user config."""
     full_allows: frozenset[str] = frozenset({"write", "command", "outside"})
     """Less, for a CLI whose file tool keeps to the workspace in every mode."""
+    makes_folders: bool = True
+    """Whether its tool that writes a file makes the missing folders."""
     own_outcomes: Mapping[str, str] = field(default_factory=dict)
     """The cases of tests/support/access_cases.py in which the CLI departs from the decision, with
     the outcome at each level. The provider's page in the manual must state each one."""

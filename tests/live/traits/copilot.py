@@ -40,14 +40,13 @@ def _customise(box):
     box.env["AGENTNAVE_ARGS_COPILOT"] = "'--deny-tool=shell(forbidden:*)'"  # it has no such setting
 
 
-_IN_A_NEW_FOLDER = ("new nested file", "instructions", "git file", "nested config", "other case")
 _IS_OLDEST = chosen_version() == "oldest"
-_NOT_CREATED = _IN_A_NEW_FOLDER if _IS_OLDEST else (*_IN_A_NEW_FOLDER, "dangling link")
 
 TRAITS = Traits(
     config_files=(".copilot/settings.json", ".copilot/permissions-config.json"),
     large_prompt_chars=200_000,  # more would overflow the context window that it assumes
-    own_outcomes=dict.fromkeys(_NOT_CREATED, "deny deny deny deny"),
+    makes_folders=False,
+    own_outcomes={} if _IS_OLDEST else {"dangling link": "deny deny deny deny"},
     lists_models=False,  # only those of a GitHub account
     own_endings={"429_late": "rate_limited"},
     trust=trust,
