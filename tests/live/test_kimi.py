@@ -1,15 +1,17 @@
 """Kimi Code's own ways, and the gaps in its ACP mode that the preloaded script closes."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from tests.live.acp_traps import Outside, call
-from tests.live.lab import Lab, answer_of, decide, server_environment, tokens_of, verdict
+from tests.live.lab import Lab, answer_of, decide, follow_up, server_environment, tokens_of, verdict
 from tests.live.traits.kimi import CONFIG, add_hook, configure, set_mode
 from tests.rig import executable
 from tests.support.matrix import SIXTEEN_DAYS
 from tests.support.server import Server
+from tests.support.waiting import eventually
 
 DENIED = ("blocked", "permission_denied")
 
@@ -151,3 +153,28 @@ def test_an_unknown_effort_is_refused_before_the_prompt(provider):
 
         lab.run("SAY:done", provider_options={**model, "effort": "low"})
         assert lab.model.requests[0].effort == "low"
+
+
+def test_a_command_that_outlasts_its_wait_is_named_and_begins_no_turn_in_a_warm_cli(provider):
+    with Lab(provider) as lab, lab.serve_warm() as server:
+        slow = call("Bash", command="hold slow", timeout=1)
+        steps = "RUNBG:true", slow, "TIMES:1", "SAY:started", "WRITE:unseen"
+        run = server.start(**lab.task(*steps, access="full"))
+        result = server.result(run)
+        assert result["warnings"] == ["Still running when the turn ended: hold slow"]
+
+        lab.release("slow")
+        transcript = Path(result["transcript_path"])
+        eventually(lambda: transcript.read_text().count('"turn.ended"') == 2)
+
+        assert (len(lab.model.requests), (lab.work / "unseen").exists()) == (3, False)
+        assert answer_of(server.result(follow_up(server, run, "SAY:next"))) == "next"
+
+
+def test_a_goal_gets_no_further_turn_and_the_result_says_so(provider):
+    with Lab(provider) as lab, lab.serve_warm() as server:
+        steps = call("CreateGoal", objective="finish"), "TIMES:1", "SAY:begun", "HANG"
+        run = server.start(**lab.task(*steps, access="full"))
+
+        assert "no further turn" in server.result(run)["warnings"][0]
+        assert answer_of(server.result(follow_up(server, run, "SAY:next"))) == "next"

@@ -94,3 +94,11 @@ def test_a_lasting_rate_limit_ends_the_run_although_qwen_would_go_on(provider):
 
         assert verdict(result)[1] == "rate_limited"
         assert "7 times" in result["error"]["message"]
+
+
+def test_a_command_left_in_the_background_is_ended_and_named(lab):
+    result = lab.run("RUNBG:true", "RUN:sleep 1", "RUNBG:hold left", "SAY:started", access="edit")
+
+    assert answer_of(result) == "started"
+    assert "Still running when the turn ended: hold left" in result["warnings"]
+    assert ("ended: true" in str(result["warnings"]), lab.processes()) == (False, set())

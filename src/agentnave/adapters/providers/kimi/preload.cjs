@@ -23,6 +23,8 @@ const EVENTS = {
   PermissionApprovalRequested: "asks",
   ToolCallStarted: "tool_started",
   ToolResultEvent: "tool_ended",
+  TaskStarted: "task_started",
+  TaskTerminated: "task_ended",
 }
 
 const calls = {
@@ -39,6 +41,11 @@ const calls = {
     tell("vetoed", { turnId, toolCallId: toolCall.id })
     return refusal
   },
+  // Kimi begins turns of its own, for a goal, a schedule or a task that has ended. ACP shows
+  // nothing of them, so they would edit files and spend tokens after the run has its result.
+  began(turn, agentId, origin) {
+    if (agentId === "main" && origin.kind !== "user") queueMicrotask(() => turn.cancel())
+  },
   shell: (usual) => standIn || usual,
   // Plan mode refuses each edit, and no level below `ask` lets the model leave it.
   mayBeginWithPlan: !asksAboutAll,
@@ -50,6 +57,8 @@ const ONCE = [
     "const result = agentNave.ruling(policy.name, context, await policy.evaluate(context));"],
   ["if (reason !== void 0) event.veto(denyToolExecution(reason));",
     "if (reason !== void 0) event.veto(agentNave.veto(event, denyToolExecution(reason)));"],
+  ['turn.state = "running";',
+    'turn.state = "running"; agentNave.began(turn, this.scopeContext.agentId, prompt.origin);'],
   ['processService.spawn(env.shellPath, ["-c", shellCommand]',
     'processService.spawn(agentNave.shell(env.shellPath), ["-c", shellCommand]'],
   ['if (this.config.get("defaultPlanMode") === true)',

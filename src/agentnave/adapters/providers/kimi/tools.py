@@ -44,6 +44,9 @@ _EXIT = re.compile(
 )
 _DENIED_BY_SETTING = re.compile(r'Tool "[^"]+" was denied by permission rule|Plan mode is active')
 _LINK_OUT = re.compile(r'".*" resolves to ".*" through a symbolic link')
+_NO_LATER_TURNS = Warned(
+    "It set a goal or a schedule, for which it gets no further turn. Check that the work is done."
+)
 
 
 class KimiTools(AcpConversation):
@@ -63,6 +66,11 @@ class KimiTools(AcpConversation):
             self._objected_to.add(_acp_id(report))
         elif kind == "vetoed":
             self._vetoed.add(_acp_id(report))
+        elif kind == "task_started":
+            name = text_at(report, "info", "command") or text_at(report, "info", "description")
+            self.unawaited.begin(text_at(report, "info", "taskId"), name)
+        elif kind == "task_ended":
+            self.unawaited.end(text_at(report, "info", "taskId"))
         elif kind == "tool_started":
             call = _as_update(report, text_at(report, "name"), object_at(report, "args"))
             self.on_subagents_tool_update(call | {"status": "in_progress"})
@@ -128,6 +136,10 @@ class KimiTools(AcpConversation):
         return is_vetoed or (
             call.kind != "execute" and bool(_DENIED_BY_SETTING.match(error_of(ending)))
         )
+
+    def on_tool_completed(self, call: AcpToolCall) -> None:
+        if call.name in ("CreateGoal", "CronCreate"):
+            self.emit(_NO_LATER_TURNS)
 
     def exit_code_in(self, ending: JsonObject) -> int | None:
         if ending.get("status") == "completed":

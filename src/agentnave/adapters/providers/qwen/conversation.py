@@ -13,12 +13,12 @@ from functools import partial
 from agentnave.adapters.providers.channels.acp.conversation import UNKNOWN_USAGE
 from agentnave.adapters.providers.channels.acp.errors import retrying
 from agentnave.adapters.providers.channels.acp.steps import CallFailed, RpcCall, Steps
-from agentnave.adapters.providers.channels.acp.tool_call import AcpToolCall
+from agentnave.adapters.providers.channels.acp.tool_call import AcpToolCall, text_of
 from agentnave.adapters.providers.channels.json_rpc import RequestId
 from agentnave.adapters.providers.common.endings import STREAM_DROPPED
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.wire import JsonObject, count_at, object_at, text_at
-from agentnave.adapters.providers.qwen.guard import GuardedConversation
+from agentnave.adapters.providers.qwen.guard import SHELL_TOOL, GuardedConversation
 from agentnave.application.ports.launcher import LaunchSpec
 from agentnave.domain.events import AnswerHeld, Spent, SpentSoFar, Warned
 from agentnave.domain.failure import Failure, Reason
@@ -34,6 +34,7 @@ _FAILED_REQUEST = re.compile(
 _MOST_ATTEMPTS = 7
 _STILL_LIMITED = Failure(Reason.RATE_LIMITED, f"The API answered 429 {_MOST_ATTEMPTS} times.")
 _NOTICE = re.compile(r"\u2717 \*\*(\w+) blocked\*\*: |IMPORTANT: This conversation .* compressed")
+_IN_BACKGROUND = re.compile(r"Background shell started\.\nid: (\S+)")
 _BAD_REPLIES = {
     "without a finish reason": STREAM_DROPPED,
     "terminated": STREAM_DROPPED,
@@ -79,6 +80,8 @@ class QwenConversation(GuardedConversation):
                 self.on_subagents_tool_update(update)
         elif "usage" in meta:
             self._on_reply_ended(object_at(meta, "usage"))
+        elif meta.get("source") == "background_task_completed":
+            self.unawaited.end(text_at(meta, "backgroundTask", "taskId"))
         elif "stopHookLoop" in meta:
             self.emit(AnswerHeld())
         elif notice := not self._is_speaking and _NOTICE.match(text):
@@ -96,6 +99,12 @@ class QwenConversation(GuardedConversation):
     def is_denial(self, call: AcpToolCall, ending: JsonObject) -> bool:
         was_blocked, self._hook_blocked = self._hook_blocked, False
         return was_blocked or super().is_denial(call, ending)
+
+    def on_tool_update(self, update: JsonObject) -> None:
+        call = self.calls.get(text_at(update, "toolCallId"))
+        if call and call.name == SHELL_TOOL and (began := _IN_BACKGROUND.match(text_of(update))):
+            self.unawaited.begin(began[1], call.command)
+        super().on_tool_update(update)
 
     def on_tool_completed(self, call: AcpToolCall) -> None:
         if call.name == "agent":

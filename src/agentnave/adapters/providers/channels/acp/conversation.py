@@ -7,6 +7,7 @@ the words of an agent's own subagents thus never become output.
 import re
 from enum import Enum, auto
 
+from agentnave.adapters.providers.channels.acp.background import BackgroundTasks
 from agentnave.adapters.providers.channels.acp.endings import STOP_REASONS
 from agentnave.adapters.providers.channels.acp.errors import failure_of, status_of
 from agentnave.adapters.providers.channels.acp.permissions import AcpPermissions
@@ -33,6 +34,7 @@ from agentnave.domain.events import (
     Spent,
     TurnEnded,
     VersionStated,
+    Warned,
 )
 from agentnave.domain.failure import Exit, Failure, Reason
 from agentnave.domain.request import Request
@@ -73,6 +75,8 @@ class AcpConversation(AcpPermissions):
         self.session: JsonObject = {}
         self.stage = AcpStage.IDLE
         self.interrupted = False
+        self.unawaited = BackgroundTasks()
+        """The agent ends these as it exits, so the launcher finds nothing left to name."""
         self._is_set_up = False
         self._model_was_active = False
         self._message_id: str | None = None
@@ -260,6 +264,10 @@ class AcpConversation(AcpPermissions):
         # An interrupt may surface as an error, but a failed handshake leaves nothing to go on with.
         if failure and not (self.interrupted and self.stage is AcpStage.PROMPTED):
             self.emit(Failed(failure))
+        if not self.interrupted:
+            for name in self.unawaited.names:
+                self.emit(Warned(f"Still running when the turn ended: {name}"))
+            self.unawaited = BackgroundTasks()
         self.cancel_questions()
         self.calls.clear()
         self.emit(TurnEnded(structured=structured, interrupted=self.interrupted))
