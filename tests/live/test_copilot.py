@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.live.acp_traps import Outside, call
-from tests.live.lab import Lab, answer_each, answer_of, decide, times_heard, verdict
+from tests.live.lab import Lab, answer_each, answer_of, decide, times_heard, unique, verdict
 from tests.live.traits import copilot
 
 DENIED = ("blocked", "permission_denied")
@@ -139,3 +139,28 @@ def test_the_models_own_words_are_its_answer_even_if_they_look_like_an_error(lab
     words = "Error: 401 Unauthorized"
 
     assert answer_of(lab.run(f"SAY:{words}")) == words
+
+
+def test_a_background_command_is_awaited_and_the_first_answer_is_kept(lab):
+    name = unique("background")
+    steps = f"RUNBG:hold {name}", "TIMES:1", "SAY:started", "SAY:finished"
+    run = lab.server.start(**lab.task(*steps, access="edit"))
+
+    waiting = f"background work: hold {name}"
+    lab.server.snapshot(run, lambda seen: waiting in seen.get("last_action", ""))
+    lab.release(name)
+
+    assert answer_of(lab.server.result(run)) == "started\n\nfinished"
+
+
+def test_a_background_subagent_does_not_cost_the_first_answer(lab):
+    helper = {"agent_type": "task", "name": "help", "description": "help", "mode": "background"}
+    name = unique("subagent")
+    steps = call("task", prompt=f"RUN:hold {name}", **helper), "TIMES:1", "SAY:started", "SAY:done"
+    run = lab.server.start(**lab.task(*steps, access="full"))
+
+    lab.await_pid(name, lab.server, run)
+    lab.server.snapshot(run, lambda seen: seen["provider_usage"].get("num_turns") == 3)
+    lab.release(name)
+
+    assert answer_of(lab.server.result(run)) == "started\n\ndone"

@@ -5,12 +5,15 @@ subagents as the model's. An event comes just before the update that is made fro
 events when its output backs up, so a turn whose last reply has none is never a silent success.
 """
 
+import re
 from dataclasses import dataclass
 
+from agentnave.adapters.providers.channels.acp.background import BackgroundTasks
 from agentnave.adapters.providers.channels.acp.conversation import HELLO
 from agentnave.adapters.providers.channels.acp.endings import MAY_BE_CUT_OFF
 from agentnave.adapters.providers.channels.acp.errors import retrying
 from agentnave.adapters.providers.channels.acp.notices import ConversationWithNotices
+from agentnave.adapters.providers.channels.acp.tool_call import text_of
 from agentnave.adapters.providers.common.endings import (
     CONTENT_FILTER,
     STREAM_DROPPED,
@@ -21,7 +24,7 @@ from agentnave.adapters.providers.common.endings import (
 from agentnave.adapters.providers.common.error_text import failure_from
 from agentnave.adapters.providers.common.wire import JsonObject, count_at, object_at, text_at
 from agentnave.application.ports.launcher import LaunchSpec
-from agentnave.domain.events import AnswerHeld, Described, Spent, Warned
+from agentnave.domain.events import AnswerHeld, AwaitingBackground, Described, Spent, Warned
 from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.request import Request
 from agentnave.domain.usage import TOKEN_FIGURES, Usage
@@ -44,6 +47,11 @@ _ERROR_TYPES = {
     "quota": Reason.QUOTA_EXHAUSTED,
     "context_limit": Reason.LIMIT_REACHED,
 }
+_SHELL_RUNS_ON = re.compile(
+    r"<command started in background with shellId: (\S+)>"
+    r"|<command with shellId: (\S+) is still running.*>"
+)
+_SHELL_ENDED = re.compile(r"<(?:shellId: (\S+) completed .*|command with id: (\S+) stopped)>")
 
 
 @dataclass(slots=True)
@@ -57,6 +65,10 @@ class _ModelRequest:
     """Of its last failed attempt."""
     failure: Failure | None = None
 
+    @property
+    def is_answer(self) -> bool:
+        return self.has_text and self.finish_reason == "stop"
+
 
 class CopilotReplies(ConversationWithNotices):
     hello = {**HELLO, "clientCapabilities": {"_meta": {_VENDOR: {"events": _EVENTS}}}}  # noqa: RUF012
@@ -67,6 +79,7 @@ class CopilotReplies(ConversationWithNotices):
         """A call was refused, and the model has not been asked since."""
         self._reply = _ModelRequest()
         self._skips_chunk = False
+        self._shells = BackgroundTasks()
 
     def labels_its_notices(self) -> bool:
         return False  # a label that no event announced is most likely the model's
@@ -88,14 +101,15 @@ class CopilotReplies(ConversationWithNotices):
         if is_subagents:
             return
         if kind == "assistant.turn_start":
-            # A hook, or the end of a background command, makes the model go on after an answer.
-            if reply.has_text and reply.finish_reason == "stop":
+            if reply.is_answer:  # a hook makes the model go on
                 self.emit(AnswerHeld())
             self._reply, self.awaits_prompt = _ModelRequest(), False
         elif kind == "assistant.usage" and text_at(data, "initiator") in ("user", "agent"):
             reply.finish_reason = text_at(data, "finishReason")
             reply.failure = reply.status = None
             self.emit(Described(model=text_at(data, "model") or None))
+            if reply.is_answer and (names := self._shells.names):
+                self._hold_answer_for("; ".join(names))
         elif kind == "model.call_failure":
             reply.status = count_at(data, "statusCode")
         elif kind == "assistant.turn_retry":
@@ -112,10 +126,27 @@ class CopilotReplies(ConversationWithNotices):
         if kind.startswith("tool_call") and text_at(update, "_meta", _VENDOR, "agentId"):
             self.on_subagents_tool_update(update)
         elif kind != "agent_message_chunk":
+            self._follow_background(update)
             super().on_update(kind, update)
         elif not skips:
             self._reply.has_text = True
             super().on_update(kind, update)
+
+    def _follow_background(self, update: JsonObject) -> None:
+        # When background work ends, Copilot itself calls the tool that reads its output.
+        reads_task = {"shellId", "agent_id"} & object_at(update, "rawInput").keys()
+        if reads_task and update.get("kind") == "read" and self._reply.is_answer:
+            self._hold_answer_for("a task that has now ended")
+        call = self.calls.get(text_at(update, "toolCallId"))
+        last_line = text_of(update).rpartition("\n")[2]
+        if call and call.command and (shell := _SHELL_RUNS_ON.fullmatch(last_line)):
+            self._shells.begin(shell[1] or shell[2], call.command)
+        elif shell := _SHELL_ENDED.fullmatch(last_line):
+            self._shells.end(shell[1] or shell[2])
+
+    def _hold_answer_for(self, work: str) -> None:
+        self.emit(AnswerHeld())
+        self.emit(AwaitingBackground("", work))
 
     def failure_of_stop(self, stop_reason: str) -> Failure | None:
         reply = self._reply
@@ -129,6 +160,7 @@ class CopilotReplies(ConversationWithNotices):
 
     def end_turn(self, failure: Failure | None = None, structured: str | None = None) -> None:
         self._reply, self.awaits_prompt = _ModelRequest(), False
+        self._shells = BackgroundTasks()
         super().end_turn(failure, structured)
 
 
