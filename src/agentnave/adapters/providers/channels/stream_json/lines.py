@@ -1,6 +1,6 @@
 """Builds and reads the parts of stream-json lines that are alike in both CLIs."""
 
-from typing import cast
+from typing import Any, cast
 
 from agentnave.adapters.providers.common.wire import JsonObject, list_at, object_at, text_at
 
@@ -12,7 +12,10 @@ def control_request(request_id: str, subtype: str, **fields: object) -> JsonObje
 
 def blocks_in(body: JsonObject) -> list[JsonObject]:
     """The content of a message, less anything that is no object."""
-    blocks = list_at(body, "content")
+    content = body.get("content")
+    if not isinstance(content, list):
+        return []
+    blocks = cast("list[Any]", content)
     for block in blocks:
         if type(block) is not dict:
             return [object_at(block) for block in blocks]
