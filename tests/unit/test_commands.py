@@ -6,6 +6,7 @@ import pytest
 
 from agentnave.domain import events as ev
 from agentnave.domain.access import Access
+from agentnave.domain.command_log import CommandLog
 from agentnave.domain.errors import RequestError
 from agentnave.domain.evidence import CommandSummary, LastCommand
 from agentnave.domain.text import json_size
@@ -146,3 +147,14 @@ async def test_the_diff_of_a_live_or_untracked_run_says_why_there_is_none():
         await finish(w, run)
         with pytest.raises(RequestError, match="Git work tree"):
             await w.services.reader.read(run, View.DIFF, None, 1000)
+
+
+def test_an_end_that_comes_after_the_turn_was_cut_off_is_no_second_command():
+    log = CommandLog()
+    log.on_start(starts("sleep 100"), 0)
+    log.end_turn(5)
+    log.on_end(ends(output="aborted"), 6)
+    log.on_end(ends("never started", exit_code=1), 7)
+
+    listed = [(one.command, one.exit_code) for one in log.take_unsaved()]
+    assert listed == [("sleep 100", None), ("", 1)]

@@ -31,6 +31,8 @@ class CommandLog:
         self._open: list[_OpenCommand] = []
         self._held_early: set[str] = set()
         """Some CLIs ask about a command before they report its start."""
+        self._cut_off: set[str] = set()
+        """The ids of the commands that were listed without an end, which may yet be reported."""
         self._unsaved: list[CommandRun] = []
         self.unsaved_chars = 0
         self._last: CommandRun | None = None
@@ -62,8 +64,12 @@ class CommandLog:
         place = len(self._open) - 1
         while place >= 0 and self._open[place].call_id != event.call_id:
             place -= 1
-        started = self._open.pop(place) if place >= 0 else _OpenCommand("", "", seconds)
-        self._add(started, event, seconds)
+        if place >= 0:
+            self._add(self._open.pop(place), event, seconds)
+        elif event.call_id in self._cut_off:
+            self._cut_off.remove(event.call_id)
+        else:
+            self._add(_OpenCommand("", "", seconds), event, seconds)
 
     def on_exit(self, event: ev.CommandExited) -> None:
         """If it is unclear which command has exited, none gets the code."""
@@ -88,6 +94,8 @@ class CommandLog:
 
     def end_turn(self, seconds: float) -> None:
         unfinished, self._open, self._held_early = self._open, [], set()
+        if unfinished:
+            self._cut_off = {one.call_id for one in unfinished if one.may_run}
         for one in unfinished:
             self._close_unfinished(one, seconds)
 
