@@ -6,6 +6,8 @@ import pytest
 
 from agentnave.adapters.fake.terminal import FakeMultiplexer, FakeTui
 from agentnave.application.terminal.channel import LOOK_SECONDS
+from agentnave.domain import events as ev
+from agentnave.domain.failure import Failure, Reason
 from agentnave.domain.record import CHANGES_UNKNOWN_AFTER_RESTART
 from tests.unit.world import anything_as, world
 
@@ -83,3 +85,18 @@ async def test_a_window_that_a_live_server_holds_is_left_alone():
         await first.services.canceller.cancel(run)
 
     assert [(window.is_alive, window.is_discarded) for window in windows] == [(False, True)]
+
+
+async def test_a_cancelled_run_has_the_command_that_began_after_the_last_look():
+    windows = []
+    async with server_for(windows) as server:
+        run = await server.start("one", terminal=True)
+        await look_a_few_times(server)
+        [window] = windows
+        window.report(ev.ToolStarted(FakeTui("claude").profile.shell_tool, "make clean", "call-1"))
+        window.report(ev.Failed(Failure(Reason.UNKNOWN, "Terminated")))
+        await server.services.canceller.cancel(run)
+        result = await server.result(run)
+
+    assert (result.status, result.commands.last.command) == ("cancelled", "make clean")
+    assert "Terminated" not in repr(result)

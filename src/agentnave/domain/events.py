@@ -1,5 +1,6 @@
 """Everything that a driver can report. A provider's own field names stop at its driver."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -271,3 +272,8 @@ Event = (
     | Failed
     | TurnEnded
 )
+
+
+def without_endings(events: Iterable[Event]) -> list[Event]:
+    """For a run that has its ending already. How the CLI words being stopped must not change it."""
+    return [event for event in events if not isinstance(event, Failed | TurnEnded)]

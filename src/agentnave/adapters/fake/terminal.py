@@ -77,6 +77,9 @@ class FakeWindow:
     def reply(self, answer: str) -> None:
         self._signal(TurnEnded(answer), screen=answer)
 
+    def report(self, event: Event) -> None:
+        self._signal(event, screen=self._screen)
+
     def saved_state(self) -> WindowState:
         return from_document(WindowState, parse_object(self._saved))
 

@@ -11,7 +11,7 @@ from agentnave.application.ports.driver import Conversation
 from agentnave.application.ports.launcher import Output, Process
 from agentnave.application.running.machines import Machine
 from agentnave.domain import limits
-from agentnave.domain.events import Event, Failed, TurnEnded
+from agentnave.domain.events import Event, TurnEnded, without_endings
 from agentnave.domain.failure import Exit, LaunchError
 from agentnave.domain.lines import LineSplitter, LineTooLong
 
@@ -111,13 +111,12 @@ class PipedChannel:
     async def _await_cancelled_turn(self) -> None:
         sink, has_ended = self._sink, False
 
-        def without_ending(events: Sequence[Event]) -> None:
-            # The run has its ending already. How the CLI words the cancel must not change it.
+        def note_end(events: Sequence[Event]) -> None:
             nonlocal has_ended
             has_ended |= any(isinstance(event, TurnEnded) for event in events)
-            sink([event for event in events if not isinstance(event, Failed | TurnEnded)])
+            sink(without_endings(events))
 
-        self._sink = without_ending
+        self._sink = note_end
         self._flush()
         with move_on_after(self._clock, CANCEL_SECONDS), suppress(LineTooLong):
             while not has_ended and (output := await self._process.read()):

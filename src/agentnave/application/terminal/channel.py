@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import anyio
@@ -10,6 +11,7 @@ import anyio.lowlevel
 from agentnave.application.ports.channel import Closing, EventSink
 from agentnave.application.ports.clock import Clock, pause
 from agentnave.application.ports.launcher import Program
+from agentnave.application.ports.multiplexer import WindowExit
 from agentnave.application.ports.tui import WINDOW_SESSION, Screen, ScreenState, Signal
 from agentnave.application.running.background import shielded
 from agentnave.application.running.run import Run
@@ -17,7 +19,7 @@ from agentnave.application.terminal.turn_watch import TurnWatch
 from agentnave.application.terminal.window_registry import OpenWindow, WindowRegistry
 from agentnave.domain import events as ev
 from agentnave.domain.failure import Exit, LaunchError
-from agentnave.domain.lines import LineSplitter
+from agentnave.domain.lines import LineSplitter, LineTooLong
 from agentnave.domain.permissions import Grant
 from agentnave.domain.request import Request
 
@@ -41,7 +43,7 @@ class TerminalChannel:
         self._request = request
         self._opened = opened
         self._windows = windows
-        self._sink = sink
+        self._sink: EventSink = sink
         self._clock = clock
         self._window, self._tui, self._turn = opened.window, opened.tui, opened.state.turn
         self._watch = self._new_watch()
@@ -94,12 +96,23 @@ class TerminalChannel:
         if how is Closing.SHUTDOWN and self._run.outlives_server:
             return Exit()
         if how in (Closing.ABRUPT, Closing.SHUTDOWN) or not self._window.is_alive:
+            sink = self._sink
+            self._sink = lambda events: sink(ev.without_endings(events))
+            with suppress(LineTooLong):
+                await self._end_cli()
             return (await self._windows.close(self._opened)).exit
         if how is Closing.GENTLE:
             self._opened.state.launched_for = None
             if self._run.invocation.ending:
                 return await self._restart_idle(session_id)
         return Exit()
+
+    async def _end_cli(self) -> WindowExit:
+        """Also reports what it did since the last look, which may be a whole command."""
+        window_exit = await shielded(self._window.close())
+        self._title = window_exit.last_title or self._title
+        await self._hear()
+        return window_exit
 
     async def _restart_idle(self, session_id: str | None) -> Exit:
         """No turn follows to restart the CLI, whose interrupted command may still run."""
@@ -226,9 +239,7 @@ class TerminalChannel:
             self._opened.save()
 
     async def _note_exit(self) -> None:
-        window_exit = await shielded(self._window.close())
-        self._title = window_exit.last_title or self._title
-        await self._hear()
+        window_exit = await self._end_cli()
         if self._run.invocation.progress.turn_end:
             return
         if window_exit.has_expired:

@@ -9,6 +9,10 @@ const MOST_RETRIES = 5
 const MOST_KEPT = 1000
 const HARMLESS_REDIRECTION = /(?<= )(?:[12]?>&[12]|[12&]?>>? ?\/dev\/null)(?=[ ;|]|$)/g
 
+// These outlast an instance of the plugin: opencode makes a new one as it shuts down in mid-call.
+const startedCalls = new Set()
+const endedCalls = new Set()
+
 const print = (kind, params) =>
   process.stdout.write(JSON.stringify({ jsonrpc: "2.0", method: `_agentnave/${kind}`, params }) + "\n")
 
@@ -28,8 +32,6 @@ export const AgentNave = async ({ client }, { tell = print, subagents = new Set(
   if (tell === print && !process.argv.includes("acp")) return {}
   const access = process.env.OPENCODE_AGENTNAVE_ACCESS
   const turns = new Map()
-  const startedCalls = new Set()
-  const endedCalls = new Set()
 
   const turnOf = (sessionId) => turns.get(sessionId) ?? turns.set(sessionId, newTurn()).get(sessionId)
   const dropOldest = (kept) => kept.size > MOST_KEPT && kept.delete(kept.keys().next().value)
