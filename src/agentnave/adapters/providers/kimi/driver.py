@@ -5,14 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 
-from agentnave.adapters.providers.channels.acp.errors import failure_of
-from agentnave.adapters.providers.channels.acp.probes import handshake_probe
+from agentnave.adapters.providers.channels.acp.probes import session_probe
 from agentnave.adapters.providers.channels.acp.session_search import listed_sessions
 from agentnave.adapters.providers.channels.acp.sessions import models_in
-from agentnave.adapters.providers.channels.acp.steps import RpcCall
 from agentnave.adapters.providers.common.levels import CONFINED, EVERY_LEVEL
 from agentnave.adapters.providers.common.sandbox import sandbox_for
-from agentnave.adapters.providers.common.wire import JsonObject, object_at, text_at
 from agentnave.adapters.providers.kimi.conversation import KimiConversation
 from agentnave.application.ports.driver import Conversation, Probe
 from agentnave.application.ports.launcher import (
@@ -26,13 +23,10 @@ from agentnave.application.ports.launcher import (
 from agentnave.application.ports.sandbox import StandInShell
 from agentnave.application.ports.session_search import Search
 from agentnave.domain.access import Access
-from agentnave.domain.failure import Reason
 from agentnave.domain.provider import (
     Abilities,
     Interrupt,
-    ModelInfo,
     OptionKind,
-    ProbeResult,
     Profile,
 )
 from agentnave.domain.request import OptionValue, Request
@@ -82,8 +76,8 @@ class KimiDriver:
         return KimiConversation(spec, request)
 
     def probes(self) -> Sequence[Probe]:
-        session = RpcCall("session/new", {"cwd": ".", "mcpServers": []})
-        return [handshake_probe(LaunchSpec(self._args), _findings, session)]
+        spec = LaunchSpec(self._args)
+        return [session_probe(spec, models_of=lambda session: models_in(session).values())]
 
     def transcript(self, session_id: str, cwd: str) -> FilePattern | None:
         if not re.fullmatch(r"[\w-]+", session_id):
@@ -94,18 +88,6 @@ class KimiDriver:
 
 def search_sessions(extra_args: Sequence[str], cwd: str, _count: int) -> Search:
     return listed_sessions(LaunchSpec(("acp", *extra_args)), cwd)
-
-
-def _findings(replies: Sequence[JsonObject]) -> ProbeResult:
-    greeting, session = replies
-    refused = failure_of(object_at(session, "error")).reason is Reason.NOT_SIGNED_IN
-    return ProbeResult(
-        version=text_at(greeting, "result", "agentInfo", "version") or None,
-        signed_in=True if "result" in session else False if refused else None,
-        models=tuple(
-            map(ModelInfo, filter(None, models_in(object_at(session, "result")).values()))
-        ),
-    )
 
 
 @cache

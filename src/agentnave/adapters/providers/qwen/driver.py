@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from agentnave.adapters.providers.channels.acp.probes import session_probe
+from agentnave.adapters.providers.channels.acp.probes import available_models, session_probe
 from agentnave.adapters.providers.channels.acp.session_search import listed_sessions
 from agentnave.adapters.providers.common.arguments import option_flags, refuse_flags
 from agentnave.adapters.providers.common.levels import CONFINED, EVERY_LEVEL
@@ -66,7 +66,7 @@ class QwenDriver:
 
     def probes(self) -> Sequence[Probe]:
         spec = launch.spec_for(self._extra_args, is_confined=False)
-        return [session_probe(spec, model_field="name")]
+        return [session_probe(spec, models_of=lambda session: available_models(session, "name"))]
 
     def transcript(self, session_id: str, cwd: str) -> FilePattern | None:
         if not re.fullmatch(r"[0-9a-f-]{36}", session_id):

@@ -1,6 +1,6 @@
 """Asking an agent about itself, with no model turn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from agentnave.adapters.providers.channels.acp.conversation import HELLO
 from agentnave.adapters.providers.channels.acp.errors import failure_of
@@ -51,19 +51,26 @@ def handshake_probe(
     )
 
 
+def available_models(session: JsonObject, field: str = "modelId") -> Iterable[str]:
+    return (text_at(model, field) for model in list_at(session, "models", "availableModels"))
+
+
 def session_probe(
-    spec: LaunchSpec, *, model_field: str = "modelId", sign_in_dialog: str | None = None
+    spec: LaunchSpec,
+    *,
+    models_of: Callable[[JsonObject], Iterable[str]] = available_models,
+    sign_in_dialog: str | None = None,
 ) -> Probe:
     """For an agent that opens a session only if it is signed in, and then lists its models."""
 
     def read(replies: Sequence[JsonObject]) -> ProbeResult:
         greeting, session = replies
-        models = list_at(session, "result", "models", "availableModels")
+        models = models_of(object_at(session, "result"))
         refused = failure_of(object_at(session, "error")).reason is Reason.NOT_SIGNED_IN
         return ProbeResult(
             version=text_at(greeting, "result", "agentInfo", "version") or None,
             signed_in=True if "result" in session else False if refused else None,
-            models=tuple(ModelInfo(name) for one in models if (name := text_at(one, model_field))),
+            models=tuple(ModelInfo(name) for name in models if name),
         )
 
     new_session = RpcCall("session/new", {"cwd": ".", "mcpServers": []})
