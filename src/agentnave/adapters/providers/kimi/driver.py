@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
-from importlib.resources import files
 
 from agentnave.adapters.providers.channels.acp.probes import session_probe
 from agentnave.adapters.providers.channels.acp.session_search import listed_sessions
 from agentnave.adapters.providers.channels.acp.sessions import models_in
 from agentnave.adapters.providers.common.levels import CONFINED, EVERY_LEVEL
 from agentnave.adapters.providers.common.sandbox import sandbox_for
+from agentnave.adapters.providers.common.scripts import shipped_script
 from agentnave.adapters.providers.kimi.conversation import KimiConversation
 from agentnave.application.ports.driver import Conversation, Probe
 from agentnave.application.ports.launcher import (
@@ -17,7 +16,6 @@ from agentnave.application.ports.launcher import (
     Directory,
     FilePattern,
     LaunchSpec,
-    PrivateFile,
     Variable,
 )
 from agentnave.application.ports.sandbox import StandInShell
@@ -69,7 +67,7 @@ class KimiDriver:
     def open(self, request: Request) -> Conversation:
         env: dict[str, Variable] = {
             "NODE_OPTIONS": _LOAD_THE_SCRIPT,
-            "KIMI_AGENTNAVE_SCRIPT": _script(),
+            "KIMI_AGENTNAVE_SCRIPT": shipped_script("kimi", "preload.cjs"),
             "KIMI_AGENTNAVE_ASK": "1" if request.access in CONFINED else "0",
         }
         spec = LaunchSpec(self._args, env, sandbox=sandbox_for(request, _STAND_IN))
@@ -88,9 +86,3 @@ class KimiDriver:
 
 def search_sessions(extra_args: Sequence[str], cwd: str, _count: int) -> Search:
     return listed_sessions(LaunchSpec(("acp", *extra_args)), cwd)
-
-
-@cache
-def _script() -> PrivateFile:
-    source = files("agentnave.adapters.providers.kimi").joinpath("preload.cjs")
-    return PrivateFile("agentnave-preload.cjs", source.read_text(encoding="utf-8"))

@@ -1,11 +1,9 @@
 """The variables that give one run of opencode its plugins and its access level."""
 
-from functools import cache
-from importlib.resources import files
-
 from agentnave.adapters.providers.common.levels import CONFINED
+from agentnave.adapters.providers.common.scripts import shipped_script
 from agentnave.adapters.providers.common.wire import JsonObject, json_text
-from agentnave.application.ports.launcher import MergedJson, PrivateFile, Variable
+from agentnave.application.ports.launcher import MergedJson, Variable
 from agentnave.application.ports.sandbox import StandInShell
 from agentnave.domain.access import Access
 from agentnave.domain.permissions import Grant, can_run, decide
@@ -38,7 +36,7 @@ def agent_for(access: Access) -> str:
 def environment(grant: Grant, *, in_terminal: bool = False) -> dict[str, Variable]:
     access = grant.access
     env: dict[str, Variable] = {
-        _PLUGIN: _source("plugin.js"),
+        _PLUGIN: shipped_script("opencode", "plugin.js"),
         "OPENCODE_AGENTNAVE_ACCESS": access,
         # A subagent's requests never reach the driver, so the plugin gets their answer in advance.
         "OPENCODE_AGENTNAVE_SUBAGENTS": decide(ToolCall("task", ToolKind.OTHER), grant),
@@ -51,7 +49,7 @@ def environment(grant: Grant, *, in_terminal: bool = False) -> dict[str, Variabl
     config: JsonObject = {"experimental": {"continue_loop_on_deny": True}}
     plugins = [_PLUGIN]
     if in_terminal:
-        env[_TERMINAL_PLUGIN] = _source("tui_plugin.js")  # it imports the other
+        env[_TERMINAL_PLUGIN] = shipped_script("opencode", "tui_plugin.js")  # it imports the other
         plugins = [_TERMINAL_PLUGIN]
     elif access not in CONFINED:
         del env["OPENCODE_PURE"]  # the user's choice stands where no level depends on a plugin
@@ -63,7 +61,7 @@ def environment(grant: Grant, *, in_terminal: bool = False) -> dict[str, Variabl
         plugins.append(_ACCESS_PLUGIN)
         rules = {"agent": agent, "level": _permissions(grant), "sandbox": grant.uses_sandbox}
         env |= {
-            _ACCESS_PLUGIN: _source("access_plugin.js"),
+            _ACCESS_PLUGIN: shipped_script("opencode", "access_plugin.js"),
             "OPENCODE_AGENTNAVE_RULES": json_text(rules),
             # A project's plugins, tools and MCP servers are programs that would start unasked.
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
@@ -80,9 +78,3 @@ def _permissions(grant: Grant) -> JsonObject:
         return {"*": "ask", **_READS, **_NEVER}
     asked = {tool: "ask" for tool, kind in KINDS.items() if can_run(kind, grant)}
     return {"*": "deny", **_READS, **asked}
-
-
-@cache
-def _source(name: str) -> PrivateFile:
-    source = files("agentnave.adapters.providers.opencode").joinpath(name)
-    return PrivateFile(f"agentnave-{name}", source.read_text(encoding="utf-8"))
