@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sys
 
+import anyio
 import pytest
 
 from agentnave.adapters.remote.launcher import RemoteLauncher
@@ -11,6 +13,7 @@ from agentnave.application.ports.changes import ChangesUnknown
 from agentnave.application.ports.launcher import PrivateFile
 from tests.support.launching import Site, first_line, living, read_all, until
 from tests.support.repositories import Before, contents, git, repository, write
+from tests.support.server import PATIENCE
 
 pytestmark = [pytest.mark.anyio, pytest.mark.skipif(not shutil.which("git"), reason="needs git")]
 
@@ -88,3 +91,16 @@ async def test_a_lost_connection_makes_the_changes_unknown_and_leaves_nothing(fa
     with pytest.raises(ChangesUnknown, match="connection"):
         await before.diff()
     assert not os.listdir(far.tmp)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks in /proc")
+async def test_a_stop_signal_that_reaches_the_snapshots_thread_ends_the_run(far):
+    process = await start(far, "echo")
+    await baseline(far)
+    [watchdog] = connections(far)
+    [thread, *_] = {*map(int, os.listdir(f"/proc/{watchdog}/task"))} - {watchdog}
+    os.kill(thread, 15)  # It is for the whole process, but Linux offers it to that thread first.
+
+    with anyio.fail_after(PATIENCE):
+        await read_all(process)
+    assert "SIGTERM" in (await process.stop()).lost

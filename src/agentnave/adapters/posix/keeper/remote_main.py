@@ -72,17 +72,15 @@ def main(heartbeat: float, silence: float) -> NoReturn:
 
 def _wait_for(pid: int) -> int:
     """Wait for the keeper and return its wait status. Stop signals are passed on to it."""
-
-    def forward(number: int, _frame: object) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, number)
-
-    for number in signals.STOP_SIGNALS:
-        signal.signal(number, forward)
-    _, status = os.waitpid(pid, 0)
+    # A handler would not do: a signal that another thread takes does not end a blocking `waitpid`.
+    caught = signals.Signals()
+    while not (ended := os.waitpid(pid, os.WNOHANG))[0]:
+        for number in os.read(caught.fd, 4096):
+            if number in signals.STOP_SIGNALS:
+                os.kill(pid, number)
     for number in signals.STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    return status
+    return ended[1]
 
 
 def _login_environment() -> dict[str, str]:
